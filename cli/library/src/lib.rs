@@ -1,0 +1,1 @@
+//! The shared library that turns an MPI executable into a simulation.

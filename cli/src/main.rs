@@ -1,0 +1,3 @@
+//! The `maquette` command.
+
+fn main() {}

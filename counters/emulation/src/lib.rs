@@ -1,0 +1,1 @@
+//! Reads the counts of self-counting code, and models caches and cost.

@@ -1,0 +1,1 @@
+//! Rewrites compiler assembly so that the code counts itself.

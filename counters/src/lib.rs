@@ -1,0 +1,1 @@
+//! Compute bursts, their cost, and real and emulated PAPI counters.

@@ -1,0 +1,1 @@
+//! Fits a platform to measurements of a real machine.

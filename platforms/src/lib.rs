@@ -1,0 +1,1 @@
+//! Descriptions of simulated machines: topologies, routing and timing models.

@@ -1,0 +1,1 @@
+//! The C boundary: MPI entry points with the MPICH ABI.

@@ -1,0 +1,1 @@
+//! MPI datatypes, buffers, reduction operations and groups.

@@ -1,0 +1,1 @@
+//! The Fortran boundary: mpif.h, the mpi module and mpi_f08.

@@ -1,0 +1,1 @@
+//! Runs one executable as many separate processes in one address space.

@@ -1,0 +1,1 @@
+//! MPI on the simulation kernel, with a safe Rust API.
