@@ -1,3 +1,63 @@
 //! The `maquette` command.
 
-fn main() {}
+mod assembler;
+mod calibrate;
+mod compile;
+mod counters;
+mod executable;
+mod platform;
+mod run;
+mod toolkit;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs unmodified MPI programs on a simulated cluster.
+#[derive(Parser)]
+#[command(name = "maquette", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate a program
+    Run(Box<run::Args>),
+    /// Compile C, as mpicc does
+    #[command(disable_help_flag = true)]
+    Cc(compile::Args),
+    /// Compile C++, as mpicxx does
+    #[command(name = "c++", disable_help_flag = true)]
+    Cxx(compile::Args),
+    /// Compile Fortran, as mpifort does
+    #[command(disable_help_flag = true)]
+    Fc(compile::Args),
+    /// Check, summarise, convert, draw or explain a platform
+    Platform(platform::Args),
+    /// List the events and counters that work on this machine
+    Counters(counters::Args),
+    /// Fit a platform to a real machine
+    Calibrate(calibrate::Args),
+    /// The assembler that `--counters` gives to the compiler
+    #[command(hide = true, disable_help_flag = true)]
+    As(assembler::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Run(args) => run::run(*args),
+        Command::Cc(args) => compile::run(compile::Language::C, args),
+        Command::Cxx(args) => compile::run(compile::Language::Cxx, args),
+        Command::Fc(args) => compile::run(compile::Language::Fortran, args),
+        Command::Platform(args) => platform::run(args),
+        Command::Counters(args) => counters::run(args),
+        Command::Calibrate(args) => calibrate::run(args),
+        Command::As(args) => assembler::run(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("maquette: error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,1 @@
+//! Checks that an executable can be simulated.

@@ -1,0 +1,1 @@
+//! The library and headers that the binary carries.
