@@ -1,0 +1,89 @@
+//! A host's cores, as counted computation sees them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A core's clock, caches and costs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Processor {
+    /// Cycles a second.
+    pub frequency: f64,
+    /// The data caches, nearest first. There are one to three.
+    pub caches: Vec<Cache>,
+    /// What each kind of work costs.
+    pub costs: Costs,
+}
+
+/// A set-associative cache, as one core sees it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cache {
+    /// Bytes; a multiple of `line · ways`.
+    pub size: u64,
+    /// Bytes in a line; a power of two.
+    pub line: u32,
+    /// Lines in a set.
+    pub ways: u32,
+    /// Cycles added by a miss at this level that no prefetcher foresees.
+    pub random_miss: f64,
+    /// Cycles added by a miss at this level that continues a stream.
+    pub sequential_miss: f64,
+}
+
+/// Cycles for each counted event. An instruction pays `instruction` and whatever else applies to it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Costs {
+    /// Any instruction.
+    pub instruction: f64,
+    /// A load.
+    pub load: f64,
+    /// A store.
+    pub store: f64,
+    /// A branch, with its average share of mispredictions.
+    pub branch: f64,
+    /// A floating-point operation.
+    pub flop: f64,
+    /// A division or a square root.
+    pub divide: f64,
+    /// A byte handled by `memcpy`, `memset` and the like.
+    pub copied_byte: f64,
+    /// A call of a mathematical function such as `exp`.
+    pub math_call: f64,
+}
+
+impl Default for Costs {
+    fn default() -> Costs {
+        Costs {
+            instruction: 0.25,
+            load: 0.1,
+            store: 0.25,
+            branch: 0.5,
+            flop: 0.1,
+            divide: 5.0,
+            copied_byte: 0.06,
+            math_call: 30.0,
+        }
+    }
+}
+
+/// An illustrative 3 GHz server core.
+impl Default for Processor {
+    fn default() -> Processor {
+        let cache = |size, ways, random_miss, sequential_miss| Cache {
+            size,
+            line: 64,
+            ways,
+            random_miss,
+            sequential_miss,
+        };
+        Processor {
+            frequency: 3e9,
+            caches: vec![
+                cache(32 << 10, 8, 6.0, 1.0),
+                cache(1 << 20, 16, 20.0, 2.0),
+                cache(32 << 20, 16, 100.0, 8.0),
+            ],
+            costs: Costs::default(),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Reading the text files that users write.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::{Error, Result};
+
+/// The largest file that is read, in bytes.
+const LARGEST: u64 = 64 << 20;
+
+/// Reads a file of UTF-8, or of UTF-16 with a byte-order mark. Every line of the result ends in `\n` alone.
+pub fn read_text(path: &Path) -> Result<String> {
+    let name = path.display().to_string();
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::new(format!("cannot read it: {error}")).from_origin(&name))?;
+    if bytes.len() as u64 > LARGEST {
+        let error = Error::new(format!("it is larger than the limit of {} MiB", LARGEST >> 20));
+        return Err(error.help("check that this is the right file").from_origin(name));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };
+    match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
+        None => Ok(text),
+        Some(offset) => {
+            let (line, column) = position(&text, offset);
+            let error = Error::new("this is not UTF-8 text").help("save the file as UTF-8");
+            Err(error.at(&name, &text, line, column))
+        }
+    }
+}
+
+/// The line and column, counted from 1, of a byte offset.
+pub(crate) fn position(text: &str, offset: usize) -> (usize, usize) {
+    let before = &text[..offset];
+    let start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    (before.matches('\n').count() + 1, before[start..].chars().count() + 1)
+}
