@@ -1,16 +1,179 @@
-//! The `compile` command.
+//! `maquette cc`, `c++` and `fc`: the system's compilers, pointed at our headers and library.
 
-use std::process::ExitCode;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use crate::toolkit::{self, Toolkit};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    /// The compiler's arguments, and `--counters` or `-show`
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
 
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Language {
     C,
     Cxx,
     Fortran,
 }
 
-pub(crate) fn run(_: Language, _: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`compile` is not implemented")
+impl Language {
+    /// The language of a source file, by its extension.
+    pub(crate) fn of(source: &Path) -> Option<Language> {
+        match source.extension()?.to_str()? {
+            "c" => Some(Language::C),
+            "C" | "cc" | "cpp" | "cxx" | "c++" => Some(Language::Cxx),
+            other => ["f", "for", "f90", "f95", "f03", "f08"]
+                .contains(&other.to_lowercase().as_str())
+                .then_some(Language::Fortran),
+        }
+    }
+
+    /// The variable that chooses the compiler, the default one, and its package.
+    fn compiler(self) -> [&'static str; 3] {
+        match self {
+            Language::C => ["MAQUETTE_CC", "cc", "gcc"],
+            Language::Cxx => ["MAQUETTE_CXX", "c++", "g++"],
+            Language::Fortran => ["MAQUETTE_FC", "gfortran", "gfortran"],
+        }
+    }
+
+    /// The compiler, which may have arguments of its own, as in `ccache gcc`.
+    pub(crate) fn command(self) -> Command {
+        let [variable, default, _] = self.compiler();
+        let chosen = env::var(variable).unwrap_or_default();
+        let mut words = chosen.split_whitespace();
+        let mut command = Command::new(words.next().unwrap_or(default));
+        command.args(words);
+        command
+    }
+
+    /// Explains why the compiler did not start.
+    pub(crate) fn missing(self, error: std::io::Error) -> anyhow::Error {
+        let [variable, _, package] = self.compiler();
+        let command = self.command();
+        let name = command.get_program().display();
+        anyhow!(
+            "cannot run the compiler `{name}`: {error}\nInstall {package}, or name another in {variable}."
+        )
+    }
+}
+
+const HELP: &str = "\
+Compiles and links an MPI program. Every other argument goes to the compiler.
+
+  --counters  Add emulated counters; give it when compiling and when linking
+  -show       Print the compiler's command line, and do not run it
+
+MAQUETTE_CC, MAQUETTE_CXX and MAQUETTE_FC choose the compilers (cc, c++, gfortran).";
+
+pub(crate) fn run(language: Language, Args { mut arguments }: Args) -> Result<ExitCode> {
+    if arguments.is_empty() || arguments == ["--help"] || arguments == ["-h"] {
+        println!("{HELP}");
+        return Ok(if arguments.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS });
+    }
+    let mut take = |names: &[&str]| {
+        arguments.extract_if(.., |argument| names.iter().any(|name| argument == name)).count() > 0
+    };
+    let counters = take(&["--counters"]);
+    let show_compiling = take(&["-compile-info", "-compile_info"]);
+    let show = take(&["-show", "-link-info", "-link_info"]) || show_compiling;
+    let has = |names: &[&str]| arguments.iter().any(|argument| names.iter().any(|name| argument == name));
+    // With no file, as in `cc -v`, a library would make the compiler try to link.
+    let has_input = show || arguments.iter().any(|word| word == "-" || !word.as_bytes().starts_with(b"-"));
+    let links = has_input && !show_compiling && !has(&["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"]);
+    if links && has(&["-static", "-static-pie"]) {
+        bail!("a statically linked program cannot be simulated: leave out -static");
+    }
+    let mut command = command(language, &toolkit::unpack()?, &arguments, counters, links)?;
+    if show {
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        println!("{}", words.map(quote).collect::<Vec<_>>().join(" "));
+        return Ok(ExitCode::SUCCESS);
+    }
+    Err(language.missing(command.exec()))
+}
+
+/// Builds an optimised executable from one source file, for `maquette run`.
+pub(crate) fn build(source: &Path, output: &Path, counters: bool) -> Result<()> {
+    let name = source.display();
+    let language = Language::of(source).with_context(|| format!("{name} is not C, C++ or Fortran source"))?;
+    source.metadata().with_context(|| format!("cannot read {name}"))?;
+    let modules = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let mut arguments: Vec<OsString> =
+        vec!["-O2".into(), "-g".into(), source.into(), "-o".into(), output.into(), "-lm".into()];
+    if language == Language::Fortran {
+        arguments.push(flag("-J", modules.path()));
+    }
+    let mut command = command(language, &toolkit::unpack()?, &arguments, counters, true)?;
+    let status = command.stdout(std::io::stderr()).status().map_err(|error| language.missing(error))?;
+    ensure!(status.success(), "{name} did not compile");
+    Ok(())
+}
+
+fn command(
+    language: Language,
+    toolkit: &Toolkit,
+    arguments: &[OsString],
+    counters: bool,
+    links: bool,
+) -> Result<Command> {
+    let mut command = language.command();
+    command.arg(flag("-I", &toolkit.include_dir()));
+    // A large frame then hits its stack's guard page, where it could have jumped into another rank's stack.
+    command.arg("-fstack-clash-protection");
+    if !arguments.iter().any(|argument| argument.as_bytes().starts_with(b"-g")) {
+        // Line tables, for diagnostics. They do not change the code.
+        command.arg("-g1");
+    }
+    if counters {
+        if [command.get_program()].into_iter().chain(command.get_args()).any(is_clang) {
+            let whole_program = arguments.iter().any(|argument| argument.as_bytes().starts_with(b"-flto"));
+            ensure!(
+                !whole_program,
+                "--counters cannot count what Clang compiles with -flto: leave -flto out"
+            );
+            command.arg("-fno-integrated-as");
+        }
+        command.arg(flag("-B", &toolkit.assembler_dir().join("")));
+        if links {
+            // The simulator keeps pointers to a library's counters.
+            command.arg("-Wl,-z,nodelete");
+        }
+    }
+    if links {
+        // Ahead of the user's folders, one of which may hold a real MPI.
+        command.arg(flag("-L", &toolkit.link_dir())).arg(flag("-Wl,-rpath,", &toolkit.library_dir()));
+    }
+    command.args(arguments);
+    if links {
+        command.arg("-lmpich");
+    }
+    Ok(command)
+}
+
+fn is_clang(word: &OsStr) -> bool {
+    Path::new(word).file_name().is_some_and(|name| name.as_bytes().starts_with(b"clang"))
+}
+
+fn flag(option: &str, path: &Path) -> OsString {
+    [OsStr::new(option), path.as_os_str()].into_iter().collect()
+}
+
+/// Writes a word so that a shell reads it back.
+fn quote(word: &OsStr) -> String {
+    let word = word.to_string_lossy();
+    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=+/.,:@%".contains(c)) {
+        word.into_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }

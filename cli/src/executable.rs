@@ -1,1 +1,204 @@
-//! Checks that an executable can be simulated.
+//! Checks that an executable can be simulated, and arranges for it to load our library.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use object::elf::{DT_NEEDED, DT_STRTAB, EM_X86_64, FileHeader64, PT_LOAD, SHT_DYNSYM};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
+use object::{LittleEndian as Le, ReadCache, ReadRef};
+
+use crate::toolkit::Toolkit;
+
+const REBUILD: &str = "Rebuild it with `maquette cc`, `maquette c++` or `maquette fc`.";
+
+/// Libraries that hold no MPI. A program that needs no others is spared a search.
+const RUNTIMES: [&str; 11] = [
+    "libc",
+    "libm",
+    "libmvec",
+    "libdl",
+    "librt",
+    "libpthread",
+    "libgcc_s",
+    "libstdc++",
+    "libgfortran",
+    "libquadmath",
+    "libgomp",
+];
+
+/// Checks `program`, and returns the command that starts it on the simulation library.
+pub(crate) fn command(program: &Path, toolkit: &Toolkit) -> Result<Command> {
+    let search_path =
+        joined([toolkit.library_dir().into(), env::var_os("LD_LIBRARY_PATH").unwrap_or_default()]);
+    let tools = check(program, toolkit, &search_path)?;
+    // Our library must come before the C library, whose start-up it replaces, but after any PMPI tool.
+    let preloaded = env::var_os("LD_PRELOAD").into_iter().chain(tools.into_iter().map(OsString::from));
+    let mut command = Command::new(runnable(program));
+    command.env("LD_PRELOAD", joined(preloaded.chain([toolkit.library().into()])));
+    command.env("LD_LIBRARY_PATH", search_path);
+    Ok(command)
+}
+
+/// Keeps a bare name from being looked up in `PATH`.
+fn runnable(program: &Path) -> PathBuf {
+    if program.as_os_str().as_bytes().contains(&b'/') { program.into() } else { Path::new(".").join(program) }
+}
+
+fn joined(parts: impl IntoIterator<Item = OsString>) -> OsString {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(OsStr::new(":"))
+}
+
+fn stem(library: &str) -> &str {
+    library.split(".so").next().unwrap_or(library)
+}
+
+fn is_mpich(library: &str) -> bool {
+    let ours = ["libmpich", "libmpi", "libmpichfort", "libmpifort", "libmpichcxx", "libmpicxx"];
+    library.strip_suffix(".so.12").is_some_and(|stem| ours.contains(&stem))
+}
+
+/// Names the MPI that a library belongs to, unless it has MPICH's ABI.
+fn other_mpi(library: &str) -> Option<&'static str> {
+    match stem(library) {
+        _ if is_mpich(library) => None,
+        "libsimgrid" => Some("SimGrid"),
+        "libmpi" if ["20", "40", "80"].iter().any(|version| library.ends_with(version)) => Some("Open MPI"),
+        "libmpi_mpifh" | "libmpi_usempif08" | "libmpi_cxx" => Some("Open MPI"),
+        "libmpi" | "libmpich" | "libmpi_abi" | "libmpi_ibm" | "libmpi_cray" | "libmpi_gnu" => {
+            Some("another MPI")
+        }
+        _ => None,
+    }
+}
+
+/// Returns the PMPI tools that the program is linked with, in its own order.
+fn check(program: &Path, toolkit: &Toolkit, search_path: &OsStr) -> Result<Vec<String>> {
+    let name = program.display();
+    let elf = Elf::read(program)?;
+    let refuse_other = |library: &str| match other_mpi(library) {
+        Some(mpi) => bail!(
+            "{name} was built for {mpi} (it needs {library}), and Maquette runs programs built for MPICH\n{REBUILD}"
+        ),
+        None => Ok(()),
+    };
+    elf.needed.iter().try_for_each(|library| refuse_other(library))?;
+    let Some(interpreter) = elf.interpreter else {
+        ensure!(elf.needed.is_empty(), "{name} is a shared library, not a program");
+        bail!("{name} is linked statically, so its MPI cannot be replaced\n{REBUILD}");
+    };
+    ensure!(
+        rustix::fs::access(program, rustix::fs::Access::EXEC_OK).is_ok(),
+        "{name} may not be executed\nAllow it with `chmod +x`."
+    );
+    let mut uses_mpi = elf.needed.iter().any(|library| is_mpich(library));
+    let mut tools = Vec::new();
+    let unknown = |library: &str| !is_mpich(library) && !RUNTIMES.contains(&stem(library));
+    if elf.needed.iter().any(|library| unknown(library)) {
+        let mut linker = Command::new(&interpreter);
+        linker.arg(runnable(program)).env("LD_TRACE_LOADED_OBJECTS", "1").env("LD_LIBRARY_PATH", search_path);
+        let listing = linker.env_remove("LD_PRELOAD").output();
+        let listing =
+            listing.with_context(|| format!("cannot run {}, which {name} needs", interpreter.display()))?;
+        let mut before_mpi = true;
+        for line in String::from_utf8_lossy(&listing.stdout).lines() {
+            let line = line.trim().rsplit_once(" (0x").map_or(line.trim(), |(line, _)| line);
+            let (library, path) = line.split_once(" => ").unwrap_or((line, line));
+            refuse_other(library)?;
+            ensure!(
+                path != "not found",
+                "{name} needs {library}, which is not installed\nInstall it, or add its folder to LD_LIBRARY_PATH."
+            );
+            uses_mpi |= is_mpich(library);
+            before_mpi &= !is_mpich(library) && Path::new(path) != toolkit.library();
+            if before_mpi && unknown(library) && Elf::read(Path::new(path)).is_ok_and(|elf| elf.defines_mpi) {
+                tools.push(library.to_owned());
+            }
+        }
+    }
+    ensure!(
+        uses_mpi,
+        "{name} does not use a shared MPI library: it is not an MPI program, or its MPI is linked statically\n{REBUILD}"
+    );
+    Ok(tools)
+}
+
+/// What the dynamic linker would learn from a file.
+#[derive(Default)]
+struct Elf {
+    interpreter: Option<PathBuf>,
+    needed: Vec<String>,
+    defines_mpi: bool,
+}
+
+impl Elf {
+    fn read(path: &Path) -> Result<Elf> {
+        let name = path.display();
+        let kind = path.metadata().with_context(|| format!("cannot read {name}"))?;
+        ensure!(
+            kind.is_file(),
+            "{name} is {}, not a program",
+            if kind.is_dir() { "a folder" } else { "a device" }
+        );
+        let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+        let mut start = Vec::new();
+        (&file).take(20).read_to_end(&mut start).with_context(|| format!("cannot read {name}"))?;
+        ensure!(
+            !start.starts_with(b"#!"),
+            "{name} is a script, and only compiled programs can be simulated\n\
+             Put `maquette run` inside the script, in front of the MPI program."
+        );
+        ensure!(
+            start.starts_with(b"\x7fELF"),
+            "{name} is neither a Linux executable nor C, C++ or Fortran source"
+        );
+        ensure!(
+            start.get(18..) == Some(&EM_X86_64.to_le_bytes()),
+            "{name} is not built for x86-64\n{REBUILD}"
+        );
+        ensure!(start[16] != 1, "{name} is an object file, not a program\nLink it with `maquette cc`.");
+        Elf::parse(&ReadCache::new(file))
+            .with_context(|| format!("{name} is damaged or cut short\n{REBUILD}"))
+    }
+
+    fn parse(data: &ReadCache<File>) -> Option<Elf> {
+        let header = FileHeader64::<Le>::parse(data).ok()?;
+        let segments = header.program_headers(Le, data).ok()?;
+        let mut elf = Elf::default();
+        for segment in segments {
+            if segment.p_offset(Le).checked_add(segment.p_filesz(Le))? > data.len().ok()? {
+                return None;
+            }
+            if let Some(path) = segment.interpreter(Le, data).ok()? {
+                elf.interpreter = Some(OsStr::from_bytes(path).into());
+            }
+            let Some(entries) = segment.dynamic(Le, data).ok()? else { continue };
+            let values = |tag| entries.iter().filter(move |e| e.tag32(Le) == Some(tag)).map(|e| e.d_val(Le));
+            for offset in values(DT_NEEDED) {
+                let address = values(DT_STRTAB).next()?.checked_add(offset)?;
+                let holder =
+                    segments.iter().rfind(|s| s.p_type(Le) == PT_LOAD && s.p_vaddr(Le) <= address)?;
+                let start = (address - holder.p_vaddr(Le)).checked_add(holder.p_offset(Le))?;
+                let name = data.read_bytes_at_until(start..data.len().ok()?, 0).ok()?;
+                elf.needed.push(String::from_utf8_lossy(name).into_owned());
+            }
+        }
+        elf.defines_mpi = elf.interpreter.is_none() && defines_mpi(header, data).unwrap_or(false);
+        Some(elf)
+    }
+}
+
+fn defines_mpi(header: &FileHeader64<Le>, data: &ReadCache<File>) -> Option<bool> {
+    let sections = header.sections(Le, data).ok()?;
+    let symbols = sections.symbols(Le, data, SHT_DYNSYM).ok()?;
+    let names = sections.section(symbols.string_section()).ok()?.data(Le, data).ok()?;
+    Some(symbols.iter().filter(|symbol| !symbol.is_undefined(Le)).any(|symbol| {
+        let start = symbol.st_name(Le) as usize;
+        names.get(start..start + 4).is_some_and(|prefix| prefix.eq_ignore_ascii_case(b"mpi_"))
+    }))
+}

@@ -8,6 +8,7 @@ mod executable;
 mod platform;
 mod run;
 mod toolkit;
+mod wrappers;
 
 use std::process::ExitCode;
 
@@ -34,6 +35,8 @@ enum Command {
     /// Compile Fortran, as mpifort does
     #[command(disable_help_flag = true)]
     Fc(compile::Args),
+    /// Print the folder that holds mpicc, mpicxx, mpifort and mpiexec, to put in PATH
+    Wrappers(wrappers::Args),
     /// Check, summarise, convert, draw or explain a platform
     Platform(platform::Args),
     /// List the events and counters that work on this machine
@@ -46,11 +49,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::parse_from(wrappers::command_line()).command {
         Command::Run(args) => run::run(*args),
         Command::Cc(args) => compile::run(compile::Language::C, args),
         Command::Cxx(args) => compile::run(compile::Language::Cxx, args),
         Command::Fc(args) => compile::run(compile::Language::Fortran, args),
+        Command::Wrappers(args) => wrappers::run(args),
         Command::Platform(args) => platform::run(args),
         Command::Counters(args) => counters::run(args),
         Command::Calibrate(args) => calibrate::run(args),
