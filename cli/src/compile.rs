@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -128,6 +128,10 @@ fn command(
 ) -> Result<Command> {
     let mut command = language.command();
     command.arg(flag("-I", &toolkit.include_dir()));
+    if language == Language::Fortran {
+        // With `mpif.h`, one procedure takes buffers of every type, which gfortran otherwise refuses.
+        command.arg(flag("-I", &fortran_modules(toolkit)?)).arg("-fallow-argument-mismatch");
+    }
     // A large frame then hits its stack's guard page, where it could have jumped into another rank's stack.
     command.arg("-fstack-clash-protection");
     if !arguments.iter().any(|argument| argument.as_bytes().starts_with(b"-g")) {
@@ -158,6 +162,30 @@ fn command(
         command.arg("-lmpich");
     }
     Ok(command)
+}
+
+/// Compiles `mpi` and `mpi_f08`, once for each version of the compiler, and returns their folder.
+fn fortran_modules(toolkit: &Toolkit) -> Result<PathBuf> {
+    let compile = |command: &mut Command| command.output().map_err(|error| Language::Fortran.missing(error));
+    let version = compile(Language::Fortran.command().arg("--version"))?.stdout;
+    ensure!(
+        version.starts_with(b"GNU Fortran"),
+        "the Fortran bindings need gfortran 10 or later: name one in MAQUETTE_FC"
+    );
+    let source = maquette_fortran_interfaces::modules();
+    let folder = format!("modules/{}", toolkit::fingerprint(&version));
+    toolkit.once(&folder, &toolkit::fingerprint(source.as_bytes()), |folder| {
+        std::fs::write(folder.join("modules.f90"), &source)?;
+        let mut command = Language::Fortran.command();
+        let output = compile(command.current_dir(folder).args([
+            "-fsyntax-only",
+            "-ffree-line-length-none",
+            "modules.f90",
+        ]))?;
+        let messages = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "the Fortran compiler rejects MPI's modules:\n{messages}");
+        Ok(())
+    })
 }
 
 fn is_clang(word: &OsStr) -> bool {

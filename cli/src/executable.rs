@@ -13,7 +13,7 @@ use object::elf::{DT_NEEDED, DT_STRTAB, EM_X86_64, FileHeader64, PT_LOAD, SHT_DY
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian as Le, ReadCache, ReadRef};
 
-use crate::toolkit::Toolkit;
+use crate::toolkit::{CXX_NAMES, RUN_TIME_NAMES, SONAME, Toolkit};
 
 const REBUILD: &str = "Rebuild it with `maquette cc`, `maquette c++` or `maquette fc`.";
 
@@ -34,9 +34,9 @@ const RUNTIMES: [&str; 11] = [
 
 /// Checks `program`, and returns the command that starts it on the simulation library.
 pub(crate) fn command(program: &Path, toolkit: &Toolkit) -> Result<Command> {
-    let search_path =
+    let mut search_path =
         joined([toolkit.library_dir().into(), env::var_os("LD_LIBRARY_PATH").unwrap_or_default()]);
-    let tools = check(program, toolkit, &search_path)?;
+    let tools = check(program, toolkit, &mut search_path)?;
     // Our library must come before the C library, whose start-up it replaces, but after any PMPI tool.
     let preloaded = env::var_os("LD_PRELOAD").into_iter().chain(tools.into_iter().map(OsString::from));
     let mut command = Command::new(runnable(program));
@@ -59,8 +59,7 @@ fn stem(library: &str) -> &str {
 }
 
 fn is_mpich(library: &str) -> bool {
-    let ours = ["libmpich", "libmpi", "libmpichfort", "libmpifort", "libmpichcxx", "libmpicxx"];
-    library.strip_suffix(".so.12").is_some_and(|stem| ours.contains(&stem))
+    library == SONAME || RUN_TIME_NAMES.contains(&library)
 }
 
 /// Names the MPI that a library belongs to, unless it has MPICH's ABI.
@@ -77,8 +76,8 @@ fn other_mpi(library: &str) -> Option<&'static str> {
     }
 }
 
-/// Returns the PMPI tools that the program is linked with, in its own order.
-fn check(program: &Path, toolkit: &Toolkit, search_path: &OsStr) -> Result<Vec<String>> {
+/// Returns the PMPI tools that the program is linked with, in its own order, and completes `search_path`.
+fn check(program: &Path, toolkit: &Toolkit, search_path: &mut OsString) -> Result<Vec<String>> {
     let name = program.display();
     let elf = Elf::read(program)?;
     let refuse_other = |library: &str| match other_mpi(library) {
@@ -101,7 +100,10 @@ fn check(program: &Path, toolkit: &Toolkit, search_path: &OsStr) -> Result<Vec<S
     let unknown = |library: &str| !is_mpich(library) && !RUNTIMES.contains(&stem(library));
     if elf.needed.iter().any(|library| unknown(library)) {
         let mut linker = Command::new(&interpreter);
-        linker.arg(runnable(program)).env("LD_TRACE_LOADED_OBJECTS", "1").env("LD_LIBRARY_PATH", search_path);
+        linker
+            .arg(runnable(program))
+            .env("LD_TRACE_LOADED_OBJECTS", "1")
+            .env("LD_LIBRARY_PATH", &search_path);
         let listing = linker.env_remove("LD_PRELOAD").output();
         let listing =
             listing.with_context(|| format!("cannot run {}, which {name} needs", interpreter.display()))?;
@@ -110,6 +112,10 @@ fn check(program: &Path, toolkit: &Toolkit, search_path: &OsStr) -> Result<Vec<S
             let line = line.trim().rsplit_once(" (0x").map_or(line.trim(), |(line, _)| line);
             let (library, path) = line.split_once(" => ").unwrap_or((line, line));
             refuse_other(library)?;
+            if CXX_NAMES.contains(&library) && path == "not found" {
+                *search_path = joined([search_path.clone(), toolkit.fallback_dir().into()]);
+                continue;
+            }
             ensure!(
                 path != "not found",
                 "{name} needs {library}, which is not installed\nInstall it, or add its folder to LD_LIBRARY_PATH."

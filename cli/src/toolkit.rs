@@ -14,9 +14,10 @@ use anyhow::{Context, Result, ensure};
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
-const SONAME: &str = "libmpich.so.12";
+pub(crate) const SONAME: &str = "libmpich.so.12";
 /// The other names under which programs built for MPICH ask for it, on Debian and elsewhere.
-const RUN_TIME_NAMES: [&str; 3] = ["libmpi.so.12", "libmpichfort.so.12", "libmpifort.so.12"];
+pub(crate) const RUN_TIME_NAMES: [&str; 3] = ["libmpi.so.12", "libmpichfort.so.12", "libmpifort.so.12"];
+pub(crate) const CXX_NAMES: [&str; 2] = ["libmpichcxx.so.12", "libmpicxx.so.12"];
 /// What `-l` may ask for. They have their own folder, so that `dlopen` finds the real PAPI.
 const LINK_TIME_NAMES: [&str; 6] = ["mpich", "mpi", "mpichfort", "mpifort", "mpichcxx", "papi"];
 
@@ -108,6 +109,12 @@ impl Toolkit {
         self.root.join("bin")
     }
 
+    /// Stands in for MPICH's C++ library where that is not installed. It has no `MPI::` classes,
+    /// but MPICH's `mpicxx` links it into programs that use none.
+    pub(crate) fn fallback_dir(&self) -> PathBuf {
+        self.root.join("fallback")
+    }
+
     /// Holds the `as` that adds counters.
     pub(crate) fn assembler_dir(&self) -> PathBuf {
         self.root.join("counters")
@@ -148,9 +155,14 @@ impl Toolkit {
         for name in RUN_TIME_NAMES {
             link(Path::new(SONAME), &self.library_dir().join(name))?;
         }
+        for name in CXX_NAMES {
+            link(&self.library(), &self.fallback_dir().join(name))?;
+        }
         for name in LINK_TIME_NAMES {
             link(&self.library(), &self.link_dir().join(format!("lib{name}.so")))?;
         }
+        put(&self.include_dir().join("mpi.h"), maquette_abi::header().as_bytes())?;
+        put(&self.include_dir().join("mpif.h"), maquette_fortran_interfaces::mpif_h().as_bytes())?;
         for (name, text) in HEADERS {
             put(&self.include_dir().join(name), text.as_bytes())?;
         }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
 import shlex
 import signal
@@ -19,6 +20,8 @@ from suite import FORTRAN_DIRECTORIES, Suite, Test, locked, must
 HERE = Path(__file__).resolve().parent
 # A test's limit is processor time, so that a busy machine fails nothing; this ends those that sleep.
 WALL_TIME_FACTOR = 8
+# How launchers report a process that reached its limit.
+KILLED = "CPU time limit|EXIT CODE: (9|24)\n"
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Builder:
         folders = [source.parent, root / "include", root / "dtpools", root / "dtpools/include", self.folder / "util"]
         compiler = [*self.cc, "-DHAVE_CONFIG_H"]
         if source.suffix != ".c":
-            compiler = [*self.fc, "-fcray-pointer", "-fallow-argument-mismatch"]
+            compiler = [*self.fc, "-fcray-pointer", "-fallow-argument-mismatch", f"-I{root}/f77/attr"]
         includes = [f"-I{folder}" for folder in folders]
         return self._make(target, [*compiler, "-w", "-O0", *includes, *flags, "-c", str(source)])
 
@@ -71,8 +74,8 @@ class Builder:
         if target.exists():
             return str(target)
         language = program.split("/")[0]
-        fortran = language in FORTRAN_DIRECTORIES
-        sources = [name for name in self.suite.variable(program, "SOURCES") if re.search(r"\.(c|f|f90)$", name)]
+        sources = self.suite.sources(program)
+        fortran = any(not name.endswith(".c") for name in sources)
         libraries = " ".join(self.suite.variable(program, "LDADD"))
         support = [f"util/mtest_{language}.f*"] if fortran else ["dtpools/src/*.c"]
         if not fortran or "mtest_c_objects" in libraries:
@@ -147,8 +150,28 @@ class SimGrid(Mpi):
         return Builder(self.suite, self.work / "build/simgrid", ["smpicc"], ["smpif90"]).build(test.program)
 
     def launcher(self, ranks: int) -> list[str]:
-        platform = HERE / "cluster.xml"
+        platform = self.work / "build/cluster.xml"
+        with locked(platform):
+            if not platform.exists():
+                platform.with_name("no-files.txt").touch()
+                platform.write_text(cluster_with_disks(72))
         return ["smpirun", "-np", str(ranks), "-platform", str(platform), "--cfg=smpi/host-speed:1Gf"]
+
+
+def cluster_with_disks(size: int) -> str:
+    """SimGrid does MPI-IO only on hosts with disks, which `<cluster>` cannot describe."""
+    settings = '<prop id="size" value="500GiB"/><prop id="mount" value="/scratch"/>'
+    settings += '<prop id="content" value="no-files.txt"/>'
+    disk = f'<disk id="disk" read_bw="1GBps" write_bw="1GBps">{settings}</disk>'
+    hosts = (
+        f'<host id="h{n}" speed="10Gf">{disk}</host><link id="l{n}" bandwidth="12.5GBps" latency="1us"/>'
+        f'<host_link id="h{n}" up="l{n}" down="l{n}"/>'
+        for n in range(size)
+    )
+    return (
+        '<?xml version="1.0"?><!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">'
+        f'<platform version="4.1"><zone id="all" routing="Cluster">{"".join(hosts)}</zone></platform>'
+    )
 
 
 class Maquette(Mpi):
@@ -179,11 +202,13 @@ def execute(test: Test, command: list[str], limit: int) -> Result:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "run").mkdir()
+        # `init/timeout` checks that the launcher obeys this variable.
+        environment = {**os.environ, "MPIEXEC_TIMEOUT": "5"} if test.must_fail else None
         start = time.monotonic()
         with (folder / "out").open("wb") as out, (folder / "err").open("wb") as err:
             process = subprocess.Popen(
                 ["prlimit", f"--cpu={limit}:{limit + 2}", "--core=0", *command],
-                cwd=folder / "run", stdin=subprocess.DEVNULL, stdout=out, stderr=err,
+                cwd=folder / "run", stdin=subprocess.DEVNULL, stdout=out, stderr=err, env=environment,
             )  # fmt: skip
             status = None
             try:
@@ -213,7 +238,7 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 def judge(test: Test, status: int | None, stdout: str, stderr: str) -> str:
     """Why the test failed, or nothing if it passed."""
-    if status in (None, -signal.SIGXCPU, 128 + signal.SIGXCPU) or "CPU time limit" in stdout + stderr:
+    if status in (None, -signal.SIGXCPU, 128 + signal.SIGXCPU) or re.search(KILLED, stdout + stderr):
         return "out of time"
     if test.must_fail:
         return "" if status else "exit status 0, though it must fail"

@@ -120,6 +120,16 @@ class Suite:
                     found[key] = Test(name, *key, any(word.startswith("resultTest=") for word in words))
         return list(found.values())
 
+    def sources(self, program: str) -> list[str]:
+        """A program's source files, some of which the suite's Makefiles generate."""
+        names = [name for name in self.variable(program, "SOURCES") if re.search(r"\.(c|f|f90)$", name)]
+        folder = (self.root / program).parent
+        with locked(folder):
+            for name in names:
+                if not (folder / name).exists():
+                    must(["make", name], folder)
+        return names
+
     def variable(self, program: str, suffix: str) -> list[str]:
         """The words of one of a program's Automake variables, such as `SOURCES`."""
         path = Path(program)
