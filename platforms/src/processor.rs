@@ -29,7 +29,8 @@ pub struct Cache {
     pub sequential_miss: f64,
 }
 
-/// Cycles for each counted event. An instruction pays `instruction` and whatever else applies to it.
+/// Cycles for each kind of work. The first six overlap, so a basic block pays only the largest
+/// of them; the others add up.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Costs {
@@ -39,29 +40,40 @@ pub struct Costs {
     pub load: f64,
     /// A store.
     pub store: f64,
-    /// A branch, with its average share of mispredictions.
-    pub branch: f64,
-    /// A floating-point operation.
-    pub flop: f64,
+    /// A floating-point instruction, of any width.
+    pub float: f64,
     /// A division or a square root.
     pub divide: f64,
+    /// A nominal cycle of the chain of dependences between a loop's iterations.
+    pub latency: f64,
+    /// A conditional branch's average share of mispredictions.
+    pub branch: f64,
     /// A byte handled by `memcpy`, `memset` and the like.
     pub copied_byte: f64,
-    /// A call of a mathematical function such as `exp`.
+    /// A call of `exp`. Other mathematical functions cost multiples of it.
     pub math_call: f64,
+    /// Any other call of code that is not counted.
+    pub library_call: f64,
+    /// Whether counted time models the caches and charges their misses. By default it does if the
+    /// description lists caches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub misses: Option<bool>,
 }
 
 impl Default for Costs {
     fn default() -> Costs {
         Costs {
             instruction: 0.25,
-            load: 0.1,
-            store: 0.25,
-            branch: 0.5,
-            flop: 0.1,
+            load: 0.5,
+            store: 0.5,
+            float: 0.5,
             divide: 5.0,
-            copied_byte: 0.06,
-            math_call: 30.0,
+            latency: 1.0,
+            branch: 0.5,
+            copied_byte: 0.04,
+            math_call: 20.0,
+            library_call: 20.0,
+            misses: None,
         }
     }
 }
