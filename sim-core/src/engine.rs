@@ -1,0 +1,211 @@
+//! Everything that takes time: timers, transfers, computations and scheduled changes. The engine
+//! is plain state. It runs no user code, and only says whose wait is over.
+
+use std::rc::Rc;
+
+use crate::flows::Flows;
+use crate::hosts::Hosts;
+use crate::kernel::Target;
+use crate::queue::EventQueue;
+use crate::{Change, HostId, LinkId, LogGp, NetworkModel, RunError, ScheduledChange, Span, Time, Topology};
+
+#[derive(Clone, Copy)]
+enum Event {
+    Notify(Target),
+    /// A flow's latency is over.
+    Enter(usize),
+    /// An index into `Engine::changes`.
+    Change(usize),
+}
+
+enum Network {
+    Flow(Box<Flows>),
+    /// With the picosecond at which each host can next send.
+    LogGp(LogGp, Vec<u64>),
+    Ideal,
+}
+
+pub(crate) struct Engine {
+    topology: Rc<dyn Topology>,
+    queue: EventQueue<Event>,
+    network: Network,
+    pub(crate) hosts: Hosts,
+    changes: Vec<ScheduledChange>,
+}
+
+type Outcome = Result<(), Box<RunError>>;
+
+impl Engine {
+    pub(crate) fn new(topology: Rc<dyn Topology>, model: NetworkModel) -> Self {
+        let network = match model {
+            NetworkModel::Flow(model) => Network::Flow(Box::new(Flows::new(model, Rc::clone(&topology)))),
+            NetworkModel::LogGp(model) => Network::LogGp(model, vec![0; topology.host_count() as usize]),
+            NetworkModel::Ideal => Network::Ideal,
+        };
+        Engine {
+            queue: EventQueue::new(),
+            network,
+            hosts: Hosts::new(Rc::clone(&topology)),
+            topology,
+            changes: Vec::new(),
+        }
+    }
+
+    fn flows(&self) -> Option<&Flows> {
+        if let Network::Flow(flows) = &self.network { Some(flows) } else { None }
+    }
+
+    pub(crate) fn schedule(&mut self, now: Time, change: ScheduledChange) {
+        assert!(change.every != Some(Span::ZERO), "a change cannot repeat with a period of zero");
+        self.queue.push(change.at.max(now), Event::Change(self.changes.len()));
+        self.changes.push(change);
+    }
+
+    #[inline]
+    pub(crate) fn start_timer(&mut self, at: Time, target: Target) {
+        self.queue.push(at, Event::Notify(target));
+    }
+
+    #[inline]
+    pub(crate) fn start_transfer(
+        &mut self,
+        now: Time,
+        from: HostId,
+        to: HostId,
+        bytes: u64,
+        target: Target,
+    ) -> Outcome {
+        self.require(now, from)?;
+        self.require(now, to)?;
+        let (at, event) = match &mut self.network {
+            Network::Flow(flows) => {
+                let (at, key) = flows.start(now, (from, to), bytes, target)?;
+                (at, Event::Enter(key))
+            }
+            Network::LogGp(model, free_at) => {
+                let free_at = &mut free_at[from.0 as usize];
+                let leaves = now.max(Time::ZERO + Span::from_picos(*free_at));
+                let sent = leaves + Span::from_secs_f64(bytes.saturating_sub(1) as f64 * model.gap_per_byte);
+                *free_at = (sent + model.gap).since_start().as_picos();
+                (sent + model.latency, Event::Notify(target))
+            }
+            Network::Ideal => (now, Event::Notify(target)),
+        };
+        self.queue.push(at, event);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn start_computation(
+        &mut self,
+        now: Time,
+        host: HostId,
+        length: Span,
+        target: Target,
+    ) -> Outcome {
+        self.require(now, host)?;
+        self.hosts.start(now, host, length, target);
+        Ok(())
+    }
+
+    #[inline]
+    fn require(&self, now: Time, host: HostId) -> Outcome {
+        if self.hosts.is_down(host) { Err(self.host_failure(now, host)) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn host_failure(&self, at: Time, host: HostId) -> Box<RunError> {
+        Box::new(RunError::HostFailed { at, host: self.topology.host_name(host) })
+    }
+
+    /// When the next timer, flow and computation end. Rates are solved for only once no timer is
+    /// left at this instant.
+    #[inline]
+    fn next_of_each(&mut self, now: Time) -> [Time; 3] {
+        let timer = self.queue.next().unwrap_or(Time::NEVER);
+        if timer == now {
+            return [now, Time::NEVER, Time::NEVER];
+        }
+        let flow =
+            if let Network::Flow(flows) = &mut self.network { flows.next_end(now) } else { Time::NEVER };
+        [timer, flow, self.hosts.next_end(now)]
+    }
+
+    /// When the next thing happens, or [`Time::NEVER`].
+    #[inline]
+    pub(crate) fn next(&mut self, now: Time) -> Time {
+        let [timer, flow, computation] = self.next_of_each(now);
+        timer.min(flow).min(computation)
+    }
+
+    /// Moves `now` to the next instant at which something happens, and lists whose wait ends then:
+    /// flows, then computations, then timers, each in the order in which they started.
+    #[inline]
+    pub(crate) fn step(&mut self, now: &mut Time, done: &mut Vec<Target>) -> Outcome {
+        let [timer, flow, computation] = self.next_of_each(*now);
+        let next = timer.min(flow).min(computation);
+        if next == Time::NEVER {
+            let stalled = self.hosts.is_stalled() || self.flows().is_some_and(Flows::is_stalled);
+            return Err(Box::new(if stalled {
+                RunError::Stalled { at: *now }
+            } else {
+                RunError::ClockOverflow
+            }));
+        }
+        assert!(next >= *now, "time never retreats");
+        *now = next;
+        if flow == next
+            && let Network::Flow(flows) = &mut self.network
+        {
+            flows.finish(next, done);
+        }
+        if computation == next {
+            self.hosts.finish(next, done);
+        }
+        while let Some(event) = self.queue.pop_due(next) {
+            match (event, &mut self.network) {
+                (Event::Notify(target), _) => done.push(target),
+                (Event::Enter(key), Network::Flow(flows)) => done.extend(flows.enter(next, key)?),
+                (Event::Enter(_), _) => unreachable!("only the flow model has flows"),
+                (Event::Change(index), _) => self.apply(next, index, done)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn apply(&mut self, now: Time, index: usize, done: &mut Vec<Target>) -> Outcome {
+        let ScheduledChange { every, change, .. } = self.changes[index];
+        if let Some(period) = every {
+            self.queue.push(now + period, Event::Change(index));
+        }
+        match (change, &mut self.network) {
+            (Change::HostSpeed(host, pace), _) => self.hosts.set_pace(now, host, pace),
+            (Change::HostUp(host, up), _) => {
+                self.hosts.set_up(host, up);
+                if !up
+                    && (self.hosts.is_computing(host)
+                        || self.flows().is_some_and(|flows| flows.involves(host)))
+                {
+                    return Err(self.host_failure(now, host));
+                }
+            }
+            (Change::LinkBandwidth(link, bandwidth), Network::Flow(flows)) => {
+                flows.change(now, link, done, |link, _| link.bandwidth = bandwidth)?;
+            }
+            (Change::LinkLatency(link, latency), Network::Flow(flows)) => {
+                flows.change(now, link, done, |link, _| link.latency = latency)?;
+            }
+            (Change::LinkUp(link, state), Network::Flow(flows)) => {
+                flows.change(now, link, done, |_, up| *up = state)?
+            }
+            // The other models have no links.
+            (Change::LinkBandwidth(..) | Change::LinkLatency(..) | Change::LinkUp(..), _) => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn link_bytes(&self, link: LinkId) -> u64 {
+        self.flows().map_or(0, |flows| flows.link_bytes(link))
+    }
+}
