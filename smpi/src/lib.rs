@@ -1,1 +1,26 @@
-//! MPI on the simulation kernel, with a safe Rust API.
+//! MPI on a simulated machine: its semantics, its timing, and a typed API for Rust.
+
+mod comm;
+mod creation;
+mod diagnosis;
+mod engine;
+mod exchange;
+mod job;
+pub mod matching;
+mod point_to_point;
+mod polling;
+mod protocol;
+mod rank;
+mod request;
+mod typed;
+mod warnings;
+
+pub use comm::{Comm, Context};
+pub use engine::{Call, Completion, Request, Stats, Status};
+pub use exchange::{Exchange, Signature};
+pub use job::{Failure, Job, Outcome, Progress, Settings};
+pub use maquette_data::*;
+pub use point_to_point::Message;
+pub use protocol::Mode;
+pub use rank::Rank;
+pub use typed::{Communicator, LaunchError, Launcher, Receiving, Run, Sending};

@@ -1,0 +1,284 @@
+//! The state that point-to-point communication works on: ranks, requests and messages.
+
+use maquette_data::{Buffer, Error};
+use maquette_sim_core::{HostId, Kernel, ListenerId, ProcessId, Span, Time};
+use slab::Slab;
+use smallvec::SmallVec;
+
+use crate::matching::{Envelope, Matcher};
+use crate::polling::{Activity, Streak};
+use crate::warnings::Warnings;
+
+/// An MPI call of the program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Call {
+    /// The function, such as `MPI_Send`.
+    pub name: &'static str,
+    /// The address that it returns to, or zero if that is not known.
+    pub site: usize,
+}
+
+/// An operation in progress, from its start until it is finished or freed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Request(pub u32);
+
+/// What a receive got (MPI 3.1, section 3.2.5).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    /// The sender's rank in the communicator.
+    pub source: u32,
+    /// The message's tag.
+    pub tag: i32,
+    /// How many bytes were received.
+    pub bytes: u64,
+    /// Whether the operation was cancelled instead.
+    pub cancelled: bool,
+}
+
+/// How an operation ended.
+#[derive(Clone, Debug, Default)]
+pub struct Completion {
+    /// What was received. A truncated receive has one too.
+    pub status: Status,
+    /// What went wrong.
+    pub error: Option<Error>,
+}
+
+impl Completion {
+    /// The status, unless there was an error.
+    pub fn into_result(self) -> Result<Status, Error> {
+        self.error.map_or(Ok(self.status), Err)
+    }
+}
+
+/// Where a rank's time went, and its traffic. Collectives' own messages count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    /// Time spent computing.
+    pub compute: Span,
+    /// Time spent in the program's own sleeps.
+    pub asleep: Span,
+    /// Time spent polling, or blocked before the peer was ready.
+    pub waiting: Span,
+    /// When the rank ended; the present, if it has not.
+    pub end: Time,
+    /// Messages sent.
+    pub messages_sent: u64,
+    /// Payload sent.
+    pub bytes_sent: u64,
+    /// Messages received.
+    pub messages_received: u64,
+    /// Payload received.
+    pub bytes_received: u64,
+}
+
+impl Stats {
+    /// The rest of the rank's time: transfers and overheads.
+    pub fn communication(&self) -> Span {
+        self.end.since_start() - self.compute - self.asleep - self.waiting
+    }
+}
+
+pub(crate) struct RankState {
+    pub(crate) host: HostId,
+    /// The process that runs the program, as opposed to background operations.
+    pub(crate) process: Option<ProcessId>,
+    pub(crate) call: Call,
+    pub(crate) matcher: Matcher,
+    pub(crate) stats: Stats,
+    pub(crate) streak: Streak,
+    /// The processes to wake when a message comes or a request completes.
+    pub(crate) watchers: SmallVec<[ProcessId; 2]>,
+    pub(crate) bursts: u64,
+    /// How many unmatched messages still point into this rank's memory.
+    pub(crate) lent: u32,
+    /// When the last transfer that a background operation waited for could start.
+    pub(crate) background_ready: Time,
+    /// After `MPI_Finalize`, when the rank's buffers are no longer ours to touch.
+    pub(crate) finalized: bool,
+    pub(crate) ended: bool,
+}
+
+impl RankState {
+    pub(crate) fn new(host: HostId) -> RankState {
+        RankState {
+            host,
+            process: None,
+            call: Call { name: "MPI", site: 0 },
+            matcher: Matcher::default(),
+            stats: Stats::default(),
+            streak: Streak::default(),
+            watchers: SmallVec::new(),
+            bursts: 0,
+            lent: 0,
+            background_ready: Time::ZERO,
+            finalized: false,
+            ended: false,
+        }
+    }
+}
+
+/// What a request stands for.
+pub(crate) enum Operation {
+    /// A send whose message still exists.
+    Send { message: u32 },
+    /// A receive that no message has matched. `peer` is a rank of the world.
+    Receive { pattern: Envelope, peer: Option<u32>, buffer: Buffer },
+    /// A blocking probe.
+    Probe { pattern: Envelope, peer: Option<u32> },
+    /// Anything else, and whatever has nothing left to match.
+    Other,
+}
+
+/// The state of a request.
+pub(crate) struct Pending {
+    pub(crate) owner: u32,
+    pub(crate) call: Call,
+    pub(crate) operation: Operation,
+    pub(crate) completion: Completion,
+    /// When both sides were ready. Until then, blocking on it is waiting and not communication.
+    pub(crate) ready: Time,
+    /// [`Time::NEVER`] until it completes.
+    pub(crate) completed: Time,
+    /// What finishing it costs.
+    pub(crate) overhead: Span,
+    pub(crate) waiter: Option<ProcessId>,
+    /// Nobody will finish it, so it goes when it completes.
+    pub(crate) freed: bool,
+}
+
+impl Pending {
+    #[inline]
+    pub(crate) fn is_complete(&self) -> bool {
+        self.completed != Time::NEVER
+    }
+}
+
+/// Where a message is in the simulated network. Its data moves when it is matched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    /// It leaves when it is matched.
+    Held,
+    /// It arrives when it is matched, and never uses the network.
+    Local,
+    Travelling,
+    Arrived,
+    /// It was cancelled while it travelled.
+    Dropped,
+}
+
+pub(crate) struct Transmission {
+    pub(crate) envelope: Envelope,
+    pub(crate) from: u32,
+    pub(crate) to: u32,
+    pub(crate) bytes: u64,
+    /// The payload, until it is matched.
+    pub(crate) data: Option<Buffer>,
+    /// Whether `data` is still the sender's own memory.
+    pub(crate) lent: bool,
+    /// Whether the send completed without waiting for the transfer.
+    pub(crate) detached: bool,
+    pub(crate) stage: Stage,
+    /// When it left; until then, when it was posted.
+    pub(crate) left: Time,
+    pub(crate) call: Call,
+    pub(crate) send: Option<Request>,
+    pub(crate) receive: Option<Request>,
+}
+
+impl Transmission {
+    pub(crate) fn status(&self) -> Status {
+        let (source, tag) = (self.envelope.source(), self.envelope.tag());
+        Status { source: source.unwrap_or(0), tag: tag.unwrap_or(0), bytes: self.bytes, cancelled: false }
+    }
+}
+
+pub(crate) struct Engine {
+    pub(crate) kernel: Kernel,
+    /// Hears of each arrival, with the message's number.
+    pub(crate) listener: ListenerId,
+    pub(crate) ranks: Vec<RankState>,
+    pub(crate) requests: Slab<Pending>,
+    pub(crate) messages: Slab<Transmission>,
+    pub(crate) messages_sent: u64,
+    pub(crate) activity: Activity,
+    pub(crate) warnings: Warnings,
+}
+
+impl Engine {
+    #[inline]
+    pub(crate) fn rank(&mut self, index: u32) -> &mut RankState {
+        &mut self.ranks[index as usize]
+    }
+
+    #[inline]
+    pub(crate) fn request(&mut self, request: Request) -> &mut Pending {
+        &mut self.requests[request.0 as usize]
+    }
+
+    #[inline]
+    pub(crate) fn message(&mut self, id: u32) -> &mut Transmission {
+        &mut self.messages[id as usize]
+    }
+
+    #[inline]
+    pub(crate) fn new_request(&mut self, owner: u32, operation: Operation) -> Request {
+        let pending = Pending {
+            owner,
+            call: self.rank(owner).call,
+            operation,
+            completion: Completion::default(),
+            ready: Time::ZERO,
+            completed: Time::NEVER,
+            overhead: Span::ZERO,
+            waiter: None,
+            freed: false,
+        };
+        Request(self.requests.insert(pending) as u32)
+    }
+
+    #[inline]
+    pub(crate) fn complete(&mut self, request: Request) {
+        let pending = &mut self.requests[request.0 as usize];
+        pending.completed = self.kernel.now();
+        let owner = pending.owner;
+        if let Some(waiter) = pending.waiter.take() {
+            self.kernel.wake(waiter);
+        }
+        if pending.freed {
+            self.requests.remove(request.0 as usize);
+        }
+        self.notify(owner);
+    }
+
+    /// Tells a rank that a poll might now succeed.
+    #[inline]
+    pub(crate) fn notify(&mut self, rank: u32) {
+        let state = &mut self.ranks[rank as usize];
+        state.streak.end();
+        while let Some(watcher) = state.watchers.pop() {
+            self.kernel.wake(watcher);
+        }
+    }
+
+    /// Has [`Engine::notify`] wake the current process.
+    pub(crate) fn watch(&mut self, rank: u32) {
+        let current = self.kernel.current();
+        let watchers = &mut self.rank(rank).watchers;
+        if !watchers.contains(&current) {
+            watchers.push(current);
+        }
+    }
+
+    /// Accounts for having been blocked from `since`, on something whose peer was ready at `ready`.
+    #[inline]
+    pub(crate) fn blocked(&mut self, rank: u32, since: Time, ready: Time) {
+        let current = self.kernel.current();
+        let state = self.rank(rank);
+        if state.process == Some(current) {
+            state.stats.waiting += ready - since;
+        } else {
+            state.background_ready = state.background_ready.max(ready);
+        }
+    }
+}

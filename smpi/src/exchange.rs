@@ -1,0 +1,207 @@
+//! The messages of one collective call, and the check that all ranks made the same call.
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell};
+use std::collections::VecDeque;
+use std::fmt;
+use std::rc::Rc;
+
+use maquette_data::{Buffer, Error, ErrorClass, Result};
+
+use crate::warnings::counted;
+use crate::{Call, Comm, Mode, Request};
+
+/// What every rank must agree on in a collective call. `None` agrees with anything.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Signature {
+    /// The operation, such as `bcast`.
+    pub name: &'static str,
+    /// Its root.
+    pub root: Option<u32>,
+    /// Its reduction, if that is a predefined one.
+    pub op: Option<&'static str>,
+    /// The size of its data, where all ranks must give the same.
+    pub bytes: Option<u64>,
+}
+
+impl Signature {
+    /// A call with nothing more to agree on.
+    pub fn named(name: &'static str) -> Signature {
+        Signature { name, ..Signature::default() }
+    }
+
+    /// The class of error that it is for another rank to have made the call `other`.
+    fn conflict(&self, other: &Signature) -> Option<ErrorClass> {
+        fn differ<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
+            one.zip(other).is_some_and(|(one, other)| one != other)
+        }
+        let conflicts = [
+            (self.name != other.name, ErrorClass::Other),
+            (differ(self.root, other.root), ErrorClass::Root),
+            (differ(self.op, other.op), ErrorClass::Op),
+            (differ(self.bytes, other.bytes), ErrorClass::Truncate),
+        ];
+        conflicts.into_iter().find(|conflict| conflict.0).map(|conflict| conflict.1)
+    }
+}
+
+/// The arguments, such as ` with root 0, 8 bytes`.
+impl fmt::Display for Signature {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let root = self.root.map(|root| format!("root {root}"));
+        let parts = [root, self.op.map(str::to_owned), self.bytes.map(|bytes| counted(bytes, "byte"))];
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        if parts.is_empty() { Ok(()) } else { write!(out, " with {}", parts.join(", ")) }
+    }
+}
+
+/// A collective call, as the first rank to arrive made it.
+struct Record {
+    signature: Signature,
+    rank: u32,
+    call: Call,
+    arrived: Cell<u32>,
+    shared: OnceCell<Rc<dyn Any>>,
+}
+
+/// A communicator's collective calls that some rank has yet to make.
+#[derive(Default)]
+pub(crate) struct Calls {
+    open: VecDeque<Rc<Record>>,
+    /// How many came before them. Like the next field, it wraps.
+    closed: u32,
+    /// How many each rank has made.
+    made: Vec<u32>,
+}
+
+/// One rank's part in one collective call. Its messages match no others.
+///
+/// Peers are ranks of the communicator; of the remote group, in an intercommunicator.
+#[derive(Clone)]
+pub struct Exchange {
+    comm: Comm,
+    record: Rc<Record>,
+    tag: i32,
+}
+
+impl Comm {
+    /// Begins this rank's next collective call. Every rank must begin the same ones in one order.
+    pub fn exchange(&self, signature: Signature) -> Result<Exchange> {
+        let (owner, size) = (self.owner(), self.context().size());
+        let calls = &mut *self.context().calls.borrow_mut();
+        calls.made.resize(size as usize, 0);
+        let made = &mut calls.made[self.position() as usize];
+        let number = std::mem::replace(made, made.wrapping_add(1));
+        let place = number.wrapping_sub(calls.closed) as usize;
+        if place == calls.open.len() {
+            let (rank, call) = (owner.index(), owner.call());
+            calls.open.push_back(Rc::new(Record {
+                signature,
+                rank,
+                call,
+                arrived: 0.into(),
+                shared: OnceCell::new(),
+            }));
+        }
+        let record = calls.open[place].clone();
+        record.arrived.set(record.arrived.get() + 1);
+        if record.arrived.get() == size {
+            calls.open.pop_front();
+            calls.closed = calls.closed.wrapping_add(1);
+        }
+        if let Some(class) = record.signature.conflict(&signature) {
+            let job = owner.job();
+            let text = format!(
+                "mismatched collectives: rank {} called {}{signature}, but rank {} called {}{}; every rank of a \
+                 communicator must make the same collective calls in the same order",
+                owner.index(),
+                job.describe(owner.call()),
+                record.rank,
+                job.describe(record.call),
+                record.signature,
+            );
+            return Err(Error::new(class, text));
+        }
+        Ok(Exchange { comm: self.clone(), record, tag: (number & 0x7fff_ffff).cast_signed() })
+    }
+}
+
+impl Exchange {
+    /// The communicator.
+    #[inline]
+    pub fn comm(&self) -> &Comm {
+        &self.comm
+    }
+
+    /// This rank's number in it.
+    #[inline]
+    pub fn rank(&self) -> u32 {
+        self.comm.rank()
+    }
+
+    /// The size of its local group.
+    #[inline]
+    pub fn size(&self) -> u32 {
+        self.comm.size()
+    }
+
+    /// One value for all the ranks of this call, made by the first to ask. It takes no time, so it
+    /// is for bookkeeping whose cost the caller's messages stand for.
+    ///
+    /// # Panics
+    /// If ranks ask for different types.
+    pub fn shared<T: 'static>(&self, make: impl FnOnce() -> T) -> Rc<T> {
+        let shared = self.record.shared.get_or_init(|| Rc::new(make())).clone();
+        shared.downcast().expect("calls of one name share one type")
+    }
+
+    /// Starts a send. The buffer must not change until the request is finished.
+    #[inline]
+    pub fn isend(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Request> {
+        self.comm.collective_channel().isend(buffer, peer, self.tag, Mode::Standard)
+    }
+
+    /// Starts a receive.
+    #[inline]
+    pub fn irecv(&self, buffer: Buffer, peer: u32) -> Request {
+        self.comm.collective_channel().irecv(buffer, Some(peer), Some(self.tag))
+    }
+
+    /// Sends, and blocks until the buffer may be used again.
+    #[inline]
+    pub fn send(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Result<()>> {
+        self.comm.collective_channel().send(buffer, peer, self.tag, Mode::Standard)
+    }
+
+    /// Receives.
+    #[inline]
+    pub async fn recv(&self, buffer: Buffer, peer: u32) -> Result<()> {
+        self.comm.owner().wait(self.irecv(buffer, peer)).await.into_result().map(drop)
+    }
+
+    /// Sends and receives at once.
+    #[inline]
+    pub async fn sendrecv(&self, outgoing: Buffer, dest: u32, incoming: Buffer, source: u32) -> Result<()> {
+        let channel = self.comm.collective_channel();
+        let done = channel.sendrecv((outgoing, dest, self.tag), (incoming, Some(source), Some(self.tag)));
+        done.await.into_result().map(drop)
+    }
+
+    /// Waits for all requests and frees them.
+    #[inline]
+    pub fn wait_all<'a>(&'a self, requests: &'a [Request]) -> impl Future<Output = Result<()>> + 'a {
+        self.comm.owner().wait_all(requests)
+    }
+
+    /// Takes the time of gathering `bytes` from every rank of an intracommunicator to all, by
+    /// Bruck's algorithm, without the data. No rank leaves before all have entered.
+    pub async fn disseminate(&self, bytes: u64) -> Result<()> {
+        let (rank, size) = (u64::from(self.rank()), u64::from(self.size()));
+        for distance in (0..32).map(|round| 1 << round).take_while(|&distance| distance < size) {
+            let block = Buffer::phantom(bytes * distance.min(size - distance));
+            let (dest, source) = ((rank + size - distance) % size, (rank + distance) % size);
+            self.sendrecv(block.clone(), dest as u32, block, source as u32).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,283 @@
+//! A job: ranks placed on a platform, from their start to its outcome.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::rc::{Rc, Weak};
+
+use maquette_data::{Error, Group, Result};
+use maquette_platforms::{MpiModel, Platform};
+use maquette_sim_core::{HostId, Kernel, Listener, RunError, Simulation, Time};
+use slab::Slab;
+
+use crate::creation::Gatherings;
+use crate::engine::{Engine, RankState};
+use crate::polling::Activity;
+use crate::warnings::Warnings;
+use crate::{Call, Context, Rank, Stats, diagnosis};
+
+/// How a job runs, apart from its platform.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Seeds the platform's variability.
+    pub seed: u64,
+    /// Makes every standard send synchronous, to expose programs that rely on buffering.
+    pub synchronous_sends: bool,
+    /// Turns a [`Call`]'s site into a source line.
+    pub describe_site: fn(usize) -> String,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings { seed: 0, synchronous_sends: false, describe_site: |site| format!("{site:#x}") }
+    }
+}
+
+/// Why a run did not reach its end.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// No rank can go on. The text says what each awaits.
+    #[error("{0}")]
+    Deadlock(String),
+    /// A rank ended the run.
+    #[error("{message}")]
+    Aborted {
+        /// Which one.
+        rank: u32,
+        /// The exit status that it asked for.
+        status: i32,
+        /// What to tell the user.
+        message: String,
+    },
+    /// A rank returned an error.
+    #[error("rank {rank} failed: {error}")]
+    Rank {
+        /// Which one.
+        rank: u32,
+        /// Its error.
+        error: Error,
+    },
+    /// The simulated machine could not go on.
+    #[error(transparent)]
+    Machine(RunError),
+}
+
+/// What a run left.
+pub struct Outcome {
+    /// When the last rank ended, or the run failed.
+    pub end: Time,
+    /// Why the run failed, if it did.
+    pub failure: Option<Failure>,
+    /// Mistakes of the program that did not stop it.
+    pub warnings: Vec<String>,
+    /// Unfinished ranks live until this is dropped.
+    _simulation: Simulation,
+}
+
+/// How far a run has got.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// The simulated time.
+    pub now: Time,
+    /// Messages sent so far.
+    pub messages: u64,
+    /// Ranks that have not ended.
+    pub running: u32,
+}
+
+struct State {
+    kernel: Kernel,
+    platform: Rc<Platform>,
+    settings: Settings,
+    world: Rc<Context>,
+    contexts: Cell<u64>,
+    engine: RefCell<Engine>,
+    gatherings: RefCell<Gatherings>,
+    simulation: RefCell<Option<Simulation>>,
+    running: Cell<u32>,
+    failure: RefCell<Option<Failure>>,
+}
+
+struct Arrivals(Weak<State>);
+
+impl Listener for Arrivals {
+    fn done(&self, message: u64) {
+        if let Some(state) = self.0.upgrade() {
+            state.engine.borrow_mut().arrive(message as u32);
+        }
+    }
+}
+
+/// An MPI job on a simulated machine.
+#[derive(Clone)]
+pub struct Job(Rc<State>);
+
+impl Job {
+    /// A job with a rank for each entry of `placement`.
+    pub fn new(platform: Rc<Platform>, placement: Vec<HostId>, settings: Settings) -> Job {
+        let simulation = Simulation::new(platform.topology.clone(), platform.network.clone());
+        platform.changes.iter().for_each(|change| simulation.schedule(*change));
+        let kernel = simulation.kernel().clone();
+        Job(Rc::new_cyclic(|state| State {
+            engine: RefCell::new(Engine {
+                kernel: kernel.clone(),
+                listener: kernel.listen(Rc::new(Arrivals(state.clone()))),
+                ranks: placement.iter().copied().map(RankState::new).collect(),
+                requests: Slab::new(),
+                messages: Slab::new(),
+                messages_sent: 0,
+                activity: Activity::default(),
+                warnings: Warnings::new(settings.describe_site),
+            }),
+            kernel,
+            platform,
+            settings,
+            world: Context::world(Group::range(placement.len() as u32)),
+            contexts: Cell::new(Context::PREDEFINED),
+            gatherings: RefCell::default(),
+            simulation: RefCell::new(Some(simulation)),
+            running: Cell::new(placement.len() as u32),
+            failure: RefCell::new(None),
+        }))
+    }
+
+    /// How many ranks there are.
+    pub fn size(&self) -> u32 {
+        self.0.world.size()
+    }
+
+    /// The machine.
+    #[inline]
+    pub fn platform(&self) -> &Rc<Platform> {
+        &self.0.platform
+    }
+
+    /// The platform's MPI library.
+    #[inline]
+    pub fn model(&self) -> &MpiModel {
+        &self.0.platform.mpi
+    }
+
+    /// The kernel that runs it.
+    #[inline]
+    pub fn kernel(&self) -> &Kernel {
+        &self.0.kernel
+    }
+
+    /// How it runs.
+    #[inline]
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// One of its ranks.
+    pub fn rank(&self, index: u32) -> Rank {
+        Rank::new(self.clone(), index)
+    }
+
+    /// Where a rank runs.
+    #[inline]
+    pub fn host(&self, rank: u32) -> HostId {
+        self.engine().rank(rank).host
+    }
+
+    /// A rank's time and traffic so far.
+    pub fn stats(&self, rank: u32) -> Stats {
+        let mut engine = self.engine();
+        let state = engine.rank(rank);
+        if state.ended { state.stats } else { Stats { end: self.0.kernel.now(), ..state.stats } }
+    }
+
+    /// Has `report` called every few thousand events of the run.
+    pub fn on_progress(&self, mut report: impl FnMut(Progress) + 'static) {
+        let job = self.clone();
+        if let Some(simulation) = &*self.0.simulation.borrow() {
+            simulation.on_progress(move |now| {
+                let messages = job.engine().messages_sent;
+                report(Progress { now, messages, running: job.0.running.get() });
+            });
+        }
+    }
+
+    /// Adds to the outcome's warnings, unless it is there already.
+    pub fn warn(&self, text: String) {
+        self.engine().warnings.add(text);
+    }
+
+    /// Such as `MPI_Send at ring.c:17`.
+    pub fn describe(&self, call: Call) -> String {
+        self.engine().warnings.describe(call)
+    }
+
+    #[inline]
+    pub(crate) fn engine(&self) -> RefMut<'_, Engine> {
+        self.0.engine.borrow_mut()
+    }
+
+    pub(crate) fn gatherings(&self) -> RefMut<'_, Gatherings> {
+        self.0.gatherings.borrow_mut()
+    }
+
+    pub(crate) fn world(&self) -> &Rc<Context> {
+        &self.0.world
+    }
+
+    pub(crate) fn next_context(&self) -> u64 {
+        self.0.contexts.replace(self.0.contexts.get() + 1)
+    }
+
+    /// Stops the run. The first failure is the one reported.
+    pub(crate) fn fail(&self, failure: Failure) {
+        self.0.failure.borrow_mut().get_or_insert(failure);
+        self.0.kernel.stop();
+    }
+
+    /// Runs `program` once for each rank, to the end.
+    ///
+    /// # Panics
+    /// If the job has run before.
+    pub fn run<F: Future<Output = Result<()>> + 'static>(
+        &self,
+        program: impl Fn(Rank) -> F + 'static,
+    ) -> Outcome {
+        let simulation = self.0.simulation.take().expect("a job runs once");
+        let program = Rc::new(program);
+        for index in 0..self.size() {
+            // The future is made in place: one that was moved in would be stored twice.
+            let (rank, program) = (self.rank(index), program.clone());
+            let process = self.kernel().launch(async move {
+                let result = program(rank.clone()).await;
+                rank.job().end(index, result);
+            });
+            self.engine().rank(index).process = Some(process);
+        }
+        let ran = simulation.run();
+        let mut engine = self.engine();
+        let all_ended = self.0.running.get() == 0;
+        let failure = self.0.failure.take().or_else(|| match ran {
+            Ok(_) => None,
+            // Background operations that nobody waits for are leaks, not a deadlock.
+            Err(RunError::Deadlock { .. }) => {
+                (!all_ended).then(|| Failure::Deadlock(diagnosis::deadlock(&engine)))
+            }
+            Err(error) => Some(Failure::Machine(error)),
+        });
+        let mut end = self.kernel().now();
+        if failure.is_none() {
+            end = engine.ranks.iter().map(|rank| rank.stats.end).max().unwrap_or(end);
+            for text in diagnosis::unreceived(&engine) {
+                engine.warnings.add(text);
+            }
+        }
+        Outcome { end, failure, warnings: engine.warnings.take(), _simulation: simulation }
+    }
+
+    fn end(&self, rank: u32, result: Result<()>) {
+        if let Err(error) = result {
+            self.fail(Failure::Rank { rank, error });
+        }
+        let mut engine = self.engine();
+        engine.finalize(rank);
+        self.0.running.set(self.0.running.get() - 1);
+        let state = engine.rank(rank);
+        (state.ended, state.stats.end) = (true, self.kernel().now());
+    }
+}

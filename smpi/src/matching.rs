@@ -1,0 +1,309 @@
+//! Message matching (MPI 3.1, section 3.5): a message goes to the earliest posted receive that
+//! fits it, and a receive takes the earliest posted message that fits it.
+//!
+//! A handful of entries are compared one by one. Beyond that they are indexed, once for each way
+//! of using wildcards that has been seen, so that no operation depends on the length of a queue.
+
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
+/// How many entries are quicker to compare than to index.
+const SHORT: usize = 16;
+const ANY: u32 = u32::MAX;
+
+/// What a message carries, or a receive asks for. Only a receive has wildcards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Envelope {
+    context: u64,
+    source: u32,
+    tag: u32,
+}
+
+impl Envelope {
+    /// `None` is a wildcard. Tags are not negative.
+    #[inline]
+    pub fn new(context: u64, source: Option<u32>, tag: Option<i32>) -> Envelope {
+        Envelope { context, source: source.unwrap_or(ANY), tag: tag.map_or(ANY, i32::cast_unsigned) }
+    }
+
+    /// Keeps the traffic of communicators apart.
+    pub fn context(self) -> u64 {
+        self.context
+    }
+
+    /// The sender's rank in the communicator.
+    pub fn source(self) -> Option<u32> {
+        (self.source != ANY).then_some(self.source)
+    }
+
+    /// The tag.
+    pub fn tag(self) -> Option<i32> {
+        (self.tag != ANY).then_some(self.tag.cast_signed())
+    }
+
+    /// Which fields are wildcards, as a number below four.
+    #[inline]
+    fn shape(self) -> u8 {
+        u8::from(self.source == ANY) | u8::from(self.tag == ANY) << 1
+    }
+
+    /// The pattern of that shape which this envelope fits.
+    #[inline]
+    fn widened(self, shape: u8) -> Envelope {
+        let source = if shape & 1 == 0 { self.source } else { ANY };
+        let tag = if shape & 2 == 0 { self.tag } else { ANY };
+        Envelope { context: self.context, source, tag }
+    }
+
+    #[inline]
+    fn fits(self, pattern: Envelope) -> bool {
+        self.widened(pattern.shape()) == pattern
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    envelope: Envelope,
+    id: u32,
+}
+
+/// Entries by pattern, then by order of posting.
+#[derive(Default)]
+struct Index {
+    entries: BTreeMap<(Envelope, u64), Entry>,
+    /// A bit for each shape of pattern in use.
+    shapes: u8,
+    posted: u64,
+}
+
+impl Index {
+    fn shapes(&self) -> impl Iterator<Item = u8> + use<> {
+        let shapes = self.shapes;
+        (0..4).filter(move |shape| shapes >> shape & 1 == 1)
+    }
+
+    fn under(&self, pattern: Envelope) -> impl Iterator<Item = (u64, Entry)> {
+        let later = self.entries.range((pattern, 0)..);
+        later.take_while(move |(key, _)| key.0 == pattern).map(|(key, entry)| (key.1, *entry))
+    }
+
+    /// A receive is filed under its own pattern alone.
+    fn add_receive(&mut self, entry: Entry) {
+        self.posted += 1;
+        self.shapes |= 1 << entry.envelope.shape();
+        self.entries.insert((entry.envelope, self.posted), entry);
+    }
+
+    /// A message is filed under its envelope, and under each other pattern that may ask for it.
+    fn add_message(&mut self, entry: Entry) {
+        self.posted += 1;
+        self.shapes |= 1;
+        for shape in self.shapes() {
+            self.entries.insert((entry.envelope.widened(shape), self.posted), entry);
+        }
+    }
+
+    fn first_message(&mut self, pattern: Envelope) -> Option<(u64, Entry)> {
+        let shape = pattern.shape();
+        if self.shapes >> shape & 1 == 0 {
+            self.shapes |= 1 << shape;
+            let messages = self.entries.iter().filter(|(key, _)| key.0.shape() == 0);
+            let refiled: Vec<_> =
+                messages.map(|(key, entry)| ((key.0.widened(shape), key.1), *entry)).collect();
+            self.entries.extend(refiled);
+        }
+        self.under(pattern).next()
+    }
+
+    fn remove_message(&mut self, order: u64, envelope: Envelope) {
+        for shape in self.shapes() {
+            self.entries.remove(&(envelope.widened(shape), order));
+        }
+    }
+}
+
+enum Queue {
+    Short(SmallVec<[Entry; 1]>),
+    Long(Box<Index>),
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Queue::Short(SmallVec::new())
+    }
+}
+
+impl Queue {
+    #[inline]
+    fn push(&mut self, entry: Entry, add: impl Fn(&mut Index, Entry)) {
+        match self {
+            Queue::Short(entries) if entries.len() < SHORT => entries.push(entry),
+            Queue::Short(entries) => {
+                let mut index = Box::<Index>::default();
+                entries.iter().chain([&entry]).for_each(|entry| add(&mut index, *entry));
+                *self = Queue::Long(index);
+            }
+            Queue::Long(index) => add(index, entry),
+        }
+    }
+
+    /// Removes the first entry that `wanted` accepts, or that `indexed` removes from the index.
+    #[inline]
+    fn take(
+        &mut self,
+        wanted: impl Fn(&Entry) -> bool,
+        indexed: impl FnOnce(&mut Index) -> Option<Entry>,
+    ) -> Option<u32> {
+        match self {
+            Queue::Short(entries) => entries.iter().position(wanted).map(|at| entries.remove(at).id),
+            Queue::Long(index) => {
+                let taken = indexed(index)?;
+                if index.entries.is_empty() {
+                    *self = Queue::default();
+                }
+                Some(taken.id)
+            }
+        }
+    }
+}
+
+/// One rank's unmatched receives and messages, known by the caller's numbers.
+#[derive(Default)]
+pub struct Matcher {
+    receives: Queue,
+    messages: Queue,
+}
+
+impl Matcher {
+    /// Queues a receive that no message fits.
+    #[inline]
+    pub fn add_receive(&mut self, pattern: Envelope, id: u32) {
+        self.receives.push(Entry { envelope: pattern, id }, Index::add_receive);
+    }
+
+    /// Queues a message that fits no receive.
+    #[inline]
+    pub fn add_message(&mut self, envelope: Envelope, id: u32) {
+        self.messages.push(Entry { envelope, id }, Index::add_message);
+    }
+
+    /// Removes the earliest receive that a message fits.
+    #[inline]
+    pub fn take_receive(&mut self, envelope: Envelope) -> Option<u32> {
+        self.receives.take(
+            |receive| envelope.fits(receive.envelope),
+            |index| {
+                let firsts = index.shapes().filter_map(|shape| index.under(envelope.widened(shape)).next());
+                let (order, entry) = firsts.min_by_key(|first| first.0)?;
+                index.entries.remove(&(entry.envelope, order))
+            },
+        )
+    }
+
+    /// Removes the earliest message that fits a receive.
+    #[inline]
+    pub fn take_message(&mut self, pattern: Envelope) -> Option<u32> {
+        self.messages.take(
+            |message| message.envelope.fits(pattern),
+            |index| {
+                let (order, entry) = index.first_message(pattern)?;
+                index.remove_message(order, entry.envelope);
+                Some(entry)
+            },
+        )
+    }
+
+    /// The message that [`Matcher::take_message`] would remove.
+    #[inline]
+    pub fn peek_message(&mut self, pattern: Envelope) -> Option<u32> {
+        let entry = match &mut self.messages {
+            Queue::Short(entries) => *entries.iter().find(|message| message.envelope.fits(pattern))?,
+            Queue::Long(index) => index.first_message(pattern)?.1,
+        };
+        Some(entry.id)
+    }
+
+    /// Withdraws a receive, and says whether it was still queued.
+    pub fn cancel_receive(&mut self, pattern: Envelope, id: u32) -> bool {
+        let indexed = |index: &mut Index| {
+            let (order, _) = index.under(pattern).find(|(_, entry)| entry.id == id)?;
+            index.entries.remove(&(pattern, order))
+        };
+        self.receives.take(|entry| entry.id == id, indexed).is_some()
+    }
+
+    /// Withdraws a message, and says whether it was still queued.
+    pub fn cancel_message(&mut self, envelope: Envelope, id: u32) -> bool {
+        let indexed = |index: &mut Index| {
+            let (order, entry) = index.under(envelope).find(|(_, entry)| entry.id == id)?;
+            index.remove_message(order, envelope);
+            Some(entry)
+        };
+        self.messages.take(|entry| entry.id == id, indexed).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    type Naive = Vec<(Envelope, u32)>;
+
+    fn accepts(pattern: Envelope, message: Envelope) -> bool {
+        pattern.context() == message.context()
+            && pattern.source().is_none_or(|source| Some(source) == message.source())
+            && pattern.tag().is_none_or(|tag| Some(tag) == message.tag())
+    }
+
+    fn take(queue: &mut Naive, wanted: impl Fn(Envelope) -> bool) -> Option<u32> {
+        queue.iter().position(|entry| wanted(entry.0)).map(|at| queue.remove(at).1)
+    }
+
+    #[test]
+    fn agrees_with_scanning_lists_on_random_traffic() {
+        let mut random = SmallRng::seed_from_u64(1);
+        let mut matcher = Matcher::default();
+        let (mut receives, mut messages) = (Naive::new(), Naive::new());
+        let mut longest = (0, 0);
+        for id in 0..40_000 {
+            // Senders and receivers lead by turns, so both queues grow long and drain again.
+            let send = random.random_bool(if id / 500 % 2 == 0 { 0.9 } else { 0.1 });
+            let context = random.random_range(0..2);
+            let (source, tag) = (random.random_range(0..4), random.random_range(0..3));
+            if send {
+                let envelope = Envelope::new(context, Some(source), Some(tag));
+                let expected = take(&mut receives, |pattern| accepts(pattern, envelope));
+                assert_eq!(matcher.take_receive(envelope), expected);
+                if expected.is_none() {
+                    matcher.add_message(envelope, id);
+                    messages.push((envelope, id));
+                }
+            } else {
+                let (source, tag) =
+                    (random.random_bool(0.7).then_some(source), random.random_bool(0.7).then_some(tag));
+                let pattern = Envelope::new(context, source, tag);
+                let expected = take(&mut messages, |message| accepts(pattern, message));
+                assert_eq!(matcher.peek_message(pattern), expected);
+                assert_eq!(matcher.take_message(pattern), expected);
+                if expected.is_none() {
+                    matcher.add_receive(pattern, id);
+                    receives.push((pattern, id));
+                }
+            }
+            longest = (longest.0.max(receives.len()), longest.1.max(messages.len()));
+            if id % 7 == 0 && !receives.is_empty() {
+                let (pattern, id) = receives.remove(random.random_range(0..receives.len()));
+                assert!(matcher.cancel_receive(pattern, id) && !matcher.cancel_receive(pattern, id));
+            }
+            if id % 7 == 1 && !messages.is_empty() {
+                let (envelope, id) = messages.remove(random.random_range(0..messages.len()));
+                assert!(matcher.cancel_message(envelope, id) && !matcher.cancel_message(envelope, id));
+            }
+        }
+        assert!(longest.0 > 4 * SHORT && longest.1 > 4 * SHORT, "the index was not exercised: {longest:?}");
+    }
+}

@@ -1,0 +1,150 @@
+//! One rank of a job: its clock, its computation, its start and its end.
+
+use std::cell::RefMut;
+
+use maquette_data::{Group, Result};
+use maquette_sim_core::{HostId, Span, Time};
+
+use crate::engine::Engine;
+use crate::{Call, Comm, Context, Failure, Job};
+
+/// Anything shorter is taken for a polling loop's own instructions, not for activity.
+const NOTICEABLE: Span = Span::from_micros(1);
+
+/// A rank of the world.
+#[derive(Clone)]
+pub struct Rank {
+    job: Job,
+    index: u32,
+}
+
+impl Rank {
+    pub(crate) fn new(job: Job, index: u32) -> Rank {
+        Rank { job, index }
+    }
+
+    /// Its number in the world.
+    #[inline]
+    pub fn index(&self) -> u32 {
+        self.index
+    }
+
+    /// How many ranks the world has.
+    pub fn size(&self) -> u32 {
+        self.job.size()
+    }
+
+    /// The job that it belongs to.
+    #[inline]
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    /// Where it runs.
+    #[inline]
+    pub fn host(&self) -> HostId {
+        self.job.host(self.index)
+    }
+
+    /// The simulated time.
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.job.kernel().now()
+    }
+
+    /// `MPI_COMM_WORLD`.
+    pub fn world(&self) -> Comm {
+        Comm::new(self.clone(), self.job.world().clone(), 0, self.index)
+    }
+
+    /// `MPI_COMM_SELF`.
+    pub fn alone(&self) -> Comm {
+        Comm::new(self.clone(), Context::alone(Group::from_members([self.index])), 0, 0)
+    }
+
+    #[inline]
+    pub(crate) fn engine(&self) -> RefMut<'_, Engine> {
+        self.job.engine()
+    }
+
+    /// Records the call that the program is making, for diagnostics.
+    #[inline]
+    pub fn enter(&self, call: Call) {
+        self.engine().rank(self.index).call = call;
+    }
+
+    /// The call that the program made last.
+    pub fn call(&self) -> Call {
+        self.engine().rank(self.index).call
+    }
+
+    /// Awaits something of about that length, which polling ranks may be waiting for.
+    async fn busy(&self, expected: Span, work: impl Future<Output = ()>) -> Span {
+        let since = self.now();
+        if expected < NOTICEABLE {
+            work.await;
+        } else {
+            self.engine().activity.begin();
+            work.await;
+            self.engine().activity.end(self.job.kernel());
+        }
+        self.now() - since
+    }
+
+    /// Lets time pass inside the library. It counts as communication.
+    #[inline]
+    pub async fn spend(&self, span: Span) {
+        if !span.is_zero() {
+            self.busy(span, self.job.kernel().sleep(span)).await;
+        }
+    }
+
+    /// Sleeps, as the program asked.
+    pub async fn sleep(&self, span: Span) {
+        let slept = self.busy(span, self.job.kernel().sleep(span)).await;
+        self.engine().rank(self.index).stats.asleep += slept;
+    }
+
+    /// Computes that many floating-point operations.
+    pub async fn compute(&self, flops: f64) {
+        let speed = self.job.platform().topology.host(self.host()).speed;
+        self.compute_for(Span::from_secs_f64(flops / speed)).await;
+    }
+
+    /// Computes what takes `span` on a free core of this host. The platform's variability, and
+    /// other ranks on the same cores, may make it take longer.
+    pub async fn compute_for(&self, span: Span) {
+        if span.is_zero() {
+            return;
+        }
+        let (host, burst) = {
+            let mut engine = self.engine();
+            let state = engine.rank(self.index);
+            state.bursts += 1;
+            (state.host, state.bursts)
+        };
+        let seed = self.job.settings().seed;
+        let span = self.job.platform().perturb(self.index, host, self.now(), span, seed, burst);
+        let took = self.busy(span, self.job.kernel().compute_for(host, span)).await;
+        self.engine().rank(self.index).stats.compute += took;
+    }
+
+    /// `MPI_Init`.
+    pub async fn init(&self) {
+        self.spend(self.job.model().init).await;
+    }
+
+    /// `MPI_Finalize`. The rank's buffers are not touched after it.
+    pub async fn finalize(&self) -> Result<()> {
+        if self.job.model().finalize_barrier {
+            self.world().synchronize().await?;
+        }
+        self.engine().finalize(self.index);
+        Ok(())
+    }
+
+    /// Ends the whole run with an exit status. The caller should not go on.
+    pub fn abort(&self, status: i32, message: String) {
+        self.job.fail(Failure::Aborted { rank: self.index, status, message });
+    }
+}

@@ -1,0 +1,161 @@
+//! A typed communicator: its ranks, its clock, and point-to-point messages.
+
+use maquette_data::{Buffer, Datatype, Element, Error, ErrorClass, Result};
+use maquette_sim_core::{Span, Time};
+
+use super::{Receiving, Sending};
+use crate::{Call, Comm, Mode, Rank, Status};
+
+/// One rank's communicator. A source or tag of `None` is a wildcard.
+#[derive(Clone)]
+pub struct Communicator(pub(super) Comm);
+
+impl From<Comm> for Communicator {
+    fn from(comm: Comm) -> Self {
+        Communicator(comm)
+    }
+}
+
+pub(super) fn copy_of<T: Element>(data: &[T]) -> Buffer {
+    Buffer::from_slice(data)
+}
+
+pub(super) fn room_for<T: Element>(count: usize) -> Buffer {
+    Buffer::scratch(count as u64, &Datatype::of::<T>())
+}
+
+impl Communicator {
+    /// This rank's number.
+    pub fn rank(&self) -> u32 {
+        self.0.rank()
+    }
+
+    /// How many ranks there are.
+    pub fn size(&self) -> u32 {
+        self.0.size()
+    }
+
+    /// The untyped interface beneath this one, which has the rest of MPI.
+    pub fn raw(&self) -> &Comm {
+        &self.0
+    }
+
+    /// The simulated time.
+    pub fn now(&self) -> Time {
+        self.0.owner().now()
+    }
+
+    /// Takes the time of that many floating-point operations on this rank's host.
+    pub async fn compute(&self, flops: f64) {
+        self.0.owner().compute(flops).await;
+    }
+
+    /// Lets time pass without using a core.
+    pub async fn sleep(&self, span: Span) {
+        self.0.owner().sleep(span).await;
+    }
+
+    /// Names the call for diagnostics, and checks its peer and tag.
+    pub(super) fn enter(&self, name: &'static str, peer: Option<u32>, tag: Option<i32>) -> Result<&Rank> {
+        self.0.owner().enter(Call { name, site: 0 });
+        let size = self.0.peers().size();
+        if let Some(peer) = peer.filter(|&peer| peer >= size) {
+            let text =
+                format!("{name}: there is no rank {peer}; the communicator has ranks 0 to {}", size - 1);
+            return Err(Error::new(ErrorClass::Rank, text));
+        }
+        if let Some(tag) = tag.filter(|&tag| tag < 0) {
+            return Err(Error::new(ErrorClass::Tag, format!("{name}: tag {tag} is negative")));
+        }
+        Ok(self.0.owner())
+    }
+
+    /// Sends in standard mode.
+    pub async fn send<T: Element>(&self, data: &[T], dest: u32, tag: i32) -> Result<()> {
+        self.send_in(Mode::Standard, data, dest, tag).await
+    }
+
+    /// Sends in any mode.
+    pub async fn send_in<T: Element>(&self, mode: Mode, data: &[T], dest: u32, tag: i32) -> Result<()> {
+        self.enter("send", Some(dest), Some(tag))?;
+        self.0.send(copy_of(data), dest, tag, mode).await
+    }
+
+    /// Receives a message of any length.
+    pub async fn recv<T: Element>(
+        &self,
+        source: impl Into<Option<u32>>,
+        tag: impl Into<Option<i32>>,
+    ) -> Result<(Vec<T>, Status)> {
+        let (source, tag) = (source.into(), tag.into());
+        let rank = self.enter("recv", source, tag)?;
+        let (message, status) = self.0.mprobe(source, tag).await;
+        let buffer = room_for::<T>(status.bytes as usize / size_of::<T>());
+        Receiving::new(rank, rank.imrecv(buffer.clone(), message), buffer).finish().await
+    }
+
+    /// Starts a send in standard mode.
+    pub async fn isend<T: Element>(&self, data: &[T], dest: u32, tag: i32) -> Result<Sending> {
+        let rank = self.enter("isend", Some(dest), Some(tag))?;
+        Ok(Sending::new(rank, self.0.isend(copy_of(data), dest, tag, Mode::Standard).await))
+    }
+
+    /// Starts to receive up to `count` elements.
+    pub fn irecv<T: Element>(
+        &self,
+        count: usize,
+        source: impl Into<Option<u32>>,
+        tag: impl Into<Option<i32>>,
+    ) -> Result<Receiving<T>> {
+        let (source, tag, buffer) = (source.into(), tag.into(), room_for::<T>(count));
+        let rank = self.enter("irecv", source, tag)?;
+        Ok(Receiving::new(rank, self.0.irecv(buffer.clone(), source, tag), buffer))
+    }
+
+    /// Sends to one rank while receiving up to as many elements from another.
+    pub async fn sendrecv<T: Element>(&self, data: &[T], dest: u32, source: u32, tag: i32) -> Result<Vec<T>> {
+        self.enter("sendrecv", Some(dest.max(source)), Some(tag))?;
+        let buffer = room_for::<T>(data.len());
+        let done = self.0.sendrecv(copy_of(data), dest, tag, buffer.clone(), Some(source), Some(tag)).await;
+        Ok(received(&buffer, done.into_result()?))
+    }
+
+    /// Blocks until there is a message to receive.
+    pub async fn probe(&self, source: impl Into<Option<u32>>, tag: impl Into<Option<i32>>) -> Result<Status> {
+        let (source, tag) = (source.into(), tag.into());
+        self.enter("probe", source, tag)?;
+        Ok(self.0.probe(source, tag).await)
+    }
+
+    /// Looks for a message to receive. Finding none takes the platform's poll time.
+    pub async fn iprobe(
+        &self,
+        source: impl Into<Option<u32>>,
+        tag: impl Into<Option<i32>>,
+    ) -> Result<Option<Status>> {
+        let (source, tag) = (source.into(), tag.into());
+        let rank = self.enter("iprobe", source, tag)?;
+        if self.0.iprobe(source, tag).is_none() {
+            rank.idle_probe().await;
+        }
+        Ok(self.0.iprobe(source, tag))
+    }
+
+    /// Another communicator with the same ranks, whose messages never match this one's.
+    pub async fn dup(&self) -> Result<Communicator> {
+        self.enter("dup", None, None)?;
+        self.0.dup().await.map(Communicator)
+    }
+
+    /// The communicator of the ranks that give the same colour, in the order of their keys.
+    pub async fn split(&self, color: u32, key: i32) -> Result<Communicator> {
+        self.enter("split", None, None)?;
+        let part = self.0.split(Some(color), key).await?;
+        Ok(Communicator(part.expect("a rank with a colour is in a part")))
+    }
+}
+
+/// The elements that a receive really got.
+pub(super) fn received<T: Element>(buffer: &Buffer, status: Status) -> Vec<T> {
+    buffer.block(0, status.bytes / size_of::<T>() as u64).to_vec()
+}

@@ -1,0 +1,107 @@
+//! Starts a Rust program on every rank, and collects what the ranks return.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use maquette_data::Error;
+use maquette_platforms::{Placement, Platform};
+use maquette_sim_core::Span;
+
+use super::Communicator;
+use crate::{Failure, Job, Settings};
+
+/// Why a Rust program gave no results.
+#[derive(Debug, thiserror::Error)]
+pub enum LaunchError {
+    /// The platform or the placement is wrong.
+    #[error(transparent)]
+    Platform(#[from] maquette_platforms::Error),
+    /// The run deadlocked, or a rank failed.
+    #[error(transparent)]
+    Run(#[from] Failure),
+}
+
+/// A finished run.
+pub struct Run<T> {
+    /// What each rank returned.
+    pub results: Vec<T>,
+    /// The simulated time until the last rank ended.
+    pub time: Span,
+    /// Mistakes of the program that did not stop it.
+    pub warnings: Vec<String>,
+    /// The job, for its statistics.
+    pub job: Job,
+}
+
+/// Runs Rust programs on a simulated machine. Only the work that they declare takes time.
+///
+/// ```
+/// use maquette_smpi::Launcher;
+///
+/// let run = Launcher::new(4).run(|world| async move {
+///     let (rank, size) = (world.rank(), world.size());
+///     world.compute(1e6).await;
+///     let from_left = world.sendrecv(&[rank], (rank + 1) % size, (rank + size - 1) % size, 0).await?;
+///     Ok(from_left[0])
+/// })?;
+/// assert_eq!(run.results, [3, 0, 1, 2]);
+/// # Ok::<(), maquette_smpi::LaunchError>(())
+/// ```
+#[derive(Clone)]
+pub struct Launcher {
+    ranks: u32,
+    platform: Option<Platform>,
+    placement: Placement,
+    settings: Settings,
+}
+
+impl Launcher {
+    /// For that many ranks, on a platform that fits them.
+    pub fn new(ranks: u32) -> Launcher {
+        Launcher { ranks, platform: None, placement: Placement::default(), settings: Settings::default() }
+    }
+
+    /// Chooses the machine.
+    pub fn platform(self, platform: Platform) -> Launcher {
+        Launcher { platform: Some(platform), ..self }
+    }
+
+    /// Chooses where ranks run.
+    pub fn placement(self, placement: Placement) -> Launcher {
+        Launcher { placement, ..self }
+    }
+
+    /// Chooses the seed and the protocol.
+    pub fn settings(self, settings: Settings) -> Launcher {
+        Launcher { settings, ..self }
+    }
+
+    /// Runs `program` on every rank, with that rank's `MPI_COMM_WORLD`.
+    pub fn run<T: 'static, F: Future<Output = Result<T, Error>> + 'static>(
+        self,
+        program: impl Fn(Communicator) -> F + 'static,
+    ) -> Result<Run<T>, LaunchError> {
+        let ranks = Some(self.ranks);
+        let platform = self.platform.map_or_else(|| maquette_platforms::load(None, ranks, &[]), Ok)?;
+        let placement = platform.place(ranks, &self.placement)?;
+        let job = Job::new(Rc::new(platform), placement, self.settings);
+        let results: Vec<Option<T>> = (0..self.ranks).map(|_| None).collect();
+        let shared = Rc::new((program, RefCell::new(results)));
+        let theirs = shared.clone();
+        let outcome = job.run(move |rank| {
+            let shared = theirs.clone();
+            async move {
+                rank.init().await;
+                let result = shared.0(Communicator::from(rank.world())).await?;
+                shared.1.borrow_mut()[rank.index() as usize] = Some(result);
+                // Boxed, so that a rank is no larger than its program needs.
+                Box::pin(rank.finalize()).await
+            }
+        });
+        if let Some(failure) = outcome.failure {
+            return Err(failure.into());
+        }
+        let results = shared.1.take().into_iter().flatten().collect();
+        Ok(Run { results, time: outcome.end.since_start(), warnings: outcome.warnings, job })
+    }
+}

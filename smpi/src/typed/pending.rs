@@ -1,0 +1,97 @@
+//! Typed operations in progress. One that is dropped goes on, with nobody to wait for it.
+
+use std::marker::PhantomData;
+
+use maquette_data::{Buffer, Element, Result};
+
+use super::communicator::received;
+use crate::{Call, Rank, Request, Status};
+
+struct Owned {
+    rank: Rank,
+    /// Gone once it is finished.
+    request: Option<Request>,
+}
+
+impl Owned {
+    async fn test(&self) -> bool {
+        let done = || self.request.is_none_or(|request| self.rank.is_complete(request));
+        self.rank.enter(Call { name: "test", site: 0 });
+        if !done() {
+            self.rank.idle().await;
+        }
+        done()
+    }
+
+    async fn finish(mut self) -> Result<Status> {
+        let request = self.request.expect("only finishing takes the request");
+        let completion = self.rank.wait(request).await;
+        self.request = None;
+        completion.into_result()
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        if let Some(request) = self.request {
+            self.rank.free(request);
+        }
+    }
+}
+
+const WAIT: Call = Call { name: "wait", site: 0 };
+
+/// A send in progress.
+#[must_use = "wait for it, to let its time pass"]
+pub struct Sending(Owned);
+
+impl Sending {
+    pub(super) fn new(rank: &Rank, request: Request) -> Sending {
+        Sending(Owned { rank: rank.clone(), request: Some(request) })
+    }
+
+    /// Whether it has completed. Finding that it has not takes the platform's poll time.
+    pub async fn test(&self) -> bool {
+        self.0.test().await
+    }
+
+    /// Blocks until it has completed.
+    pub async fn wait(self) -> Result<()> {
+        self.0.rank.enter(WAIT);
+        self.0.finish().await.map(drop)
+    }
+}
+
+/// A receive in progress.
+#[must_use = "wait for it, to get its data"]
+pub struct Receiving<T> {
+    owned: Owned,
+    buffer: Buffer,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> Receiving<T> {
+    pub(super) fn new(rank: &Rank, request: Request, buffer: Buffer) -> Receiving<T> {
+        Receiving {
+            owned: Owned { rank: rank.clone(), request: Some(request) },
+            buffer,
+            element: PhantomData,
+        }
+    }
+
+    /// Whether it has completed. Finding that it has not takes the platform's poll time.
+    pub async fn test(&self) -> bool {
+        self.owned.test().await
+    }
+
+    /// Blocks until the message has arrived.
+    pub async fn wait(self) -> Result<(Vec<T>, Status)> {
+        self.owned.rank.enter(WAIT);
+        self.finish().await
+    }
+
+    pub(super) async fn finish(self) -> Result<(Vec<T>, Status)> {
+        let status = self.owned.finish().await?;
+        Ok((received(&self.buffer, status), status))
+    }
+}
