@@ -7,12 +7,13 @@ mod counters;
 mod executable;
 mod platform;
 mod run;
+mod smpirun;
 mod toolkit;
 mod wrappers;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Runs unmodified MPI programs on a simulated cluster.
 #[derive(Parser)]
@@ -48,8 +49,10 @@ enum Command {
     As(assembler::Args),
 }
 
-fn main() -> ExitCode {
-    let outcome = match Cli::parse_from(wrappers::command_line()).command {
+fn dispatch() -> anyhow::Result<ExitCode> {
+    let definition = Cli::command();
+    let run = definition.find_subcommand("run").expect("`run` is a command");
+    match Cli::parse_from(smpirun::translate(wrappers::command_line(), run)?).command {
         Command::Run(args) => run::run(*args),
         Command::Cc(args) => compile::run(compile::Language::C, args),
         Command::Cxx(args) => compile::run(compile::Language::Cxx, args),
@@ -59,9 +62,12 @@ fn main() -> ExitCode {
         Command::Counters(args) => counters::run(args),
         Command::Calibrate(args) => calibrate::run(args),
         Command::As(args) => assembler::run(args),
-    };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("maquette: error: {error:#}");
+    }
+}
+
+fn main() -> ExitCode {
+    dispatch().unwrap_or_else(|error| {
+        maquette_session::report(&error);
         ExitCode::FAILURE
     })
 }

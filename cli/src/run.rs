@@ -1,10 +1,120 @@
-//! The `run` command.
+//! The `run` command. It becomes the program, whose start-up the simulation library takes over.
 
-use std::process::ExitCode;
+use std::env;
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use maquette_session::{OPTIONS_VARIABLE, Options};
+
+use crate::compile::{self, Language};
+use crate::{executable, toolkit};
+
+const EXAMPLES: &str = "Examples:
+  maquette run -n 16 ring.c
+  maquette run -n 1024 --platform cluster.yaml --summary out.json ./solver input.dat
+  maquette run -np 64 -platform cluster.xml -hostfile hosts ./solver    (as with smpirun)";
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// An executable, or a C, C++ or Fortran source file to compile first; then its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+    /// Run the simulation in gdb
+    #[arg(long, group = "tool")]
+    gdb: bool,
+    #[arg(long, group = "tool", hide = true)]
+    lldb: bool,
+    #[arg(long, group = "tool", hide = true)]
+    vgdb: bool,
+    /// Run the simulation under a command, such as "perf record"
+    #[arg(long, group = "tool", value_name = "COMMAND", allow_hyphen_values = true)]
+    wrapper: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
 
-pub(crate) fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`run` is not implemented")
+impl Args {
+    /// The words in front of the program, if it runs under a tool.
+    fn tool(&self) -> Option<Vec<&str>> {
+        let tools = [
+            (self.gdb, "gdb --args"),
+            (self.lldb, "lldb --"),
+            (self.vgdb, "valgrind --vgdb=yes --vgdb-error=0"),
+        ];
+        let line = tools.into_iter().find(|tool| tool.0).map(|tool| tool.1).or(self.wrapper.as_deref())?;
+        Some(line.split_whitespace().collect()).filter(|words: &Vec<_>| !words.is_empty())
+    }
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let toolkit = toolkit::unpack()?;
+    let name = Path::new(&args.command[0]);
+    let scratch = Language::of(name)
+        .map(|_| tempfile::tempdir())
+        .transpose()
+        .context("cannot make a temporary folder")?;
+    let program = match &scratch {
+        Some(folder) => {
+            let built = folder.path().join(name.file_stem().unwrap_or_default());
+            compile::build(name, &built, false)?;
+            built
+        }
+        None => find(name),
+    };
+    let direct = executable::command(&program, &toolkit)?;
+    let options = serde_json::to_string(&args.options).context("the paths in options must be UTF-8")?;
+    let prepare = |command: &mut Command| {
+        command.envs(direct.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.env(OPTIONS_VARIABLE, &options).args(&args.command[1..]);
+    };
+
+    if let Some(tool) = args.tool() {
+        let mut command = Command::new(tool[0]);
+        command.args(&tool[1..]).arg(direct.get_program());
+        prepare(&mut command);
+        // Preloaded, the library would simulate the tool itself.
+        command.env_remove("LD_PRELOAD").envs(env::var_os("LD_PRELOAD").map(|own| ("LD_PRELOAD", own)));
+        return supervise(&mut command, scratch.is_some());
+    }
+
+    // Starting a temporary executable through its descriptor lets us delete it first.
+    let opened = scratch.map(|_folder| File::open(&program)).transpose()?;
+    let mut command = match &opened {
+        Some(file) => Command::new(format!("/proc/self/fd/{}", file.as_raw_fd())),
+        None => Command::new(direct.get_program()),
+    };
+    prepare(command.arg0(name));
+    Err(command.exec()).with_context(|| format!("cannot start {}", name.display()))
+}
+
+/// Looks for a bare name in the working directory, then in `PATH`.
+fn find(name: &Path) -> PathBuf {
+    if name.components().count() > 1 || name.is_file() {
+        return name.to_owned();
+    }
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file());
+    found.unwrap_or_else(|| name.to_owned())
+}
+
+/// Becomes the tool, unless there is something to clean up after it.
+fn supervise(tool: &mut Command, must_return: bool) -> Result<ExitCode> {
+    let failed = format!("cannot start {}: is it installed?", tool.get_program().display());
+    if !must_return {
+        return Err(tool.exec()).context(failed);
+    }
+    let mut child = tool.spawn().context(failed)?;
+    // SAFETY: ignoring a signal runs no code. Ctrl-C is for the debugger alone.
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::signal(libc::SIGINT, libc::SIG_IGN)
+    };
+    let status = child.wait()?;
+    Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
 }

@@ -1,0 +1,26 @@
+//! One simulation as a user asks for it: options, set-up, progress and summary.
+
+mod options;
+mod output;
+mod progress;
+mod session;
+mod summary;
+
+pub use options::{MOST_RANKS, Options};
+pub use output::Output;
+pub use progress::erase as erase_progress;
+pub use session::Session;
+
+/// The environment variable in which `maquette run` hands its [`Options`] to the library, as JSON.
+pub const OPTIONS_VARIABLE: &str = "MAQUETTE_OPTIONS";
+
+/// Tells the user why the command fails.
+pub fn report(error: &dyn std::fmt::Display) {
+    say(&format!("maquette: error: {error:#}\n"));
+}
+
+/// Writes to standard error. If that is closed, there is nobody left to tell.
+fn say(text: &str) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,84 @@
+//! The options that every simulation takes.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use maquette_platforms::Placement;
+use serde::{Deserialize, Serialize};
+
+/// The most ranks that a command accepts.
+pub const MOST_RANKS: u32 = 1 << 24;
+
+#[derive(Clone, Copy, Debug, ValueEnum, Serialize, Deserialize)]
+enum Order {
+    /// Fill each host's cores before the next
+    Block,
+    /// One rank to each host in turn
+    Cyclic,
+    /// Draw the cores with the seed
+    Random,
+}
+
+/// What to simulate on, and what to report.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[group(id = "session")]
+#[serde(default)]
+pub struct Options {
+    /// How many ranks [default: as many as the platform or hostfile has places]
+    #[arg(short = 'n', long = "np", alias = "ranks", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_RANKS)))]
+    pub ranks: Option<u32>,
+    /// A YAML or SimGrid XML file, or a ready-made platform [default: one that fits the ranks]
+    #[arg(long, value_name = "FILE|NAME")]
+    pub platform: Option<String>,
+    /// The host of each rank, in SimGrid's, MPICH's or Open MPI's syntax
+    #[arg(long, alias = "machinefile", value_name = "FILE")]
+    pub hostfile: Option<PathBuf>,
+    /// How to place ranks without a hostfile [default: block]
+    #[arg(long, value_name = "HOW", conflicts_with = "hostfile", ignore_case = true)]
+    placement: Option<Order>,
+    /// Set one of SimGrid's keys, or a value of the platform
+    #[arg(long, value_name = "KEY:VALUE", value_parser = key_and_value)]
+    pub cfg: Vec<(String, String)>,
+    /// Seeds noise and random placement
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Make every standard send wait for its receive, to expose programs that rely on buffering
+    #[arg(long)]
+    pub synchronous_sends: bool,
+    /// Also write the summary as JSON
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+    /// Print each rank's host first
+    #[arg(long)]
+    pub map: bool,
+    /// Print no summary, notes or progress
+    #[arg(short, long)]
+    pub quiet: bool,
+    /// Computation and counters.
+    #[command(flatten)]
+    pub counters: maquette_counters::Options,
+}
+
+impl Options {
+    /// For a program that was started by itself.
+    pub fn one_rank() -> Options {
+        Options { ranks: Some(1), quiet: true, ..Options::default() }
+    }
+
+    pub(crate) fn placement(&self) -> Placement {
+        match (&self.hostfile, self.placement) {
+            (Some(file), _) => Placement::Hostfile(file.clone()),
+            (None, Some(Order::Block)) => Placement::Block,
+            (None, Some(Order::Cyclic)) => Placement::Cyclic,
+            (None, Some(Order::Random)) => Placement::Random(self.seed),
+            (None, None) => Placement::Auto,
+        }
+    }
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), String> {
+    let (key, value) =
+        text.split_once(':').ok_or("put a colon between key and value, as in smpi/host-speed:1Gf")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}

@@ -1,0 +1,132 @@
+//! What a run came to, for people and as JSON.
+
+use std::fmt;
+use std::time::Duration;
+
+use maquette_counters::{Compute, Report};
+use maquette_sim_core::Span;
+use maquette_smpi::{Job, Outcome, Stats};
+use serde::{Serialize, Serializer};
+
+const FORMAT_VERSION: u32 = 1;
+
+fn seconds<S: Serializer>(span: &Span, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_f64(span.as_secs_f64())
+}
+
+/// One kind of time, over the ranks.
+#[derive(Serialize)]
+struct Spread {
+    #[serde(serialize_with = "seconds")]
+    mean: Span,
+    #[serde(serialize_with = "seconds")]
+    min: Span,
+    #[serde(serialize_with = "seconds")]
+    max: Span,
+}
+
+impl Spread {
+    fn of(job: &Job, part: impl Fn(Stats) -> Span) -> Spread {
+        let (mut sum, mut min, mut max) = (0, Span::FOREVER, Span::ZERO);
+        for span in (0..job.size()).map(|rank| part(job.stats(rank))) {
+            (sum, min, max) = (sum + u128::from(span.as_picos()), min.min(span), max.max(span));
+        }
+        Spread { mean: Span::from_picos((sum / u128::from(job.size())) as u64), min, max }
+    }
+}
+
+/// The JSON leaves out the host's time, so that equal simulations give equal files.
+#[derive(Serialize)]
+pub(crate) struct Summary {
+    version: u32,
+    /// Why the run did not reach its end.
+    failure: Option<String>,
+    platform: String,
+    ranks: u32,
+    hosts: u32,
+    seed: u64,
+    #[serde(rename = "simulated_seconds", serialize_with = "seconds")]
+    simulated: Span,
+    compute_seconds: Spread,
+    communication_seconds: Spread,
+    waiting_seconds: Spread,
+    sleep_seconds: Spread,
+    messages: u64,
+    bytes: u64,
+    #[serde(flatten)]
+    counters: Report,
+    warnings: Vec<String>,
+    #[serde(skip)]
+    host_time: Duration,
+}
+
+impl Summary {
+    pub(crate) fn of(job: &Job, outcome: &Outcome, counters: Report, host_time: Duration) -> Summary {
+        let mut hosts: Vec<_> = (0..job.size()).map(|rank| job.host(rank)).collect();
+        hosts.sort_unstable();
+        hosts.dedup();
+        let total = |part: fn(Stats) -> u64| (0..job.size()).map(|rank| part(job.stats(rank))).sum();
+        Summary {
+            version: FORMAT_VERSION,
+            failure: outcome.failure.as_ref().map(ToString::to_string),
+            platform: job.platform().name.clone(),
+            ranks: job.size(),
+            hosts: hosts.len() as u32,
+            seed: job.settings().seed,
+            simulated: outcome.end.since_start(),
+            compute_seconds: Spread::of(job, |stats| stats.compute),
+            communication_seconds: Spread::of(job, |stats| stats.communication()),
+            waiting_seconds: Spread::of(job, |stats| stats.waiting),
+            sleep_seconds: Spread::of(job, |stats| stats.asleep),
+            messages: total(|stats| stats.messages_sent),
+            bytes: total(|stats| stats.bytes_sent),
+            counters,
+            warnings: outcome.warnings.clone(),
+            host_time,
+        }
+    }
+
+    fn row(&self, out: &mut fmt::Formatter<'_>, name: &str, spread: &Spread, remark: &str) -> fmt::Result {
+        let share = 100.0 * spread.mean.as_secs_f64() / self.simulated.as_secs_f64().max(f64::MIN_POSITIVE);
+        let line = format!("  {name:<15}{:>10} {share:>5.1}%  (longest {}){remark}", spread.mean, spread.max);
+        writeln!(out, "{line}")
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = |count: u32, noun| {
+            format!("{} {noun}{}", grouped(count.into()), if count == 1 { "" } else { "s" })
+        };
+        let (ranks, hosts) = (plural(self.ranks, "rank"), plural(self.hosts, "host"));
+        writeln!(out, "maquette: {ranks} on {hosts} of platform {}", self.platform)?;
+        writeln!(out, "  simulated time {:>10}         of which, for the mean rank:", self.simulated)?;
+        let source = match self.counters.compute {
+            Compute::Measured => "  measured on this machine",
+            Compute::Counted => "  estimated from counters",
+            Compute::None => "  declared work only",
+        };
+        self.row(out, "compute", &self.compute_seconds, source)?;
+        self.row(out, "communication", &self.communication_seconds, "")?;
+        self.row(out, "waiting", &self.waiting_seconds, "")?;
+        if !self.sleep_seconds.max.is_zero() {
+            self.row(out, "sleep", &self.sleep_seconds, "")?;
+        }
+        writeln!(
+            out,
+            "  messages       {:>10}         ({} bytes)",
+            grouped(self.messages),
+            grouped(self.bytes)
+        )?;
+        writeln!(out, "  host time      {:>10}", Span::from_secs_f64(self.host_time.as_secs_f64()))?;
+        write!(out, "{}", self.counters)
+    }
+}
+
+/// Such as `1,024`.
+pub(crate) fn grouped(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}

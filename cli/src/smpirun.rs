@@ -1,0 +1,72 @@
+//! Rewrites the options of `smpirun` and `mpiexec`, which have one dash, as those of `run`.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail};
+
+/// Options that mean the same here, with a second dash.
+const SAME: [&str; 11] =
+    ["np", "platform", "hostfile", "machinefile", "map", "quiet", "wrapper", "gdb", "lldb", "vgdb", "help"];
+/// Options that change nothing here, and whether a value follows.
+const NEEDLESS: [(&str, bool); 6] = [
+    ("analyze", false),
+    ("foreground", false),
+    ("keep-temps", false),
+    ("no-privatize", false),
+    ("oversubscribe", false),
+    ("tmpdir", true),
+];
+
+/// Translates a whole command line, if its command is `run`, which `definition` describes.
+pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Result<Vec<OsString>> {
+    if line.get(1).is_none_or(|command| command != "run") {
+        return Ok(line);
+    }
+    let takes_value = |name: &str| {
+        definition.get_arguments().any(|option| {
+            let mut names = option.get_long().into_iter().chain(option.get_all_aliases().unwrap_or_default());
+            let named = names.any(|long| long == name)
+                || option.get_short().is_some_and(|short| name.chars().eq([short]));
+            named && option.get_action().takes_values()
+        })
+    };
+    let mut words = line.into_iter().peekable();
+    let mut options: Vec<OsString> = words.by_ref().take(2).collect();
+    while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
+        let text = word.to_string_lossy().into_owned();
+        let name = text.trim_start_matches('-');
+        match name {
+            "" => {
+                // After `--`, even `--cfg` is the program's own.
+                return Ok(options.into_iter().chain([word]).chain(words).collect());
+            }
+            "version" | "git-version" => return Ok(vec![options.swap_remove(0), "--version".into()]),
+            "bandwidth" | "latency" => {
+                let value = words.next().unwrap_or_default();
+                options.push(format!("--cfg={name}:{}", value.display()).into());
+            }
+            _ if is_log(&word) => {}
+            _ if name == "replay" || name.starts_with("trace") => {
+                bail!("{text} is not supported: Maquette neither writes nor replays SimGrid's traces")
+            }
+            _ => match NEEDLESS.iter().find(|needless| needless.0 == name) {
+                Some(&(_, has_value)) => drop(words.next_if(|_| has_value)),
+                None => {
+                    options.push(if SAME.contains(&name) { format!("--{name}").into() } else { word });
+                    options.extend(words.next_if(|_| takes_value(name)));
+                }
+            },
+        }
+    }
+    let (cfg, program): (Vec<_>, Vec<_>) =
+        words.filter(|word| !is_log(word)).partition(|word| word.as_encoded_bytes().starts_with(b"--cfg="));
+    Ok([options, cfg, program].concat())
+}
+
+/// SimGrid's logging has no counterpart. A program's own `--log=FILE` has no `.` or `:` of this form.
+fn is_log(word: &OsString) -> bool {
+    let setting = word.to_str().and_then(|word| word.strip_prefix("--log="));
+    setting.is_some_and(|setting| {
+        setting == "no_loc" || setting.split_once(':').is_some_and(|key| key.0.contains('.'))
+    })
+}
