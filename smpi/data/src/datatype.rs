@@ -133,6 +133,13 @@ pub struct Contents {
     pub datatypes: Vec<Datatype>,
 }
 
+impl Contents {
+    /// Those of a constructor with no numbers among its arguments.
+    pub fn new(combiner: Combiner, datatypes: Vec<Datatype>) -> Contents {
+        Contents { combiner, integers: Vec::new(), addresses: Vec::new(), large_counts: Vec::new(), datatypes }
+    }
+}
+
 impl Datatype {
     /// The datatype of the Rust type `T`.
     pub fn of<T: Element>() -> Datatype {

@@ -1,0 +1,60 @@
+//! Reduction operations (MPI 4.0, sections 6.9.5 to 6.9.7).
+
+use std::rc::Rc;
+
+use crate::prelude::*;
+
+static OPS: Table<Op> = Table::new(ObjectKind::Op);
+
+impl FromC<Handle> for Op {
+    #[inline]
+    fn from_c(me: &Caller, op: Arg<Handle>) -> Result<Self> {
+        Op::from_handle(op.value.0).map_or_else(|| OPS.get(me, op), Ok)
+    }
+}
+
+/// The length is an `int`, or an `MPI_Count` for `MPI_Op_create_c`. Ours is both: it has 64 bits, of
+/// which the low half comes first, and is never more than an `int` holds.
+type UserFunction = extern "C" fn(*mut u8, *mut u8, &mut i64, &mut i32);
+
+pub(crate) fn mpi_op_create(
+    me: &Caller,
+    function: Arg<Pointer>,
+    commutative: bool,
+    op: Out<Handle>,
+) -> Result<()> {
+    // SAFETY: the program passed a function of this type.
+    let function = unsafe { std::mem::transmute::<usize, UserFunction>(function.non_null()?) };
+    let owner = me.index();
+    let combine = move |input: &Buffer, inout: &Buffer| {
+        maquette_loader::with_rank(owner, || {
+            for first in (0..inout.count()).step_by(i32::MAX as usize) {
+                let length = (inout.count() - first).min(i32::MAX as u64);
+                let [from, to] =
+                    [input, inout].map(|buffer| buffer.block(first.cast_signed(), length).as_ptr());
+                function(from, to, &mut length.cast_signed(), &mut inout.datatype().handle());
+            }
+        });
+    };
+    op.answer(OPS.insert(me, Op::user(commutative, Rc::new(combine))))
+}
+
+pub(crate) use mpi_op_create as mpi_op_create_c;
+
+pub(crate) fn mpi_op_free(me: &Caller, op: Out<Handle>) -> Result<()> {
+    require!(Op::from_handle(op.get().0).is_none(), Op, "a predefined operation cannot be freed");
+    OPS.free(me, op).map(drop)
+}
+
+pub(crate) fn mpi_op_commutative(_: &Caller, op: Op, commutative: Out<bool>) -> Result<()> {
+    commutative.answer(op.is_commutative())
+}
+
+pub(crate) fn mpi_reduce_local(me: &Caller, input: Arg<Pointer>, inout: Data, op: Op) -> Result<()> {
+    let (from, to) = (Data { address: input, ..inout }.buffer(me)?, inout.buffer(me)?);
+    let aliased = input.value.address == inout.address.value.address && to.bytes() > 0;
+    require!(!aliased, Buffer, "`inbuf` and `inoutbuf` are the same buffer");
+    op.check(to.datatype())?;
+    op.apply(&from, &to);
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! Packing and unpacking (MPI 4.0, sections 5.2 and 5.3).
+
+use maquette_smpi::external32;
+
+use super::{elements, memory};
+use crate::prelude::*;
+
+/// The next `bytes` of a packed buffer of `size` bytes. Moves `position` past them.
+fn advance(me: &Caller, packed: Arg<Pointer>, size: u64, position: Out<i64>, bytes: u64) -> Result<Buffer> {
+    let start: u64 = position.argument().get(me)?;
+    require!(
+        bytes == 0 || start.saturating_add(bytes) <= size,
+        Truncate,
+        "{bytes} bytes from position {start} go past the end of a packed buffer of {size}; MPI_Pack_size tells what is needed"
+    );
+    let address = if bytes == 0 { 0 } else { packed.non_null()? };
+    position.set((start + bytes).cast_signed());
+    Ok(memory(me, address.wrapping_add(start as usize), bytes, Datatype::PACKED))
+}
+
+pub(crate) fn mpi_pack(
+    me: &Caller,
+    data: Buffer,
+    packed: Arg<Pointer>,
+    size: u64,
+    position: Out<i64>,
+    _: CommRef,
+) -> Result<()> {
+    advance(me, packed, size, position, data.bytes())?.copy_from(&data);
+    Ok(())
+}
+
+pub(crate) fn mpi_unpack(
+    me: &Caller,
+    packed: Arg<Pointer>,
+    size: u64,
+    position: Out<i64>,
+    data: Buffer,
+    _: CommRef,
+) -> Result<()> {
+    data.copy_from(&advance(me, packed, size, position, data.bytes())?);
+    Ok(())
+}
+
+pub(crate) fn mpi_pack_size(
+    me: &Caller,
+    count: Arg<i64>,
+    datatype: Arg<Handle>,
+    _: CommRef,
+    size: Out<u64>,
+) -> Result<()> {
+    let (count, datatype) = elements(me, count, datatype)?;
+    size.answer(count * datatype.size())
+}
+
+/// The name of the one representation that can be packed to.
+pub(crate) struct External32;
+
+impl FromC<Pointer> for External32 {
+    fn from_c(me: &Caller, name: Arg<Pointer>) -> Result<Self> {
+        match name.get::<String>(me)?.eq_ignore_ascii_case("external32") {
+            true => Ok(External32),
+            false => Err(name.invalid_as(ErrorClass::UnsupportedDatarep, "it must be \"external32\"")),
+        }
+    }
+}
+
+pub(crate) fn mpi_pack_external(
+    me: &Caller,
+    _: External32,
+    data: Buffer,
+    packed: Arg<Pointer>,
+    size: u64,
+    position: Out<i64>,
+) -> Result<()> {
+    let bytes = data.count() * data.datatype().external_size();
+    advance(me, packed, size, position, bytes)?.write(0, &external32::encode(&data));
+    Ok(())
+}
+
+pub(crate) fn mpi_unpack_external(
+    me: &Caller,
+    _: External32,
+    packed: Arg<Pointer>,
+    size: u64,
+    position: Out<i64>,
+    data: Buffer,
+) -> Result<()> {
+    let bytes = data.count() * data.datatype().external_size();
+    external32::decode(&advance(me, packed, size, position, bytes)?.to_vec(), &data);
+    Ok(())
+}
+
+pub(crate) fn mpi_pack_external_size(
+    me: &Caller,
+    _: External32,
+    count: Arg<i64>,
+    datatype: Arg<Handle>,
+    size: Out<u64>,
+) -> Result<()> {
+    let (count, datatype) = elements(me, count, datatype)?;
+    size.answer(count * datatype.external_size())
+}
