@@ -1,1 +1,41 @@
 //! Runs one executable as many separate processes in one address space.
+//!
+//! The library that holds this crate takes over `__libc_start_main`. Instead of calling `main`,
+//! it calls a function that the library exports:
+//!
+//! ```text
+//! #[unsafe(no_mangle)]
+//! pub fn maquette_main(program: maquette_loader::Program) -> i32
+//! ```
+//!
+//! That function calls [`Program::prepare`], then polls one [`run`] future for each rank. A rank
+//! runs the program's constructors, `main` and exit handlers on a stack of its own, and gives way
+//! to the others only inside [`block_on`].
+//!
+//! Two mechanisms keep ranks apart. `memory` gives each its own copy of the program's writable
+//! data. `hooks` replaces the C library's stateful functions, by rebinding the program's
+//! references to them: the simulator's own calls to the clock or to `exit` stay real.
+//!
+//! The crate knows nothing of MPI. It needs Linux, glibc and x86-64.
+
+#![allow(unsafe_code, reason = "loading programs and switching stacks is this crate's job")]
+
+mod catalog;
+mod elf;
+mod float;
+mod hooks;
+mod local;
+mod memory;
+mod rank;
+mod signals;
+mod source;
+mod stacks;
+mod start;
+mod sys;
+
+pub use float::DefaultFloats;
+pub use hooks::clock::read_clock;
+pub use memory::{address_space, original};
+pub use rank::{block_on, current, flush, on_other_thread, run, with_rank};
+pub use source::describe;
+pub use start::{Error, Program, Services, Settings};

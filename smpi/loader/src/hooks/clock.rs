@@ -1,0 +1,233 @@
+//! Every clock reads simulated time.
+
+use std::ffi::{c_int, c_void};
+use std::sync::Once;
+use std::time::{Duration, Instant};
+
+use libc::{clock_t, clockid_t, time_t, timespec, timeval};
+
+use super::{hooks, sleep, threads};
+use crate::local::RankLocal;
+use crate::start::prepared;
+use crate::{memory, rank};
+
+hooks! {
+    c"clock_gettime" => clock_gettime;
+    c"gettimeofday" => gettimeofday;
+    c"time" => time;
+    c"timespec_get" => timespec_get;
+    c"clock" => clock;
+    c"times" => times;
+    c"getrusage" => getrusage;
+}
+
+/// Every run starts on 1 January 2020, so that it can be repeated.
+const EPOCH: Duration = Duration::from_secs(1_577_836_800);
+
+/// Readings closer than this have no real work between them.
+const IDLE_GAP: Duration = Duration::from_nanos(250);
+/// So many idle readings in a row are taken for a loop that waits for a deadline.
+const SPIN_READINGS: u32 = 4096;
+/// Such a loop then skips this fraction of the time that it has waited, within these bounds, at
+/// each reading. So it overshoots its deadline by a thousandth at most.
+const SKIP_DIVISOR: u32 = 1000;
+const SKIPS: (Duration, Duration) = (Duration::from_nanos(10), Duration::from_millis(1));
+
+#[derive(Default)]
+pub(super) struct Clock {
+    last: Duration,
+    /// The value of `rank::calls` at the last reading.
+    calls: u64,
+    /// When the last reading was taken in real time, if threads may need to know.
+    taken: Option<Instant>,
+    idle_readings: u32,
+    spin_start: Duration,
+    pub(super) slept: Duration,
+}
+
+/// Indexed by rank and never swapped, so that programs that read no clock pay nothing.
+static CLOCKS: RankLocal<Vec<Clock>> = RankLocal::new(Vec::new());
+
+pub(super) fn with_clock<R>(use_clock: impl FnOnce(&mut Clock) -> R) -> R {
+    let rank = memory::resident() as usize;
+    CLOCKS.with(|clocks| {
+        if clocks.len() <= rank {
+            clocks.resize_with(rank + 1, Clock::default);
+        }
+        use_clock(&mut clocks[rank])
+    })
+}
+
+impl Clock {
+    /// Notes a reading, and says how much time to skip because the rank only spins.
+    fn observe(&mut self, now: Duration, called_simulation: bool) -> Duration {
+        let is_idle = now.saturating_sub(self.last) < IDLE_GAP;
+        // An interrupt makes one gap long, and must not undo the whole count.
+        self.idle_readings = match (called_simulation, is_idle) {
+            (true, _) => 0,
+            (false, true) => (self.idle_readings + 1).min(2 * SPIN_READINGS),
+            (false, false) => self.idle_readings.saturating_sub(64),
+        };
+        if self.idle_readings == 0 {
+            self.spin_start = now;
+        }
+        let skip = match is_idle && self.idle_readings >= SPIN_READINGS {
+            true => (now.saturating_sub(self.spin_start) / SKIP_DIVISOR).clamp(SKIPS.0, SKIPS.1),
+            false => Duration::ZERO,
+        };
+        self.last = now + skip;
+        skip
+    }
+
+    /// Threads cannot ask the simulation, so their clock runs on from the last reading in real time.
+    fn extrapolate(&mut self) -> Duration {
+        if std::mem::replace(&mut self.calls, rank::calls()) != rank::calls() {
+            self.taken = None;
+        }
+        self.last + self.taken.get_or_insert_with(Instant::now).elapsed()
+    }
+}
+
+/// The running rank, if it can let simulated time pass.
+pub(super) fn simulated_rank() -> Option<u32> {
+    rank::able_to_block().filter(|_| !threads::are_busy())
+}
+
+/// The simulated time since the start, as the running rank's clocks show it.
+///
+/// Call it from the program's side of [`Services`](crate::Services), on any thread. It ends loops
+/// that spin on the clock, and rings alarms.
+pub fn read_clock() -> Duration {
+    let Some(rank) = simulated_rank() else { return with_clock(Clock::extrapolate) };
+    let (services, calls) = (prepared().services, rank::calls());
+    let now = services.now(rank);
+    let skip = with_clock(|clock| clock.observe(now, clock.calls != calls));
+    if !skip.is_zero() {
+        static WARNING: Once = Once::new();
+        WARNING.call_once(|| {
+            services.warn(&format!(
+                "rank {rank} read the clock {SPIN_READINGS} times with no measurable work in between. Such \
+                 loops are taken to wait for a deadline, and their clock is moved forward."
+            ));
+        });
+        services.sleep(rank, skip);
+    }
+    with_clock(|clock| {
+        (clock.calls, clock.taken) = (rank::calls(), threads::ever_started().then(Instant::now))
+    });
+    sleep::ring_alarm(now + skip);
+    now + skip
+}
+
+/// The reading of a clock that `clock_gettime` knows.
+pub(super) fn read(clock: clockid_t) -> Duration {
+    match clock {
+        libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_REALTIME_ALARM | libc::CLOCK_TAI => {
+            EPOCH + read_clock()
+        }
+        // Negative numbers name the processor clocks of other processes and threads.
+        libc::CLOCK_PROCESS_CPUTIME_ID | libc::CLOCK_THREAD_CPUTIME_ID | ..0 => processor_time(),
+        _ => read_clock(),
+    }
+}
+
+/// Waiting in MPI counts, as it does under the libraries that poll.
+fn processor_time() -> Duration {
+    read_clock().saturating_sub(with_clock(|clock| clock.slept))
+}
+
+pub(super) fn to_timespec(time: Duration) -> timespec {
+    timespec { tv_sec: time.as_secs() as time_t, tv_nsec: time.subsec_nanos().into() }
+}
+
+pub(super) fn to_timeval(time: Duration) -> timeval {
+    timeval { tv_sec: time.as_secs() as time_t, tv_usec: time.subsec_micros().into() }
+}
+
+/// Stores a result that the caller need not ask for.
+pub(super) fn store<T>(place: Option<&mut T>, value: T) {
+    if let Some(place) = place {
+        *place = value;
+    }
+}
+
+extern "C" fn clock_gettime(clock: clockid_t, time: Option<&mut timespec>) -> c_int {
+    if clock > libc::CLOCK_TAI {
+        return crate::sys::fail_with(libc::EINVAL);
+    }
+    store(time, to_timespec(read(clock)));
+    0
+}
+
+extern "C" fn gettimeofday(time: Option<&mut timeval>, zone: Option<&mut [c_int; 2]>) -> c_int {
+    store(time, to_timeval(read(libc::CLOCK_REALTIME)));
+    store(zone, [0, 0]);
+    0
+}
+
+extern "C" fn time(copy: Option<&mut time_t>) -> time_t {
+    let seconds = read(libc::CLOCK_REALTIME).as_secs() as time_t;
+    store(copy, seconds);
+    seconds
+}
+
+extern "C" fn timespec_get(time: Option<&mut timespec>, base: c_int) -> c_int {
+    const TIME_UTC: c_int = 1;
+    if base == TIME_UTC { clock_gettime(libc::CLOCK_REALTIME, time) + base } else { 0 }
+}
+
+extern "C" fn clock() -> clock_t {
+    processor_time().as_micros() as clock_t
+}
+
+extern "C" fn times(usage: Option<&mut libc::tms>) -> clock_t {
+    // Linux counts a hundred ticks a second.
+    let ticks = |time: Duration| (time.as_millis() / 10) as clock_t;
+    store(
+        usage,
+        libc::tms { tms_utime: ticks(processor_time()), tms_stime: 0, tms_cutime: 0, tms_cstime: 0 },
+    );
+    ticks(read_clock())
+}
+
+unsafe extern "C" fn getrusage(who: c_int, usage: *mut c_void) -> c_int {
+    let usage = usage.cast::<libc::rusage>();
+    // SAFETY: the program's arguments. If the call succeeds, `usage` is writable.
+    unsafe {
+        let result = libc::getrusage(who, usage);
+        if result == 0 && who != libc::RUSAGE_CHILDREN {
+            (*usage).ru_utime = to_timeval(processor_time());
+            (*usage).ru_stime = to_timeval(Duration::ZERO);
+        }
+        result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spin_ends_promptly_and_within_a_thousandth() {
+        for gap in [0, 40].map(Duration::from_nanos) {
+            for deadline in [1_000, 1_000_000, 60_000_000].map(Duration::from_micros) {
+                let (mut clock, mut now, mut readings) = (Clock::default(), Duration::ZERO, 0);
+                while now < deadline {
+                    now += gap + clock.observe(now + gap, false);
+                    readings += 1;
+                }
+                assert!(now - deadline <= deadline / 1000 + gap, "{now:?} for {deadline:?}");
+                assert!(readings < 100_000, "{readings} readings for {deadline:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn timing_short_work_is_not_a_spin() {
+        let (mut clock, mut now) = (Clock::default(), Duration::ZERO);
+        for gap in [30, 1_000].map(Duration::from_nanos).into_iter().cycle().take(100_000) {
+            now += gap;
+            assert_eq!(clock.observe(now, false), Duration::ZERO);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Each rank has its own signal handlers. A signal goes to the rank that is running.
+
+use std::ffi::{c_int, c_void};
+
+use libc::{SIG_DFL, SIG_IGN, sigaction as Action, sighandler_t, siginfo_t};
+
+use super::clock::store;
+use super::{children, hooks};
+use crate::local::RankLocal;
+use crate::{catalog, rank, signals, sys};
+
+hooks! {
+    c"sigaction" => sigaction [ACTIONS];
+    c"signal" | c"bsd_signal" | c"__sysv_signal" => signal [ACTIONS];
+    c"sigaltstack" => sigaltstack;
+}
+
+#[derive(Clone, Copy)]
+struct Disposition {
+    signal: c_int,
+    flags: c_int,
+    handler: sighandler_t,
+}
+
+static ACTIONS: RankLocal<Vec<Disposition>> = RankLocal::new(Vec::new());
+
+/// Runs the running rank's handler, and says whether it has one or ignores the signal.
+pub(crate) fn deliver(signal: c_int, info: *mut siginfo_t, context: *mut c_void) -> bool {
+    if rank::current().is_none() && !rank::on_other_thread() {
+        return false;
+    }
+    // SAFETY: a handler cannot take the lock. The list changes only when a handler is set.
+    let actions = unsafe { &mut *ACTIONS.as_ptr() };
+    let Some(action) = actions.iter_mut().find(|action| action.signal == signal) else { return false };
+    let handler = action.handler;
+    if action.flags & libc::SA_RESETHAND != 0 {
+        action.handler = SIG_DFL;
+    }
+    if handler != SIG_DFL && handler != SIG_IGN {
+        // SAFETY: the program gave this as a handler. One that takes only the signal ignores the rest.
+        unsafe { std::mem::transmute::<sighandler_t, signals::Handler>(handler)(signal, info, context) };
+    }
+    handler != SIG_DFL
+}
+
+/// Has `signal` go through `deliver` from now on.
+pub(super) fn catch(signal: c_int) {
+    extern "C" fn dispatch(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+        let is_harmless = [libc::SIGCHLD, libc::SIGCONT, libc::SIGWINCH].contains(&signal);
+        if !deliver(signal, info, context) && !is_harmless {
+            signals::die_of(signal);
+        }
+    }
+    if !signals::is_handled(signal) {
+        // A handler may block, so the signal must not stay masked while other ranks run.
+        let _ = signals::handle(signal, dispatch, libc::SA_NODEFER);
+    }
+}
+
+unsafe extern "C" fn sigaction(signal: c_int, new: *const Action, old: *mut Action) -> c_int {
+    if children::is_child() {
+        // SAFETY: a child is an ordinary process.
+        return unsafe { libc::sigaction(signal, new, old) };
+    }
+    // SAFETY: the program's argument.
+    let new = unsafe { new.as_ref() }.map(|new| Disposition {
+        signal,
+        flags: new.sa_flags,
+        handler: new.sa_sigaction,
+    });
+    if !(1..=libc::SIGRTMAX()).contains(&signal)
+        || new.is_some() && [libc::SIGKILL, libc::SIGSTOP].contains(&signal)
+    {
+        return sys::fail_with(libc::EINVAL);
+    }
+    // libgfortran's handlers print a backtrace that knows nothing of ranks.
+    let is_fortrans = |new: &Disposition| {
+        catalog::holding(new.handler).is_some_and(|object| object.elf.soname().starts_with(b"libgfortran."))
+    };
+    let new = new.filter(|new| !is_fortrans(new));
+    let previous = ACTIONS.with(|actions| {
+        let previous = actions.iter().position(|action| action.signal == signal).map(|at| actions.remove(at));
+        actions.extend(new.or(previous));
+        previous
+    });
+    if new.is_some() {
+        catch(signal);
+    }
+    let (handler, flags) = previous.map_or((SIG_DFL, 0), |previous| (previous.handler, previous.flags));
+    // SAFETY: the program's argument.
+    store(unsafe { old.as_mut() }, signals::action(handler, flags));
+    0
+}
+
+extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
+    let mut old = signals::action(SIG_DFL, 0);
+    // SAFETY: both actions are valid.
+    match unsafe { sigaction(signal, &signals::action(handler, libc::SA_RESTART), &raw mut old) } {
+        0 => old.sa_sigaction,
+        _ => libc::SIG_ERR,
+    }
+}
+
+/// Handlers of faults already run on the simulator's alternate stack, which a rank must not replace.
+unsafe extern "C" fn sigaltstack(new: *const libc::stack_t, old: *mut libc::stack_t) -> c_int {
+    let is_own = rank::on_other_thread() || children::is_child();
+    // SAFETY: the program's arguments.
+    unsafe { libc::sigaltstack(if is_own { new } else { std::ptr::null() }, old) }
+}

@@ -1,0 +1,81 @@
+//! A rank's host name and process number.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+
+use libc::pid_t;
+
+use super::{children, hooks, streams};
+use crate::start::prepared;
+use crate::{memory, sys};
+
+hooks! {
+    c"gethostname" | c"__gethostname_chk" => gethostname;
+    c"uname" => uname;
+    c"getpid" => getpid;
+    c"kill" => kill;
+    c"open" | c"open64" => open;
+    c"fopen" | c"fopen64" => fopen;
+}
+
+/// Linux has no process numbers beyond this, so ranks' numbers never name another process.
+const PID_LIMIT: pid_t = 1 << 22;
+
+fn copy_host_name(buffer: &mut [c_char]) -> bool {
+    let name = prepared().services.host_name(memory::resident());
+    buffer.iter_mut().zip(name.bytes().chain([0])).for_each(|(place, byte)| *place = byte as c_char);
+    name.len() < buffer.len()
+}
+
+unsafe extern "C" fn gethostname(buffer: *mut c_char, len: usize) -> c_int {
+    // SAFETY: the program's arguments.
+    let fits = len > 0 && copy_host_name(unsafe { std::slice::from_raw_parts_mut(buffer, len) });
+    if fits { 0 } else { sys::fail_with(libc::ENAMETOOLONG) }
+}
+
+extern "C" fn uname(names: &mut libc::utsname) -> c_int {
+    // SAFETY: the structure is writable.
+    let result = unsafe { libc::uname(names) };
+    if let [name @ .., _] = names.nodename.as_mut_slice() {
+        copy_host_name(name);
+    }
+    result
+}
+
+/// Programs make seeds and file names from it, so it must differ between ranks.
+extern "C" fn getpid() -> pid_t {
+    match memory::resident() {
+        rank @ 1.. if !children::is_child() => PID_LIMIT + rank as pid_t,
+        _ => std::process::id() as pid_t,
+    }
+}
+
+extern "C" fn kill(target: pid_t, signal: c_int) -> c_int {
+    // SAFETY: the program's request.
+    unsafe { if target == getpid() { libc::raise(signal) } else { libc::kill(target, signal) } }
+}
+
+/// Opens a file, minding the paths that mean something else to each process.
+///
+/// # Safety
+/// The path must be null or a string.
+unsafe fn open_with<T>(path: *const c_char, open: impl FnOnce(*const c_char) -> T) -> T {
+    // SAFETY: the caller's promise.
+    let name = if path.is_null() { &[] } else { unsafe { CStr::from_ptr(path) }.to_bytes() };
+    if name == b"/dev/stdin" {
+        streams::own_input();
+    }
+    let own =
+        name.strip_prefix(b"/proc/").and_then(|rest| rest.strip_prefix(format!("{}/", getpid()).as_bytes()));
+    let translated = own.and_then(|rest| CString::new([b"/proc/self/", rest].concat()).ok());
+    open(translated.as_ref().map_or(path, |translated| translated.as_ptr()))
+}
+
+unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: libc::mode_t) -> c_int {
+    // SAFETY: the program's arguments. The mode is read only if the flags call for one.
+    unsafe { open_with(path, |path| libc::open(path, flags, mode)) }
+}
+
+unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {
+    // SAFETY: the program's arguments.
+    unsafe { open_with(path, |path| libc::fopen(path, mode)) }
+}

@@ -1,0 +1,280 @@
+//! A rank's life, and the switches between its stack and the simulator's.
+
+use std::cell::Cell;
+use std::ffi::c_char;
+use std::future::poll_fn;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::pin::{Pin, pin};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Context, Poll, Waker};
+
+use corosensei::{Coroutine, CoroutineResult};
+
+use crate::catalog::Arguments;
+use crate::float::{self, DefaultFloats};
+use crate::local::SingleThread;
+use crate::memory::{self, NOBODY};
+use crate::stacks::Stack;
+use crate::start::{prepared, try_prepared};
+use crate::{hooks, signals, sys};
+
+/// Polls a future that is pinned on a rank's stack, and keeps its output there.
+type Waiting = NonNull<dyn FnMut(&mut Context<'_>) -> Poll<()>>;
+type Yielder = corosensei::Yielder<(), Pause>;
+
+/// Why a rank gave way.
+enum Pause {
+    Wait(Waiting),
+    Exit(i32),
+}
+
+struct Running {
+    /// The rank that the code now running acts for.
+    rank: Cell<u32>,
+    /// The way back to the simulator's stack, or null if this is that stack.
+    yielder: Cell<*const Yielder>,
+    waker: Cell<*const Waker>,
+}
+
+// SAFETY: every use is on a path that `on_other_thread` guards, or in the simulator.
+static RUNNING: SingleThread<Running> = unsafe {
+    SingleThread::new(Running {
+        rank: Cell::new(NOBODY),
+        yielder: Cell::new(ptr::null()),
+        waker: Cell::new(ptr::null()),
+    })
+};
+
+static CALLS: AtomicU64 = AtomicU64::new(0);
+
+/// Whether the caller is a thread that a rank started. Such a thread cannot use the simulation.
+#[inline]
+pub fn on_other_thread() -> bool {
+    try_prepared().is_some_and(|prepared| prepared.thread != sys::thread_pointer())
+}
+
+/// The rank whose code is running, or `None` in the simulator and in threads that a rank started.
+#[inline]
+pub fn current() -> Option<u32> {
+    if on_other_thread() { None } else { Some(RUNNING.rank.get()).filter(|&rank| rank != NOBODY) }
+}
+
+/// The running rank, if it is on its own stack and so can block.
+#[inline]
+pub(crate) fn able_to_block() -> Option<u32> {
+    current().filter(|_| !RUNNING.yielder.get().is_null() && !hooks::children::is_child())
+}
+
+/// A number that changes whenever any rank calls on the simulation, or starts.
+pub(crate) fn calls() -> u64 {
+    CALLS.load(Relaxed)
+}
+
+/// Runs the program as `rank`, from its constructors to its exit handlers, and gives its status.
+pub fn run(rank: u32) -> impl Future<Output = i32> {
+    // A rank that has exited is suspended for ever, so there is nothing to unwind.
+    let mut coroutine: Option<ManuallyDrop<Coroutine<(), Pause, (), Stack>>> = None;
+    let mut waiting: Option<Waiting> = None;
+    poll_fn(move |context| {
+        // SAFETY: the closure is on the rank's stack, which is suspended inside `block_on`.
+        if waiting.is_some_and(|mut poll| unsafe { poll.as_mut() }(context).is_pending()) {
+            return Poll::Pending;
+        }
+        let stacks = &prepared().stacks;
+        let coroutine = coroutine.get_or_insert_with(|| {
+            ManuallyDrop::new(Coroutine::with_stack(stacks.take(rank), |yielder, ()| live(yielder)))
+        });
+        signals::check_interruption();
+        bring_in(rank);
+        RUNNING.rank.set(rank);
+        RUNNING.waker.set(context.waker());
+        hooks::streams::enter(rank);
+        let result = coroutine.resume(());
+        if stacks.has_overflowed(rank) {
+            signals::report_overflow(rank);
+        }
+        hooks::streams::leave(rank);
+        RUNNING.yielder.set(ptr::null());
+        RUNNING.rank.set(NOBODY);
+        match result {
+            CoroutineResult::Yield(Pause::Wait(poll)) => {
+                waiting = Some(poll);
+                Poll::Pending
+            }
+            CoroutineResult::Yield(Pause::Exit(status)) => {
+                hooks::streams::release(rank);
+                hooks::settings::restore();
+                Poll::Ready(status)
+            }
+            CoroutineResult::Return(()) => unreachable!("a rank ends by yielding its status"),
+        }
+    })
+}
+
+#[inline]
+fn bring_in(rank: u32) {
+    if memory::resident() != rank {
+        hooks::threads::check_switch();
+        memory::make_resident(rank);
+    }
+    hooks::settings::apply();
+}
+
+/// A rank's outermost frame.
+fn live(yielder: &Yielder) {
+    RUNNING.yielder.set(yielder);
+    CALLS.store(calls() + 1, Relaxed);
+    let prepared = prepared();
+
+    // Programs reorder their arguments and write into them. Most fit on the stack.
+    let mut room = [MaybeUninit::<usize>::uninit(); 24];
+    let pointers = prepared.arguments.len() + 1;
+    let text: usize = prepared.arguments.iter().map(|argument| argument.count_bytes() + 1).sum();
+    let words = pointers + text.div_ceil(size_of::<usize>());
+    let room = room.get_mut(..words).unwrap_or_else(|| Box::leak(Box::new_uninit_slice(words)));
+    let values = room.as_mut_ptr().cast::<*mut c_char>();
+    // SAFETY: the room holds the pointers and then the strings, and lasts as long as the rank.
+    unsafe {
+        let mut text = values.add(pointers).cast::<c_char>();
+        for (index, argument) in prepared.arguments.iter().enumerate() {
+            values.add(index).write(text);
+            text = libc::stpcpy(text, argument.as_ptr()).add(1);
+        }
+        values.add(pointers - 1).write(ptr::null_mut());
+    }
+    let arguments =
+        Arguments { count: pointers as i32 - 1, values, environment: hooks::environment::current() };
+
+    float::reset();
+    prepared.services.begin(RUNNING.rank.get());
+    // SAFETY: this thread's own `errno`.
+    unsafe { *sys::errno() = 0 };
+    prepared.objects.iter().for_each(|object| object.construct(arguments));
+    hooks::exit::exit(prepared.call_main(arguments))
+}
+
+/// Ends the running rank, whose exit handlers have run if they are to.
+pub(crate) fn finish(status: i32) -> ! {
+    let Some(rank) = able_to_block() else {
+        let rank = memory::resident();
+        fail(&format!(
+            "rank {rank} exited with status {status} from a thread or a callback, which ends the run"
+        ));
+    };
+    let _floats = DefaultFloats::enter();
+    prepared().services.end(rank);
+    // SAFETY: the yielder is the running coroutine's.
+    unsafe { &*RUNNING.yielder.get() }.suspend(Pause::Exit(status & 0xff));
+    unreachable!("a rank that has exited is not resumed")
+}
+
+/// Makes the running rank wait for `future`.
+///
+/// The future is polled once in place. After that it is polled from the simulator's stack, while
+/// any rank's variables may be in memory: it must reach the program's memory only through
+/// [`address_space`](crate::address_space) or [`with_rank`].
+#[inline]
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    if on_other_thread() || hooks::children::is_child() {
+        refuse_to_block();
+    }
+    CALLS.store(calls() + 1, Relaxed);
+    let _floats = DefaultFloats::enter();
+    let mut future: Pin<&mut F> = pin!(future);
+    // SAFETY: while a rank runs, this points at the waker with which it is being polled.
+    let waker =
+        if RUNNING.yielder.get().is_null() { Waker::noop() } else { unsafe { &*RUNNING.waker.get() } };
+    if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(waker)) {
+        return output;
+    }
+    let mut output = None;
+    suspend(&mut |context| future.as_mut().poll(context).map(|value| output = Some(value)));
+    output.expect("a rank is resumed only when its future is ready")
+}
+
+#[inline]
+fn suspend(poll: &mut (dyn FnMut(&mut Context<'_>) -> Poll<()> + '_)) {
+    let yielder = RUNNING.yielder.get();
+    if yielder.is_null() {
+        refuse_to_block();
+    }
+    // SAFETY: `run` uses the closure only until it resumes this frame. The yielder is the running
+    // coroutine's, and `errno` is this thread's.
+    unsafe {
+        let poll = std::mem::transmute::<NonNull<dyn FnMut(&mut Context<'_>) -> Poll<()> + '_>, Waiting>(
+            poll.into(),
+        );
+        let errno = sys::errno();
+        let saved = *errno;
+        (*yielder).suspend(Pause::Wait(poll));
+        *errno = saved;
+    }
+    RUNNING.yielder.set(yielder);
+}
+
+#[cold]
+fn refuse_to_block() -> ! {
+    let rank = memory::resident();
+    if hooks::children::is_child() {
+        sys::write_error(format!("maquette: a process that rank {rank} forked cannot call MPI\n").as_bytes());
+        // SAFETY: ends the child alone.
+        unsafe { libc::_exit(1) }
+    } else if on_other_thread() {
+        fail(&format!(
+            "rank {rank} called MPI from a thread that it started. Only a rank's main thread may call MPI \
+             (MPI_THREAD_FUNNELED)"
+        ))
+    } else {
+        fail(&format!(
+            "rank {rank} made a call that waits from inside a callback, such as a reduction operation"
+        ))
+    }
+}
+
+/// Calls the program's code on behalf of `rank`, from any stack. The code cannot block.
+///
+/// Addresses from [`address_space`](crate::address_space) change on the way in and out.
+pub fn with_rank<R>(rank: u32, call: impl FnOnce() -> R) -> R {
+    if try_prepared().is_none() || RUNNING.rank.get() == rank {
+        return call();
+    }
+    let switch = |from: u32, to: u32| {
+        if from != NOBODY {
+            hooks::streams::leave(from);
+        }
+        if to != NOBODY {
+            bring_in(to);
+            hooks::streams::enter(to);
+        }
+        RUNNING.rank.set(to);
+    };
+    let (outer, yielder) = (RUNNING.rank.get(), RUNNING.yielder.replace(ptr::null()));
+    switch(outer, rank);
+    let result = call();
+    switch(rank, outer);
+    RUNNING.yielder.set(yielder);
+    result
+}
+
+/// Writes out all that ranks have printed, and gives the simulator back its own standard streams
+/// and working directory. Call it before reporting how the run ended; no rank may run afterwards.
+pub fn flush() {
+    if try_prepared().is_some() {
+        signals::stand_down();
+        hooks::finish();
+    }
+}
+
+/// Ends the run because of what the resident rank did.
+#[cold]
+pub(crate) fn fail(message: &str) -> ! {
+    fail_with_status(Some(memory::resident()).filter(|&rank| rank != NOBODY), 1, message)
+}
+
+#[cold]
+pub(crate) fn fail_with_status(rank: Option<u32>, status: i32, message: &str) -> ! {
+    float::reset();
+    flush();
+    prepared().services.fatal(rank, status, message)
+}

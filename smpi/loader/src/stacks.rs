@@ -1,0 +1,136 @@
+//! The ranks' stacks, cut from one mapping.
+//!
+//! ```text
+//! low addresses   | guard | stack of rank 0 <- | guard | stack of rank 1 <- |   high addresses
+//! ```
+//!
+//! A stack costs only the pages that are touched, and the page tables that span it. Those tables
+//! are why the default size falls as ranks grow.
+
+use std::io;
+use std::ops::Range;
+
+use corosensei::stack::StackPointer;
+
+use crate::sys::{self, PAGE};
+
+/// An inaccessible range takes two of the 65,530 mappings that Linux allows by default.
+const MOST_PROTECTED_GUARDS: usize = 4096;
+/// Linux 6.13 and later can guard pages without splitting the mapping.
+const MADV_GUARD_INSTALL: i32 = 102;
+const WIDE_GUARD: usize = 256 << 20;
+const NARROW_GUARD: usize = 4 * PAGE;
+const SMALLEST: usize = 64 << 10;
+const CANARY: usize = 0x6d61_7175_6574_7465;
+
+pub(crate) struct Stacks {
+    start: usize,
+    /// A guard and a stack.
+    stride: usize,
+    guard: usize,
+    /// Whether some guards are missing, so that overflows must be looked for.
+    unguarded: bool,
+}
+
+fn default_size(ranks: usize) -> usize {
+    match ranks {
+        ..=4096 => 256 << 20,
+        4097..=32_768 => 8 << 20,
+        32_769..=262_144 => 1 << 20,
+        _ => 256 << 10,
+    }
+}
+
+impl Stacks {
+    pub(crate) fn new(ranks: usize, size: Option<usize>, executable: bool) -> io::Result<Stacks> {
+        let too_large = || io::Error::from(io::ErrorKind::OutOfMemory);
+        let size = size.unwrap_or(default_size(ranks)).max(SMALLEST);
+        let size = size.checked_next_multiple_of(PAGE).ok_or_else(too_large)?;
+        // A large frame steps over a small guard, so it is wide wherever that costs nothing.
+        let few = ranks <= MOST_PROTECTED_GUARDS;
+        let guard = if few { WIDE_GUARD } else { NARROW_GUARD };
+        let stride = size.checked_add(guard).ok_or_else(too_large)?;
+        let bytes = stride.checked_mul(ranks).ok_or_else(too_large)?;
+        let access = sys::READ_WRITE | if executable { libc::PROT_EXEC } else { 0 };
+        let start = sys::reserve(bytes, if few { libc::PROT_NONE } else { access })?;
+        // SAFETY: advice about our own mapping. Huge pages would make each stack cost 2 MiB.
+        unsafe { libc::madvise(start as _, bytes, libc::MADV_NOHUGEPAGE) };
+
+        let mut stacks = Stacks { start, stride, guard, unguarded: false };
+        if few {
+            // SAFETY: takes no access away.
+            (0..ranks).try_for_each(|rank| unsafe { sys::protect(&stacks.range(rank as u32), access) })?;
+        } else if !stacks.install_guard(0) {
+            // Some real guards stop an endless recursion before it has eaten all memory.
+            stacks.unguarded = true;
+            for rank in (0..ranks).step_by(ranks.div_ceil(MOST_PROTECTED_GUARDS)) {
+                // SAFETY: nothing uses the mapping yet.
+                unsafe { sys::protect(&stacks.guard(rank as u32), libc::PROT_NONE)? };
+            }
+        }
+        Ok(stacks)
+    }
+
+    fn guard(&self, rank: u32) -> Range<usize> {
+        let start = self.start + rank as usize * self.stride;
+        start..start + self.guard
+    }
+
+    fn install_guard(&self, rank: u32) -> bool {
+        // SAFETY: no stack includes these pages.
+        unsafe { libc::madvise(self.guard(rank).start as _, self.guard, MADV_GUARD_INSTALL) == 0 }
+    }
+
+    pub(crate) fn range(&self, rank: u32) -> Range<usize> {
+        let guard = self.guard(rank);
+        guard.end..guard.start + self.stride
+    }
+
+    /// The last word of a stack, which the rank above overwrites first when it overflows.
+    fn canary(&self, rank: u32) -> *mut usize {
+        (self.range(rank).end - size_of::<usize>()) as *mut usize
+    }
+
+    /// Makes a rank's stack ready for use.
+    pub(crate) fn take(&self, rank: u32) -> Stack {
+        if self.unguarded {
+            for rank in [rank.saturating_sub(1), rank] {
+                // SAFETY: the word is in the mapping, and above all that the coroutine uses.
+                unsafe { self.canary(rank).write(CANARY) };
+            }
+        } else if self.guard == NARROW_GUARD {
+            self.install_guard(rank);
+        }
+        let range = self.range(rank);
+        Stack(range.start..range.end - 16)
+    }
+
+    /// Whether a rank has run past the end of a stack that has no guard.
+    #[inline]
+    pub(crate) fn has_overflowed(&self, rank: u32) -> bool {
+        // SAFETY: `take` wrote this word.
+        self.unguarded && rank > 0 && unsafe { self.canary(rank - 1).read() } != CANARY
+    }
+
+    /// What to tell a user whose rank has run out of stack.
+    pub(crate) fn remedy(&self) -> String {
+        format!(
+            "Each rank has {} of stack. Look for a recursion that never ends, move large local arrays \
+             to the heap, or raise the size with --stack-size.",
+            sys::size_in_words(self.stride - self.guard)
+        )
+    }
+}
+
+pub(crate) struct Stack(Range<usize>);
+
+// SAFETY: the range is aligned, mapped for ever, and either guarded or checked for overflow.
+unsafe impl corosensei::stack::Stack for Stack {
+    fn base(&self) -> StackPointer {
+        StackPointer::new(self.0.end).expect("a mapping is never at address zero")
+    }
+
+    fn limit(&self) -> StackPointer {
+        StackPointer::new(self.0.start).expect("a mapping is never at address zero")
+    }
+}

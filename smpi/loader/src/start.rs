@@ -1,0 +1,223 @@
+//! Takes over the start of the process, and prepares the program to run as many ranks.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::io;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use crate::catalog::{self, Arguments, Moment, Object};
+use crate::elf::Elf;
+use crate::stacks::Stacks;
+use crate::{hooks, memory, signals, sys};
+
+/// What the loader needs from the simulation. Methods that name a rank are called on that rank's
+/// stack, while it runs its own code, and may use [`block_on`](crate::block_on).
+pub trait Services {
+    /// The rank is about to run its first constructor.
+    fn begin(&self, _rank: u32) {}
+
+    /// The rank has run its last exit handler.
+    fn end(&self, _rank: u32) {}
+
+    /// The simulated time since the start, counting what the rank has computed so far.
+    fn now(&self, rank: u32) -> Duration;
+
+    /// Lets simulated time pass for the rank.
+    fn sleep(&self, rank: u32, span: Duration);
+
+    /// The name of the rank's simulated host.
+    fn host_name(&self, rank: u32) -> String;
+
+    /// Tells the user of something that casts doubt on the result.
+    fn warn(&self, message: &str);
+
+    /// Prints `message`, which names the rank at fault if there is one, saves what the run has
+    /// produced, and ends the process with `status`. It may be called on any stack, a signal
+    /// handler's included, and must not block.
+    fn fatal(&self, rank: Option<u32>, status: i32, message: &str) -> !;
+}
+
+/// The user's choices.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settings {
+    /// The bytes of stack for each rank. The default falls from 256 MiB to 256 KiB as ranks grow.
+    pub stack_size: Option<usize>,
+}
+
+/// Why a program cannot be run as many ranks.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages describe them")]
+pub enum Error {
+    #[error("cannot set aside stacks for {ranks} ranks: {source}. Use fewer ranks or a smaller --stack-size")]
+    Stacks { ranks: u32, source: io::Error },
+    #[error(
+        "cannot give {ranks} ranks their own global variables: {source}. Use fewer ranks, or allocate \
+         large arrays with malloc"
+    )]
+    Variables { ranks: u32, source: io::Error },
+    #[error("cannot redirect the calls that {object} makes to the C library: {source}")]
+    Rebinding { object: String, source: io::Error },
+    #[error(
+        "the program defines its own malloc, which ranks cannot share with the simulator. Link the \
+         allocator as a shared library, or leave it out"
+    )]
+    OwnAllocator,
+    #[error("cannot prepare the process for simulation: {0}")]
+    Process(#[from] io::Error),
+}
+
+type Main = unsafe extern "C" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
+
+/// An executable that has been loaded and has not started.
+pub struct Program {
+    main: Main,
+    arguments: Vec<&'static CStr>,
+}
+
+/// All that is fixed once the program is prepared.
+pub(crate) struct Prepared {
+    pub(crate) ranks: u32,
+    pub(crate) services: &'static dyn Services,
+    pub(crate) stacks: Stacks,
+    /// The objects that every rank constructs before `main`, in order.
+    pub(crate) objects: Vec<&'static Object>,
+    pub(crate) arguments: Vec<&'static CStr>,
+    pub(crate) thread: usize,
+    main: Main,
+}
+
+// SAFETY: other threads use the services only to end the process.
+unsafe impl Sync for Prepared {}
+// SAFETY: as above.
+unsafe impl Send for Prepared {}
+
+static PREPARED: OnceLock<Prepared> = OnceLock::new();
+
+#[inline]
+pub(crate) fn try_prepared() -> Option<&'static Prepared> {
+    PREPARED.get()
+}
+
+#[inline]
+pub(crate) fn prepared() -> &'static Prepared {
+    try_prepared().expect("the program is prepared before any rank runs")
+}
+
+impl Prepared {
+    /// Calls `main` for the running rank.
+    pub(crate) fn call_main(&self, arguments: Arguments) -> c_int {
+        // SAFETY: a replica of `main` is `main`, and these are the arguments that it expects.
+        unsafe {
+            let main = std::mem::transmute::<usize, Main>(memory::for_resident(self.main as usize));
+            main(arguments.count, arguments.values, hooks::environment::current())
+        }
+    }
+}
+
+impl Program {
+    /// The command line, starting with the program's name.
+    pub fn arguments(&self) -> &[&'static CStr] {
+        &self.arguments
+    }
+
+    /// Sets aside stacks and variables for `ranks` ranks, which [`run`](crate::run) can then start.
+    ///
+    /// Ranks inherit the environment as it is now, less what only the simulator may see.
+    pub fn prepare(
+        self,
+        ranks: u32,
+        settings: Settings,
+        services: &'static dyn Services,
+    ) -> Result<(), Error> {
+        catalog::discover(Moment::NotTheProgram);
+        let objects = catalog::all();
+        if ranks > 1
+            && sys::symbol(c"malloc").is_some_and(catalog::in_program)
+            && !objects[0].imports(c"malloc")
+        {
+            return Err(Error::OwnAllocator);
+        }
+        let executable = objects.iter().any(|object| object.elf.needs_executable_stack());
+        let stacks = Stacks::new(ranks as usize, settings.stack_size, executable)
+            .map_err(|source| Error::Stacks { ranks, source })?;
+        // Libraries that were preloaded come before the executable, though it does not need them.
+        let order = catalog::construction_order(objects.iter().rev().copied());
+        let Program { main, arguments } = self;
+        let thread = sys::thread_pointer();
+        PREPARED.get_or_init(|| Prepared {
+            ranks,
+            services,
+            stacks,
+            objects: order,
+            arguments,
+            thread,
+            main,
+        });
+
+        hooks::prepare()?;
+        adopt(&objects)?;
+        hooks::environment::hide_simulator();
+        Ok(signals::install()?)
+    }
+}
+
+/// Makes newly loaded objects part of every rank.
+pub(crate) fn adopt(objects: &[&'static Object]) -> Result<(), Error> {
+    let state = hooks::install(objects)?;
+    memory::privatize(prepared().ranks, objects, state)?;
+    hooks::streams::give_input_to_first_rank();
+    Ok(())
+}
+
+/// The library's entry point, if this crate is in a library that comes before the C library.
+fn simulator() -> Option<fn(Program) -> i32> {
+    let own = Elf::loaded().into_iter().find(|elf| elf.extent().contains(&catalog::own_address()))?;
+    let own_symbol = |name| sys::symbol(name).filter(|address| own.extent().contains(address));
+    own_symbol(c"__libc_start_main")?;
+    // SAFETY: the crate's documentation gives this signature, and both were compiled together.
+    own_symbol(c"maquette_main").map(|address| unsafe { std::mem::transmute::<usize, _>(address) })
+}
+
+/// The start-up code of every shared library calls this hook, which is meant for profilers, just
+/// before the library's constructors. That is the moment to keep them for the ranks to run.
+#[unsafe(no_mangle)]
+extern "C" fn __gmon_start__() {
+    static FIRST: std::sync::Once = std::sync::Once::new();
+    FIRST.call_once(|| {
+        if simulator().is_some() {
+            catalog::discover(Moment::BeforeConstructors);
+        }
+    });
+    if hooks::libraries::is_opening() {
+        catalog::discover(Moment::BeforeConstructors);
+    }
+}
+
+/// Called by the executable's entry point, in place of the C library's function.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __libc_start_main(
+    main: Main,
+    count: c_int,
+    values: *mut *mut c_char,
+    init: *mut c_void,
+    fini: *mut c_void,
+    linker_fini: *mut c_void,
+    stack_end: *mut c_void,
+) -> c_int {
+    let Some(simulator) = simulator() else {
+        // The crate is linked into an ordinary executable, such as a test.
+        type Next = *mut c_void;
+        type Start = unsafe extern "C" fn(Main, c_int, *mut *mut c_char, Next, Next, Next, Next) -> c_int;
+        let real = sys::lookup(libc::RTLD_NEXT as usize, c"__libc_start_main").expect("glibc defines it");
+        // SAFETY: the C library's function has this signature.
+        return unsafe {
+            std::mem::transmute::<usize, Start>(real)(main, count, values, init, fini, linker_fini, stack_end)
+        };
+    };
+    catalog::discover(Moment::Constructed);
+    // SAFETY: the kernel passes `count` strings, which last as long as the process.
+    let arguments = (0..count as usize).map(|index| unsafe { CStr::from_ptr(*values.add(index)) }).collect();
+    let status = simulator(Program { main, arguments });
+    crate::flush();
+    std::process::exit(status)
+}

@@ -1,0 +1,133 @@
+//! Small wrappers over the system calls that several modules need.
+
+use std::ffi::{CStr, c_int};
+use std::io;
+use std::ops::Range;
+
+pub(crate) const PAGE: usize = 4096;
+/// What one page table maps.
+pub(crate) const PAGE_TABLE_SPAN: usize = 2 << 20;
+pub(crate) const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+
+pub(crate) const fn page_start(address: usize) -> usize {
+    address & !(PAGE - 1)
+}
+
+/// The whole pages that hold `range`.
+pub(crate) const fn pages_of(range: &Range<usize>) -> Range<usize> {
+    page_start(range.start)..range.end.next_multiple_of(PAGE)
+}
+
+/// Zeroed address space that costs memory only once it is touched, and is never given back.
+pub(crate) fn reserve(bytes: usize, protection: c_int) -> io::Result<usize> {
+    // SAFETY: the kernel chooses the address, so nothing is replaced.
+    unsafe { map(0, bytes, protection, libc::MAP_ANONYMOUS, -1, 0) }
+}
+
+/// Replaces `pages` with zeroed memory.
+///
+/// # Safety
+/// Nothing may depend on what was mapped there.
+pub(crate) unsafe fn map_zeroes(pages: &Range<usize>, protection: c_int) -> io::Result<()> {
+    let flags = libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+    // SAFETY: the caller gives up the old mapping.
+    unsafe { map(pages.start, pages.len(), protection, flags, -1, 0).map(drop) }
+}
+
+/// A private mapping for which no swap space is set aside.
+///
+/// # Safety
+/// With `MAP_FIXED`, nothing may depend on what was mapped at `address`.
+pub(crate) unsafe fn map(
+    address: usize,
+    bytes: usize,
+    protection: c_int,
+    flags: c_int,
+    file: c_int,
+    offset: usize,
+) -> io::Result<usize> {
+    let flags = flags | libc::MAP_PRIVATE | libc::MAP_NORESERVE;
+    // SAFETY: the caller's promise.
+    let mapped = unsafe { libc::mmap(address as _, bytes, protection, flags, file, offset as _) };
+    if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(mapped as usize) }
+}
+
+/// Changes what may be done with the pages that hold `range`.
+///
+/// # Safety
+/// No access that is taken away may be in use.
+pub(crate) unsafe fn protect(range: &Range<usize>, protection: c_int) -> io::Result<()> {
+    let pages = pages_of(range);
+    // SAFETY: the caller's promise.
+    checked(unsafe { libc::mprotect(pages.start as _, pages.len(), protection) })
+}
+
+/// Turns C's convention for failure into Rust's.
+pub(crate) fn checked(result: c_int) -> io::Result<()> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// The definition of `name` that the program would bind to.
+pub(crate) fn symbol(name: &CStr) -> Option<usize> {
+    lookup(libc::RTLD_DEFAULT as usize, name)
+}
+
+/// The definition of `name` in the scope of a `dlopen` handle, or of a pseudo-handle.
+pub(crate) fn lookup(handle: usize, name: &CStr) -> Option<usize> {
+    // SAFETY: the name is terminated, and libraries are never closed, so handles stay valid.
+    let address = unsafe { libc::dlsym(handle as _, name.as_ptr()) } as usize;
+    if address == 0 {
+        // SAFETY: clears the message that the failure left, which the program must not find.
+        unsafe { libc::dlerror() };
+    }
+    (address != 0).then_some(address)
+}
+
+/// The calling thread's `errno`.
+pub(crate) fn errno() -> *mut c_int {
+    // SAFETY: always succeeds.
+    unsafe { libc::__errno_location() }
+}
+
+/// Fails as a C function does.
+pub(crate) fn fail_with(code: c_int) -> c_int {
+    // SAFETY: the thread's own `errno`.
+    unsafe { *errno() = code };
+    -1
+}
+
+/// A number that identifies the calling thread, for the price of one load.
+#[inline]
+pub(crate) fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: the ABI keeps the thread's control block, which points at itself, at `fs:0`.
+    unsafe { std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, preserves_flags)) };
+    pointer
+}
+
+/// Whether a debugger is attached.
+pub(crate) fn is_traced() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    status.lines().filter_map(|line| line.strip_prefix("TracerPid:")).any(|pid| pid.trim() != "0")
+}
+
+/// The machine's memory in bytes.
+pub(crate) fn physical_memory() -> usize {
+    // SAFETY: a query without arguments.
+    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as usize }.saturating_mul(PAGE)
+}
+
+/// Writes to standard error without locks or allocation, as a signal handler must.
+pub(crate) fn write_error(text: &[u8]) {
+    // SAFETY: the bytes are readable. There is nobody to tell if it fails.
+    unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
+}
+
+/// A size for messages, such as `256 KiB`.
+pub(crate) fn size_in_words(bytes: usize) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes >> shift >= 10 || bytes.is_multiple_of(1 << shift)) {
+        Some((shift, unit)) => format!("{} {unit}", bytes >> shift),
+        None => format!("{bytes} bytes"),
+    }
+}
