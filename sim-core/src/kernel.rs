@@ -9,6 +9,7 @@ use slab::Slab;
 
 use crate::engine::Engine;
 use crate::scheduler::{Role, Scheduler};
+use crate::{Event, Observers, Place};
 use crate::{HostId, LinkId, NetworkModel, ProcessId, RunError, ScheduledChange, Span, Time, Topology};
 
 /// How many events pass between two reports of progress.
@@ -55,6 +56,9 @@ struct Shared {
     /// How many timers, transfers and computations are under way, background ones aside.
     under_way: Cell<u64>,
     events_until_report: Cell<u32>,
+    /// Whether a sleep or a computation has held up a process since this was last taken.
+    occupied: Cell<bool>,
+    observers: Observers,
     failed: Cell<bool>,
     failure: RefCell<Option<Box<RunError>>>,
     scheduler: RefCell<Scheduler>,
@@ -83,6 +87,8 @@ impl Kernel {
             role: Cell::new(Role::Main),
             under_way: Cell::new(0),
             events_until_report: Cell::new(EVENTS_PER_REPORT),
+            occupied: Cell::new(false),
+            observers: Observers::default(),
             failed: Cell::new(false),
             failure: RefCell::new(None),
             scheduler: RefCell::default(),
@@ -103,6 +109,27 @@ impl Kernel {
     #[inline]
     pub fn topology(&self) -> &Rc<dyn Topology> {
         &self.0.topology
+    }
+
+    /// The tools that watch this simulation.
+    #[inline]
+    pub fn observers(&self) -> &Observers {
+        &self.0.observers
+    }
+
+    /// Tells the tools, if there are any, of something that happens now.
+    #[inline]
+    pub fn emit(&self, place: Place, event: Event<'_>) {
+        if self.0.observers.any() {
+            self.0.observers.tell(self.now(), place, &event);
+        }
+    }
+
+    /// Whether [`sleep`](Self::sleep) or [`compute_for`](Self::compute_for) has been pending since
+    /// the last call. A task runtime tells by this a task that is busy from one that waits.
+    #[inline]
+    pub fn take_occupied(&self) -> bool {
+        self.0.occupied.take()
     }
 
     /// The process that is running, or that ran last.
@@ -234,6 +261,7 @@ impl Kernel {
             if !std::mem::replace(&mut armed, true) {
                 self.wake_at(time, self.current());
             }
+            self.0.occupied.set(true);
             Poll::Pending
         })
     }
@@ -253,7 +281,13 @@ impl Kernel {
     pub async fn compute_for(&self, host: HostId, length: Span) {
         let is_free = || self.0.engine.borrow_mut().hosts.has_free_core(host);
         if !(length.is_zero() || is_free() && self.skip_to(self.now() + length)) {
-            self.start_computation(host, length).await;
+            let mut computation = self.start_computation(host, length);
+            poll_fn(|context| {
+                let state = std::pin::Pin::new(&mut computation).poll(context);
+                self.0.occupied.set(state.is_pending());
+                state
+            })
+            .await;
         }
     }
 
