@@ -8,6 +8,7 @@ use maquette_platforms::{MpiModel, Platform};
 use maquette_sim_core::{HostId, Kernel, Listener, RunError, Simulation, Time};
 use slab::Slab;
 
+use crate::collective::Choices;
 use crate::creation::Gatherings;
 use crate::engine::{Engine, RankState};
 use crate::polling::Activity;
@@ -91,6 +92,7 @@ struct State {
     contexts: Cell<u64>,
     engine: RefCell<Engine>,
     gatherings: RefCell<Gatherings>,
+    choices: Choices,
     simulation: RefCell<Option<Simulation>>,
     running: Cell<u32>,
     failure: RefCell<Option<Failure>>,
@@ -128,6 +130,7 @@ impl Job {
                 warnings: Warnings::new(settings.describe_site),
             }),
             kernel,
+            choices: Choices::new(&platform.mpi),
             platform,
             settings,
             world: Context::world(Group::range(placement.len() as u32)),
@@ -214,6 +217,11 @@ impl Job {
 
     pub(crate) fn gatherings(&self) -> RefMut<'_, Gatherings> {
         self.0.gatherings.borrow_mut()
+    }
+
+    #[inline]
+    pub(crate) fn choices(&self) -> &Choices {
+        &self.0.choices
     }
 
     pub(crate) fn world(&self) -> &Rc<Context> {

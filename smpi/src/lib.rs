@@ -1,5 +1,6 @@
 //! MPI on a simulated machine: its semantics, its timing, and a typed API for Rust.
 
+mod collective;
 mod comm;
 mod creation;
 mod diagnosis;
@@ -15,6 +16,7 @@ mod request;
 mod typed;
 mod warnings;
 
+pub use collective::{Algorithm, Blocks, Collective, Counts, Kind, Usage, check_algorithms};
 pub use comm::{Comm, Context};
 pub use engine::{Call, Completion, Request, Stats, Status};
 pub use exchange::{Exchange, Signature};

@@ -26,6 +26,7 @@ impl Session {
     pub fn prepare(options: &Options, describe_site: fn(usize) -> String) -> Result<Session> {
         let started = Instant::now();
         let platform = maquette_platforms::load(options.platform.as_deref(), options.ranks, &options.cfg)?;
+        maquette_smpi::check_algorithms(&platform.mpi)?;
         let placement = platform.place(options.ranks, &options.placement())?;
         ensure!(placement.len() <= MOST_RANKS as usize, "the platform has too many places: choose with -n");
         let meters = Meters::new(&options.counters, &platform, &placement)?;

@@ -1,5 +1,6 @@
 //! What a run came to, for people and as JSON.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -53,6 +54,8 @@ pub(crate) struct Summary {
     sleep_seconds: Spread,
     messages: u64,
     bytes: u64,
+    /// Calls, by collective and algorithm.
+    collectives: BTreeMap<&'static str, BTreeMap<&'static str, u64>>,
     #[serde(flatten)]
     counters: Report,
     warnings: Vec<String>,
@@ -66,6 +69,10 @@ impl Summary {
         hosts.sort_unstable();
         hosts.dedup();
         let total = |part: fn(Stats) -> u64| (0..job.size()).map(|rank| part(job.stats(rank))).sum();
+        let mut collectives = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for usage in job.collectives() {
+            collectives.entry(usage.collective).or_default().insert(usage.algorithm, usage.calls);
+        }
         Summary {
             version: FORMAT_VERSION,
             failure: outcome.failure.as_ref().map(ToString::to_string),
@@ -80,6 +87,7 @@ impl Summary {
             sleep_seconds: Spread::of(job, |stats| stats.asleep),
             messages: total(|stats| stats.messages_sent),
             bytes: total(|stats| stats.bytes_sent),
+            collectives,
             counters,
             warnings: outcome.warnings.clone(),
             host_time,
@@ -118,6 +126,11 @@ impl fmt::Display for Summary {
             grouped(self.messages),
             grouped(self.bytes)
         )?;
+        for (collective, algorithms) in &self.collectives {
+            let names: Vec<_> = algorithms.keys().copied().collect();
+            let (calls, width) = (grouped(algorithms.values().sum()), 24 - collective.len());
+            writeln!(out, "  {collective} {calls:>width$}         ({})", names.join(", "))?;
+        }
         writeln!(out, "  host time      {:>10}", Span::from_secs_f64(self.host_time.as_secs_f64()))?;
         write!(out, "{}", self.counters)
     }

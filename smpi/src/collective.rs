@@ -1,0 +1,119 @@
+//! Collective operations on intracommunicators (MPI 3.1, chapter 5).
+//!
+//! A call is described by a [`Collective`], an [`Algorithm`] is chosen for it, and that runs as
+//! ordinary messages. Most algorithms are those of Thakur, Rabenseifner and Gropp, "Optimization of
+//! collective communication operations in MPICH" (IJHPCA 2005). Local copies and the arithmetic of
+//! reductions take no simulated time.
+
+mod algorithm;
+mod allgather;
+mod alltoall;
+mod bcast;
+mod choice;
+mod gather;
+mod open_mpi;
+mod operation;
+mod pieces;
+mod reduce;
+mod reduce_scatter;
+mod rules;
+mod team;
+mod tree;
+
+use maquette_data::{Buffer, Op, Result, require};
+
+pub use algorithm::{Algorithm, Kind};
+pub(crate) use choice::Choices;
+pub use choice::{Usage, check_algorithms};
+pub use operation::{Blocks, Collective, Counts};
+
+use self::reduce::Reduction;
+use self::team::Team;
+use self::tree::Tree;
+use crate::{Comm, Exchange, Request, Status};
+
+impl Comm {
+    /// Takes part in a collective operation, and blocks until this rank's part is over.
+    pub async fn collective(&self, operation: Collective) -> Result<()> {
+        let (exchange, algorithm) = self.begin(&operation, true)?;
+        run(&exchange, algorithm, &operation).await
+    }
+
+    /// Takes part in a collective operation while the rank goes on.
+    pub fn start_collective(&self, operation: Collective) -> Request {
+        let begun = self.begin(&operation, false);
+        self.owner().spawn(async move {
+            let (exchange, algorithm) = begun?;
+            run(&exchange, algorithm, &operation).await.map(|()| Status::default())
+        })
+    }
+
+    fn begin(&self, operation: &Collective, blocking: bool) -> Result<(Exchange, Algorithm)> {
+        require!(self.remote_group().is_none(), Comm, "this collective needs an intracommunicator");
+        let (signature, facts) = operation.examine(self.rank(), self.size(), blocking)?;
+        let exchange = self.exchange(signature)?;
+        let choices = self.owner().job().choices();
+        choices.check()?;
+        let algorithm = choices.choose(&facts);
+        if self.rank() == 0 {
+            choices.record(facts.kind, algorithm);
+        }
+        Ok((exchange, algorithm))
+    }
+}
+
+async fn run(exchange: &Exchange, algorithm: Algorithm, operation: &Collective) -> Result<()> {
+    let all = Team::from(exchange, 0);
+    match operation {
+        Collective::Barrier => barrier(all, algorithm).await,
+        Collective::Bcast { buffer, root } => {
+            bcast::run(Team::from(exchange, *root), algorithm, buffer).await
+        }
+        Collective::Gather { send, receive, root } => {
+            gather::gather(Team::from(exchange, *root), algorithm, send.as_ref(), receive).await
+        }
+        Collective::Scatter { send, receive, root } => {
+            gather::scatter(Team::from(exchange, *root), algorithm, send, receive.as_ref()).await
+        }
+        Collective::Allgather { send, receive } => {
+            allgather::run(all, algorithm, send.as_ref(), receive).await
+        }
+        Collective::Alltoall { send, receive } => alltoall::run(all, algorithm, send.as_ref(), receive).await,
+        Collective::Reduce { send, receive, op, root } => {
+            Reduction::new(all, send, receive, op).reduce(algorithm, *root).await
+        }
+        Collective::Allreduce { send, receive, op } => {
+            Reduction::new(all, send, receive, op).allreduce(algorithm).await
+        }
+        Collective::ReduceScatter { send, receive, counts, op } => {
+            Reduction::new(all, send, receive, op).reduce_scatter(algorithm, counts).await
+        }
+        Collective::Scan { send, receive, op } | Collective::Exscan { send, receive, op } => {
+            let inclusive = matches!(operation, Collective::Scan { .. });
+            Reduction::new(all, send, receive, op).scan(algorithm, inclusive).await
+        }
+    }
+}
+
+/// A barrier is a reduction of nothing whose result everybody needs.
+async fn barrier(all: Team<'_>, algorithm: Algorithm) -> Result<()> {
+    let (nothing, op) = (Buffer::empty(), Op::SUM);
+    let reduction = Reduction::new(all, &None, &nothing, &op);
+    match algorithm {
+        Algorithm::Dissemination => all.exchange.disseminate(0).await,
+        Algorithm::RecursiveDoubling => reduction.doubling().await,
+        Algorithm::Linear if all.rank != 0 => {
+            all.send(Buffer::empty(), 0).await?;
+            all.recv(Buffer::empty(), 0).await
+        }
+        Algorithm::Linear => {
+            let others = || (1..all.size).map(|peer| (Buffer::empty(), peer));
+            all.post(others(), []).await?;
+            all.post([], others()).await
+        }
+        _ => {
+            reduction.up(Tree::BINOMIAL, 0).await?;
+            bcast::down(all, Tree::BINOMIAL, &nothing).await
+        }
+    }
+}

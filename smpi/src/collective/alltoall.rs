@@ -1,0 +1,104 @@
+//! All-to-all exchanges.
+
+use maquette_data::{Buffer, Result};
+
+use super::pieces::{Cuts, Pieces, keep, scratch_bytes};
+use super::team::Team;
+use super::{Algorithm, Blocks, allgather};
+
+/// How many peers the scattered algorithm deals with at a time.
+const WINDOW: u32 = 32;
+
+pub(super) async fn run(
+    all: Team<'_>,
+    algorithm: Algorithm,
+    send: Option<&Blocks>,
+    receive: &Blocks,
+) -> Result<()> {
+    let send = &match (send, receive) {
+        (Some(send), _) => send.clone(),
+        (None, Blocks::Varying(blocks)) => Blocks::Varying(blocks.iter().map(Buffer::snapshot).collect()),
+        (None, Blocks::Regular(first)) => {
+            Blocks::Regular(Pieces::for_blocks(receive, all.size).whole.snapshot().block(0, first.count()))
+        }
+    };
+    keep(&receive.block(all.rank), &send.block(all.rank))?;
+    let varying = matches!(send, Blocks::Varying(_)) || matches!(receive, Blocks::Varying(_));
+    // SimGrid sends even the empty blocks of an alltoallv, and real libraries do not.
+    let sparse = varying && !all.exchange.comm().owner().job().model().simgrid;
+    let message = |blocks: &Blocks, peer| {
+        Some((blocks.block(peer), peer)).filter(|message| !sparse || message.0.bytes() > 0)
+    };
+    match algorithm {
+        Algorithm::Linear if varying => {
+            let receives = all.others().filter_map(|peer| message(receive, peer));
+            all.post(receives, all.others().filter_map(|peer| message(send, peer))).await
+        }
+        Algorithm::Linear | Algorithm::Scattered => {
+            let window = if algorithm == Algorithm::Linear { all.size } else { WINDOW };
+            for first in (0..all.size).step_by(window as usize) {
+                let distances = first.max(1)..all.size.min(first + window);
+                let receives = distances.clone().filter_map(|distance| message(receive, all.after(distance)));
+                all.post(receives, distances.filter_map(|distance| message(send, all.before(distance))))
+                    .await?;
+            }
+            Ok(())
+        }
+        Algorithm::Pairwise | Algorithm::Ring => {
+            for step in 1..all.size {
+                let (to, from) = if algorithm == Algorithm::Ring {
+                    (all.after(step), all.before(step))
+                } else {
+                    all.pair(step)
+                };
+                all.sendrecv(send.block(to), to, receive.block(from), from).await?;
+            }
+            Ok(())
+        }
+        Algorithm::Bruck => Box::pin(bruck(all, send, receive)).await,
+        _ => Box::pin(by_allgather(all, send, receive)).await,
+    }
+}
+
+/// A block that must go d members ahead moves 2ʲ ahead for each bit j of d (Bruck, Ho, Kipnis,
+/// Upfal and Weathersby, TPDS 1997).
+async fn bruck(all: Team<'_>, send: &Blocks, receive: &Blocks) -> Result<()> {
+    let (rank, size, sample) = (all.rank, all.size, receive.block(0));
+    let room = |blocks: u32| Pieces {
+        whole: scratch_bytes(&sample, u64::from(blocks) * sample.bytes()),
+        cuts: Cuts::every(sample.bytes()),
+    };
+    // By the distance that each block goes.
+    let (held, send) = (room(size), Pieces::for_blocks(send, size));
+    held.run(0..size - rank).copy_from(&send.run(rank..size));
+    held.run(size - rank..size).copy_from(&send.run(0..rank));
+    let (outgoing, incoming) = (room(size / 2), room(size / 2));
+    for bit in all.doublings() {
+        // Runs of the distances that have this bit, and their places in the message.
+        let runs = (bit..size).step_by(2 * bit as usize).map(|first| {
+            let (count, place) = (bit.min(size - first), (first - bit) / 2);
+            (first..first + count, place..place + count)
+        });
+        let count = runs.clone().next_back().map_or(0, |last| last.1.end);
+        runs.clone().for_each(|(blocks, places)| _ = outgoing.run(places).copy_from(&held.run(blocks)));
+        all.sendrecv(outgoing.run(0..count), all.after(bit), incoming.run(0..count), all.before(bit)).await?;
+        runs.for_each(|(blocks, places)| _ = held.run(blocks).copy_from(&incoming.run(places)));
+    }
+    (1..size).for_each(|distance| _ = receive.block(all.before(distance)).copy_from(&held.one(distance)));
+    Ok(())
+}
+
+/// Everybody gets everything, and keeps its own blocks.
+async fn by_allgather(all: Team<'_>, send: &Blocks, receive: &Blocks) -> Result<()> {
+    let row = Pieces::for_blocks(send, all.size).whole;
+    let rows = Pieces {
+        whole: scratch_bytes(&row, row.bytes() * u64::from(all.size)),
+        cuts: Cuts::every(row.bytes()),
+    };
+    rows.one(all.rank).copy_from(&row);
+    allgather::logarithmic(all, &rows).await?;
+    all.others().for_each(|peer| {
+        _ = receive.block(peer).copy_from(&Pieces::even(rows.one(peer), all.size).one(all.rank))
+    });
+    Ok(())
+}

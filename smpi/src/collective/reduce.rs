@@ -1,0 +1,229 @@
+//! Reductions of whole vectors: to a root, to all, and over prefixes.
+//!
+//! Operands are combined in the order of the ranks, unless the operation is commutative.
+
+use std::ops::Range;
+
+use maquette_data::{Buffer, Op, Result};
+
+use super::rules::Facts;
+use super::team::{Fold, Team};
+use super::tree::Tree;
+use super::{Algorithm, Kind, bcast};
+
+/// One rank's part in a reduction.
+#[derive(Clone, Copy)]
+pub(super) struct Reduction<'a> {
+    pub(super) all: Team<'a>,
+    pub(super) input: &'a Buffer,
+    pub(super) output: &'a Buffer,
+    /// Whether the input is the output.
+    pub(super) in_place: bool,
+    pub(super) op: &'a Op,
+}
+
+impl<'a> Reduction<'a> {
+    pub(super) fn new(all: Team<'a>, send: &'a Option<Buffer>, output: &'a Buffer, op: &'a Op) -> Self {
+        Reduction { all, input: send.as_ref().unwrap_or(output), output, in_place: send.is_none(), op }
+    }
+
+    /// Room for another rank's vector.
+    pub(super) fn scratch(&self) -> Buffer {
+        self.input.scratch_like(self.input.count())
+    }
+
+    /// The output, once it holds the input.
+    pub(super) fn primed(&self) -> Buffer {
+        if !self.in_place {
+            self.output.copy_from(self.input);
+        }
+        self.output.clone()
+    }
+
+    /// Adds to `partial` what came from another rank. That may be overwritten.
+    pub(super) fn combine(&self, partial: &Buffer, incoming: &Buffer, from: u32) {
+        if from < self.all.rank || self.op.is_commutative() {
+            self.op.apply(incoming, partial);
+        } else {
+            self.op.apply(partial, incoming);
+            partial.copy_from(incoming);
+        }
+    }
+
+    pub(super) async fn reduce(&self, algorithm: Algorithm, root: u32) -> Result<()> {
+        let all = self.all;
+        match algorithm {
+            Algorithm::Linear if all.rank == root => self.direct(0..all.size, 0..0).await,
+            Algorithm::Linear => all.post([], [(self.input.clone(), root)]).await,
+            Algorithm::Sequential if all.rank == root => self.sequential().await,
+            Algorithm::Sequential => all.send(self.input.clone(), root).await,
+            Algorithm::Rabenseifner => Box::pin(self.rabenseifner(Some(root))).await,
+            _ => self.up(Tree::of(algorithm), root).await,
+        }
+    }
+
+    pub(super) async fn allreduce(&self, algorithm: Algorithm) -> Result<()> {
+        let all = self.all;
+        match algorithm {
+            Algorithm::Linear => self.direct(0..all.size, 0..all.size).await,
+            Algorithm::RecursiveDoubling => self.doubling().await,
+            Algorithm::Rabenseifner => Box::pin(self.rabenseifner(None)).await,
+            Algorithm::Ring => Box::pin(self.ring_allreduce()).await,
+            _ => {
+                self.reduce_as_chosen().await?;
+                let algorithm = all.choose(&Facts::plain(Kind::Bcast, all.size, self.output.bytes()));
+                bcast::run(all, algorithm, self.output).await
+            }
+        }
+    }
+
+    /// To rank 0, by the algorithm that `MPI_Reduce` would use.
+    pub(super) fn reduce_as_chosen(&self) -> impl Future<Output = Result<()>> {
+        self.reduce(self.all.choose(&Facts::reduction(Kind::Reduce, self.all.size, self.input, self.op)), 0)
+    }
+
+    pub(super) async fn scan(&self, algorithm: Algorithm, inclusive: bool) -> Result<()> {
+        let Team { rank, size, .. } = self.all;
+        match algorithm {
+            Algorithm::Linear => self.direct(0..rank + u32::from(inclusive), rank + 1..size).await,
+            Algorithm::Chain => self.chain_scan(inclusive).await,
+            _ => self.doubling_scan(inclusive).await,
+        }
+    }
+
+    /// Reduces the vectors of `sources`, and sends its own to `destinations`, all at once.
+    async fn direct(&self, sources: Range<u32>, destinations: Range<u32>) -> Result<()> {
+        let (rank, count) = (self.all.rank, self.input.count());
+        let vectors = self.input.scratch_like(count * sources.len() as u64);
+        let of = |source: u32| vectors.block((u64::from(source) * count).cast_signed(), count);
+        if sources.contains(&rank) {
+            of(rank).copy_from(self.input);
+        }
+        let receives = sources.clone().filter(|&peer| peer != rank).map(|peer| (of(peer), peer));
+        self.all
+            .post(receives, destinations.filter(|&peer| peer != rank).map(|peer| (self.input.clone(), peer)))
+            .await?;
+        let mut operands = sources.rev().map(of);
+        if let Some(result) = operands.next() {
+            operands.for_each(|operand| self.op.apply(&operand, &result));
+            self.output.copy_from(&result);
+        }
+        Ok(())
+    }
+
+    /// At the root: receives from one rank at a time, the last first.
+    async fn sequential(&self) -> Result<()> {
+        let (result, incoming) = (self.scratch(), self.scratch());
+        for peer in (0..self.all.size).rev() {
+            let is_first = peer == self.all.size - 1;
+            let operand = if is_first { &result } else { &incoming };
+            if peer == self.all.rank {
+                operand.copy_from(self.input);
+            } else {
+                self.all.recv(operand.clone(), peer).await?;
+            }
+            if !is_first {
+                self.op.apply(operand, &result);
+            }
+        }
+        self.output.copy_from(&result);
+        Ok(())
+    }
+
+    /// Up a tree. To keep operands in order it must be rooted at rank 0, which then sends the result on.
+    pub(super) async fn up(&self, tree: Tree, root: u32) -> Result<()> {
+        let top = if self.op.is_commutative() { root } else { 0 };
+        let (all, team) = (self.all, Team::from(self.all.exchange, top));
+        let node = tree.node(team.rank, team.size);
+        let partial = match (all.rank == top && top == root, node.children.is_empty()) {
+            (true, _) => self.primed(),
+            (false, true) => self.input.clone(),
+            (false, false) => self.input.snapshot(),
+        };
+        for child in &node.children {
+            let incoming = self.scratch();
+            team.recv(incoming.clone(), child.start).await?;
+            self.combine(&partial, &incoming, team.real(child.start));
+        }
+        match node.parent {
+            Some(parent) => team.send(partial, parent).await?,
+            None if top != root => all.send(partial, root).await?,
+            None => {}
+        }
+        if top != root && all.rank == root {
+            all.recv(self.output.clone(), top).await?;
+        }
+        Ok(())
+    }
+
+    /// Has each pair of a fold combine its vectors at its representative. Returns their team.
+    pub(super) async fn fold(&self, fold: Fold, partial: &Buffer) -> Result<Option<Team<'a>>> {
+        let team = Team::folded(self.all.exchange, fold);
+        match fold.partner(self.all.rank) {
+            Some(partner) if team.is_some() => {
+                let incoming = self.scratch();
+                self.all.recv(incoming.clone(), partner).await?;
+                self.combine(partial, &incoming, partner);
+            }
+            Some(partner) => self.all.send(partial.clone(), partner).await?,
+            None => {}
+        }
+        Ok(team)
+    }
+
+    /// Has each representative of a pair give its partner the result.
+    pub(super) async fn unfold(&self, fold: Fold, represents: bool) -> Result<()> {
+        match fold.partner(self.all.rank) {
+            Some(partner) if represents => self.all.send(self.output.clone(), partner).await,
+            Some(partner) => self.all.recv(self.output.clone(), partner).await,
+            None => Ok(()),
+        }
+    }
+
+    /// An allreduce by recursive doubling.
+    pub(super) async fn doubling(&self) -> Result<()> {
+        let (fold, partial) = (Fold::new(self.all.size, None, false), self.primed());
+        let team = self.fold(fold, &partial).await?;
+        if let Some(team) = team {
+            let incoming = self.scratch();
+            for peer in team.doublings().map(|distance| team.rank ^ distance) {
+                team.sendrecv(partial.clone(), peer, incoming.clone(), peer).await?;
+                self.combine(&partial, &incoming, team.real(peer));
+            }
+        }
+        self.unfold(fold, team.is_some()).await
+    }
+
+    async fn chain_scan(&self, inclusive: bool) -> Result<()> {
+        let all = self.all;
+        let partial = if inclusive { self.primed() } else { self.input.snapshot() };
+        if all.rank > 0 {
+            let before = if inclusive { self.scratch() } else { self.output.clone() };
+            all.recv(before.clone(), all.rank - 1).await?;
+            self.op.apply(&before, &partial);
+        }
+        if all.rank + 1 < all.size { all.send(partial, all.rank + 1).await } else { Ok(()) }
+    }
+
+    /// Ranks swap the totals of ever larger aligned groups, and keep those of the groups below them.
+    async fn doubling_scan(&self, inclusive: bool) -> Result<()> {
+        let all = self.all;
+        let (total, incoming) = (self.input.snapshot(), self.scratch());
+        let mut has_result = inclusive;
+        if inclusive {
+            self.primed();
+        }
+        for peer in all.doublings().map(|distance| all.rank ^ distance).filter(|&peer| peer < all.size) {
+            all.sendrecv(total.clone(), peer, incoming.clone(), peer).await?;
+            if peer < all.rank {
+                if std::mem::replace(&mut has_result, true) {
+                    self.op.apply(&incoming, self.output);
+                } else {
+                    self.output.copy_from(&incoming);
+                }
+            }
+            self.combine(&total, &incoming, peer);
+        }
+        Ok(())
+    }
+}
