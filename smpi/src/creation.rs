@@ -10,17 +10,11 @@ use std::rc::Rc;
 use maquette_data::{Buffer, Group, Result};
 use rustc_hash::FxHashMap;
 
-use crate::{Comm, Context, Exchange, Job, Signature};
+use crate::meeting::{Members, Occasion};
+use crate::{Comm, Context, Exchange, Job, Rank, Request, Signature, Status};
 
 /// A colour and a key.
 const SPLIT_BYTES: u64 = 8;
-/// A communicator's number.
-const ID_BYTES: u64 = 4;
-
-/// Communicators that some members of [`Comm::create_group`] have yet to join, with how many, by
-/// parent, tag and first member.
-#[derive(Default)]
-pub(crate) struct Gatherings(FxHashMap<(u64, i32, u32), Vec<(Group, Rc<Context>, u32)>>);
 
 struct Split {
     choices: RefCell<Vec<(u32, i32, u32)>>,
@@ -61,27 +55,27 @@ impl Comm {
 
     /// Takes the time that the members of a new communicator need to agree on its number.
     async fn agree(self) -> Result<Comm> {
-        let exchange = self.exchange(Signature::named("agree"))?;
-        if self.remote_group().is_some() {
-            let local = self.local();
-            local.synchronize().await?;
-            if self.rank() == 0 {
-                exchange.sendrecv(Buffer::phantom(ID_BYTES), 0, Buffer::phantom(ID_BYTES), 0).await?;
-            }
-            local.synchronize().await?;
-        } else {
-            exchange.disseminate(0).await?;
-        }
+        self.exchange(Signature::named("agree"))?.hold_all().await?;
         Ok(self)
+    }
+
+    fn copy(&self) -> Result<Comm> {
+        let exchange = self.exchange(Signature::named("comm_dup"))?;
+        let context = exchange.shared(|| self.context().duplicate(self.owner().job()));
+        Ok(self.with_context(Rc::clone(&context)))
     }
 
     /// Another communicator with the same groups. The call counts as made now, not when awaited.
     pub fn dup(&self) -> impl Future<Output = Result<Comm>> + use<> {
-        let copy = self.exchange(Signature::named("comm_dup")).map(|exchange| {
-            let context = exchange.shared(|| self.context().duplicate(self.owner().job()));
-            self.with_context(Rc::clone(&context))
-        });
+        let copy = self.copy();
         async { copy?.agree().await }
+    }
+
+    /// The same without blocking. The copy may be used once the request has completed.
+    pub fn idup(&self) -> Result<(Comm, Request)> {
+        let copy = self.copy()?;
+        let agreement = copy.exchange(Signature::named("agree"))?;
+        Ok((copy, self.owner().spawn(async move { agreement.hold_all().await.map(|()| Status::default()) })))
     }
 
     /// Divides an intracommunicator by colour, and orders each part by key, then by old rank.
@@ -116,25 +110,15 @@ impl Comm {
 
     /// As [`Comm::create`], but only the group's members call it.
     pub async fn create_group(&self, group: &Group, tag: i32) -> Result<Option<Comm>> {
-        let (owner, job) = (self.owner(), self.owner().job());
+        Comm::from_group(self.owner(), group, &format!("{}/{tag}", self.id())).await
+    }
+
+    /// A communicator that the members of `group` make with no parent. Others get nothing.
+    pub async fn from_group(owner: &Rank, group: &Group, label: &str) -> Result<Option<Comm>> {
         let Some(rank) = group.rank_of(owner.index()) else { return Ok(None) };
-        let context = {
-            let (key, mut gatherings) = ((self.id(), tag, group.member(0)), job.gatherings());
-            let open = gatherings.0.entry(key).or_default();
-            let place = open.iter().position(|gathering| gathering.0 == *group).unwrap_or_else(|| {
-                open.push((group.clone(), Context::new(job, group.clone()), group.size()));
-                open.len() - 1
-            });
-            let context = open[place].1.clone();
-            open[place].2 -= 1;
-            open.retain(|gathering| gathering.2 > 0);
-            if open.is_empty() {
-                gatherings.0.remove(&key);
-            }
-            context
-        };
-        let comm = Comm::new(owner.clone(), context, 0, rank);
-        // A full barrier, so that no member can begin the next such call before all have joined.
+        let occasion = Occasion::Founding { label: label.to_owned(), members: Members(group.clone()) };
+        let context = owner.meet(occasion, rank, group.size(), || Context::new(owner.job(), group.clone()));
+        let comm = Comm::new(owner.clone(), Rc::clone(&context), 0, rank);
         comm.synchronize().await?;
         Ok(Some(comm))
     }

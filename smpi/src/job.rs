@@ -9,8 +9,8 @@ use maquette_sim_core::{HostId, Kernel, Listener, RunError, Simulation, Time};
 use slab::Slab;
 
 use crate::collective::Choices;
-use crate::creation::Gatherings;
 use crate::engine::{Engine, RankState};
+use crate::meeting::Meetings;
 use crate::polling::Activity;
 use crate::warnings::Warnings;
 use crate::{Call, Context, Rank, Stats, diagnosis};
@@ -91,8 +91,8 @@ struct State {
     world: Rc<Context>,
     contexts: Cell<u64>,
     engine: RefCell<Engine>,
-    gatherings: RefCell<Gatherings>,
     choices: Choices,
+    meetings: RefCell<Meetings>,
     simulation: RefCell<Option<Simulation>>,
     running: Cell<u32>,
     failure: RefCell<Option<Failure>>,
@@ -135,7 +135,7 @@ impl Job {
             settings,
             world: Context::world(Group::range(placement.len() as u32)),
             contexts: Cell::new(Context::PREDEFINED),
-            gatherings: RefCell::default(),
+            meetings: RefCell::default(),
             simulation: RefCell::new(Some(simulation)),
             running: Cell::new(placement.len() as u32),
             failure: RefCell::new(None),
@@ -215,8 +215,8 @@ impl Job {
         self.0.engine.borrow_mut()
     }
 
-    pub(crate) fn gatherings(&self) -> RefMut<'_, Gatherings> {
-        self.0.gatherings.borrow_mut()
+    pub(crate) fn meetings(&self) -> RefMut<'_, Meetings> {
+        self.0.meetings.borrow_mut()
     }
 
     #[inline]

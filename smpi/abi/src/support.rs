@@ -10,6 +10,7 @@ use crate::{Function, functions};
 ///
 /// A Rust function at the top level of a module, declared `pub(crate) fn mpi_type_vector(`, implements
 /// `MPI_Type_vector`. One named after a blocking collective implements all three of its forms.
+/// The name may also come from `use other as mpi_name;`, or from a one-line call of a macro.
 #[derive(Debug)]
 pub struct Implementations(BTreeMap<String, String>);
 
@@ -39,16 +40,17 @@ impl Implementations {
         Ok(())
     }
 
-    /// Besides functions, `pub(crate) use other as mpi_name;` counts: two names may share one body.
     fn declare(&mut self, line: &str, module: &str) {
-        let name = match line.strip_prefix("pub(crate) use ") {
-            Some(alias) => alias.split_once(" as ").map(|(_, name)| name),
-            None => line.strip_prefix("pub(crate) fn "),
+        let declared = match line.split_once(" as ").or_else(|| line.split_once("!(")) {
+            _ if line.starts_with([' ', '/']) => "",
+            _ if line.starts_with("pub(crate) fn ") => line.split('(').nth(1).unwrap_or_default(),
+            Some((_, rest)) => rest,
+            None => "",
         };
-        if let Some(name) = name.and_then(|rest| rest.split(['(', '<', ';']).next())
-            && (name.starts_with("mpi_") || name.starts_with("mpix_"))
-        {
-            self.0.insert(name.to_owned(), format!("{module}::{name}"));
+        for name in declared.split(|letter: char| !letter.is_alphanumeric() && letter != '_') {
+            if name.starts_with("mpi_") || name.starts_with("mpix_") {
+                self.0.insert(name.to_owned(), format!("{module}::{name}"));
+            }
         }
     }
 
