@@ -188,8 +188,9 @@ pub(crate) fn mpi_type_create_subarray(
 }
 
 fn distribution(me: &Caller, kind: Arg<i64>, length: Arg<i64>) -> Result<Distribution> {
-    let length =
-        || (length.value != MPI_DISTRIBUTE_DFLT_DARG.into()).then(|| length.at_least(1)?.get(me)).transpose();
+    let length = || {
+        (length.value != i64::from(MPI_DISTRIBUTE_DFLT_DARG)).then(|| length.at_least(1)?.get(me)).transpose()
+    };
     match kind.get(me)? {
         MPI_DISTRIBUTE_NONE => Ok(Distribution::None),
         MPI_DISTRIBUTE_BLOCK => length().map(Distribution::Block),
@@ -216,7 +217,7 @@ pub(crate) fn mpi_type_create_darray(
 ) -> Result<()> {
     let (sizes, grid) = (sizes.check::<u64>(me, count)?, processes.check::<u64>(me, count)?);
     let cells = grid.iter().fold(1u64, |product, &side| product.saturating_mul(side));
-    require!(cells == size.into(), Arg, "the process grid has {cells} cells, but `size` is {size}");
+    require!(cells == u64::from(size), Arg, "the process grid has {cells} cells, but `size` is {size}");
     let mut dimensions = Vec::new();
     for (index, (kind, length)) in kinds.elements(count)?.zip(lengths.elements(count)?).enumerate() {
         dimensions.push((sizes[index], distribution(me, kind.argument(), length.argument())?, grid[index]));

@@ -1,0 +1,331 @@
+//! Communicators and intercommunicators (MPI 4.0, sections 7.4 and 7.6).
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ops::Deref;
+use std::rc::Rc;
+
+use maquette_smpi::{Comm, Similarity, Topology};
+
+use crate::error::handler::{self, Subject};
+use crate::prelude::*;
+use crate::{attribute, data, request};
+
+/// The hints that a communicator keeps. It is free to ignore them, and does.
+const HINTS: [&str; 4] = [
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+];
+const RESOURCE_HINT: &str = "mpi_hw_resource_type";
+/// The one hardware resource that a platform divides ranks by.
+const HOST_RESOURCE: &str = "mpi_shared_memory";
+
+/// A communicator, with what only C programs know of it.
+pub(crate) struct Communicator {
+    comm: Comm,
+    handle: Cell<Handle>,
+    pub(crate) topology: Option<Rc<Topology>>,
+    hints: OnceCell<Box<RefCell<Info>>>,
+}
+
+/// A communicator as an argument.
+pub(crate) type CommRef = Rc<Communicator>;
+
+static COMMS: Table<CommRef> = Table::new(ObjectKind::Comm);
+
+impl Deref for Communicator {
+    type Target = Comm;
+
+    #[inline]
+    fn deref(&self) -> &Comm {
+        &self.comm
+    }
+}
+
+impl Communicator {
+    fn new(comm: Comm, handle: Handle, topology: Option<Rc<Topology>>) -> CommRef {
+        Rc::new(Communicator { comm, handle: Cell::new(handle), topology, hints: OnceCell::new() })
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> Handle {
+        self.handle.get()
+    }
+
+    #[inline]
+    pub(crate) fn subject(&self) -> Subject {
+        Subject::Comm(self.handle())
+    }
+
+    /// Checks a source or a destination. `None` is `MPI_PROC_NULL`.
+    #[inline]
+    pub(crate) fn peer(&self, rank: Arg<i64>) -> Result<Option<u32>> {
+        (rank.value != i64::from(MPI_PROC_NULL)).then(|| rank.below(self.peers().size())).transpose()
+    }
+
+    /// Checks that it is not an intercommunicator.
+    pub(crate) fn intra(&self) -> Result<&Comm> {
+        require!(self.remote_group().is_none(), Comm, "it does not take an intercommunicator");
+        Ok(&self.comm)
+    }
+
+    fn remote(&self) -> Result<&Group> {
+        self.remote_group().ok_or_else(|| Error::new(ErrorClass::Comm, "it takes only an intercommunicator"))
+    }
+
+    fn hints(&self) -> &RefCell<Info> {
+        self.hints
+            .get_or_init(|| Box::new(RefCell::new(HINTS.map(|hint| (hint, "false")).into_iter().collect())))
+    }
+
+    /// Hands the program a communicator made from this one, or `MPI_COMM_NULL`.
+    pub(crate) fn beget(&self, me: &Caller, child: Option<Comm>, topology: Option<Rc<Topology>>) -> Handle {
+        let Some(child) = child else { return MPI_COMM_NULL };
+        let handle = register(me, child, topology).handle();
+        handler::inherit(me, self.handle(), handle);
+        handle
+    }
+}
+
+/// Gives a new communicator a handle.
+pub(crate) fn register(me: &Caller, comm: Comm, topology: Option<Rc<Topology>>) -> CommRef {
+    let communicator = Communicator::new(comm, MPI_COMM_NULL, topology);
+    communicator.handle.set(COMMS.insert(me, communicator.clone()));
+    communicator
+}
+
+pub(crate) fn exists(me: &Caller, comm: Handle) -> bool {
+    matches!(comm, MPI_COMM_WORLD | MPI_COMM_SELF) || COMMS.peek(me, comm, |_| ()).is_some()
+}
+
+impl FromC<Handle> for CommRef {
+    #[inline]
+    fn from_c(me: &Caller, comm: Arg<Handle>) -> Result<Self> {
+        match comm.value {
+            MPI_COMM_WORLD => {
+                Ok(me.world.get_or_init(|| Communicator::new(me.rank().world(), comm.value, None)).clone())
+            }
+            MPI_COMM_SELF => Ok(alone(me)),
+            _ => COMMS.get(me, comm),
+        }
+    }
+}
+
+#[cold]
+fn alone(me: &Caller) -> CommRef {
+    me.rare().alone.get_or_insert_with(|| Communicator::new(me.rank().alone(), MPI_COMM_SELF, None)).clone()
+}
+
+pub(crate) fn mpi_comm_size(_: &Caller, comm: CommRef, size: Out<u32>) -> Result<()> {
+    size.answer(comm.size())
+}
+
+pub(crate) fn mpi_comm_rank(_: &Caller, comm: CommRef, rank: Out<u32>) -> Result<()> {
+    rank.answer(comm.rank())
+}
+
+pub(crate) fn mpi_comm_group(me: &Caller, comm: CommRef, group: Out<Handle>) -> Result<()> {
+    group.answer(data::new_group(me, comm.group().clone()))
+}
+
+pub(crate) fn mpi_comm_test_inter(_: &Caller, comm: CommRef, flag: Out<bool>) -> Result<()> {
+    flag.answer(comm.remote_group().is_some())
+}
+
+pub(crate) fn mpi_comm_remote_size(_: &Caller, comm: CommRef, size: Out<u32>) -> Result<()> {
+    size.answer(comm.remote()?.size())
+}
+
+pub(crate) fn mpi_comm_remote_group(me: &Caller, comm: CommRef, group: Out<Handle>) -> Result<()> {
+    group.answer(data::new_group(me, comm.remote()?.clone()))
+}
+
+pub(crate) fn mpi_comm_compare(_: &Caller, one: CommRef, other: CommRef, result: Out<i32>) -> Result<()> {
+    let likeness = |one: &Group, other: &Group| match one.compare(other) {
+        Similarity::Identical => MPI_CONGRUENT,
+        Similarity::Similar => MPI_SIMILAR,
+        Similarity::Unequal => MPI_UNEQUAL,
+    };
+    result.answer(match (one.remote_group(), other.remote_group()) {
+        _ if one.handle() == other.handle() => MPI_IDENT,
+        (None, None) => likeness(one.group(), other.group()),
+        (Some(mine), Some(theirs)) => likeness(one.group(), other.group()).max(likeness(mine, theirs)),
+        _ => MPI_UNEQUAL,
+    })
+}
+
+/// Hands over a duplicate, with the original's topology and attributes.
+fn adopt_duplicate(
+    me: &Caller,
+    original: &CommRef,
+    copy: Comm,
+    hints: Option<Info>,
+    new: Out<Handle>,
+) -> Result<()> {
+    let copy = register(me, copy, original.topology.clone());
+    hints.into_iter().for_each(|hints| copy.hints().borrow_mut().adopt(&hints));
+    handler::inherit(me, original.handle(), copy.handle());
+    new.set(copy.handle());
+    attribute::copy_all(me, original.handle(), copy.handle()).inspect_err(|_| {
+        // The copy function's error is the one to report, even if a delete function fails too.
+        let _ = mpi_comm_free(me, new);
+        new.set(MPI_COMM_NULL);
+    })
+}
+
+pub(crate) fn mpi_comm_dup(me: &Caller, comm: CommRef, new: Out<Handle>) -> Result<()> {
+    adopt_duplicate(me, &comm, me.block_on(comm.dup())?, None, new)
+}
+
+pub(crate) fn mpi_comm_dup_with_info(
+    me: &Caller,
+    comm: CommRef,
+    hints: Info,
+    new: Out<Handle>,
+) -> Result<()> {
+    adopt_duplicate(me, &comm, me.block_on(comm.dup())?, Some(hints), new)
+}
+
+pub(crate) fn mpi_comm_idup(
+    me: &Caller,
+    comm: CommRef,
+    new: Out<Handle>,
+    request: Out<Handle>,
+) -> Result<()> {
+    mpi_comm_idup_with_info(me, comm, Info::default(), new, request)
+}
+
+pub(crate) fn mpi_comm_idup_with_info(
+    me: &Caller,
+    comm: CommRef,
+    hints: Info,
+    new: Out<Handle>,
+    request: Out<Handle>,
+) -> Result<()> {
+    let (copy, agreement) = comm.idup()?;
+    adopt_duplicate(me, &comm, copy, Some(hints), new).inspect_err(|_| me.rank().free(agreement))?;
+    request.answer(request::started(me, agreement, comm.subject()))
+}
+
+/// Checks only the first and last members: all of them would cost every rank the size of the group.
+fn check_subgroup(comm: &CommRef, group: &Group) -> Result<()> {
+    let ends = [0, group.size().saturating_sub(1)].into_iter().take(group.size() as usize);
+    let fits =
+        group.size() <= comm.size() && { ends }.all(|end| comm.group().rank_of(group.member(end)).is_some());
+    require!(fits, Group, "invalid argument `group`: it has members that are not in the communicator");
+    Ok(())
+}
+
+pub(crate) fn mpi_comm_create(me: &Caller, comm: CommRef, group: Group, new: Out<Handle>) -> Result<()> {
+    check_subgroup(&comm, &group)?;
+    let child = match comm.remote_group() {
+        None => me.block_on(comm.create(&group)),
+        Some(_) => {
+            me.block_on(comm.split_between(group.rank_of(me.index()).map(|rank| (0, rank.cast_signed()))))
+        }
+    };
+    new.answer(comm.beget(me, child?, None))
+}
+
+pub(crate) fn mpi_comm_create_group(
+    me: &Caller,
+    comm: CommRef,
+    group: Group,
+    tag: i32,
+    new: Out<Handle>,
+) -> Result<()> {
+    check_subgroup(&comm, &group)?;
+    new.answer(comm.beget(me, me.block_on(comm.intra()?.create_group(&group, tag))?, None))
+}
+
+pub(crate) fn mpi_comm_split(
+    me: &Caller,
+    comm: CommRef,
+    color: Option<u32>,
+    key: i32,
+    new: Out<Handle>,
+) -> Result<()> {
+    let child = match comm.remote_group() {
+        None => me.block_on(comm.split(color, key)),
+        Some(_) => me.block_on(comm.split_between(color.map(|color| (color, key)))),
+    };
+    new.answer(comm.beget(me, child?, None))
+}
+
+pub(crate) fn mpi_comm_split_type(
+    me: &Caller,
+    comm: CommRef,
+    kind: Arg<i64>,
+    key: i32,
+    hints: Info,
+    new: Out<Handle>,
+) -> Result<()> {
+    /// MPICH's split by shared directory or network switch. As there, no hint understood means no result.
+    const NEIGHBOURHOOD: i32 = 4;
+    let by_host = match kind.value as i32 {
+        MPI_COMM_TYPE_SHARED | MPI_COMM_TYPE_HW_UNGUIDED => true,
+        MPI_COMM_TYPE_HW_GUIDED => hints.get(RESOURCE_HINT) == Some(HOST_RESOURCE),
+        MPI_UNDEFINED | NEIGHBOURHOOD => false,
+        other => return Err(kind.invalid(format_args!("{other} is no MPI_COMM_TYPE_ constant"))),
+    };
+    mpi_comm_split(me, comm.clone(), by_host.then(|| me.rank().host().0), key, new)?;
+    if kind.value == i64::from(MPI_COMM_TYPE_HW_UNGUIDED) && new.get() != MPI_COMM_NULL {
+        let part: CommRef = new.argument().get(me)?;
+        part.hints().borrow_mut().set(RESOURCE_HINT, HOST_RESOURCE);
+        if part.size() == comm.size() {
+            return mpi_comm_free(me, new);
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn mpi_comm_free(me: &Caller, comm: Out<Handle>) -> Result<()> {
+    let predefined = matches!(comm.get(), MPI_COMM_WORLD | MPI_COMM_SELF);
+    require!(!predefined, Comm, "invalid argument `comm`: a predefined communicator cannot be freed");
+    me.forget(COMMS.get(me, comm.argument())?.handle())?;
+    COMMS.free(me, comm).map(drop)
+}
+
+pub(crate) fn mpi_comm_disconnect(me: &Caller, handle: Out<Handle>) -> Result<()> {
+    let comm: CommRef = handle.argument().get(me)?;
+    me.block_on(comm.meet_all())?;
+    mpi_comm_free(me, handle)
+}
+
+/// No rank was spawned, so none has a parent.
+pub(crate) fn mpi_comm_get_parent(_: &Caller, parent: Out<Handle>) -> Result<()> {
+    parent.answer(MPI_COMM_NULL)
+}
+
+pub(crate) fn mpi_comm_set_info(_: &Caller, comm: CommRef, hints: Info) -> Result<()> {
+    comm.hints().borrow_mut().adopt(&hints);
+    Ok(())
+}
+
+pub(crate) fn mpi_comm_get_info(me: &Caller, comm: CommRef, hints: Out<Handle>) -> Result<()> {
+    hints.answer(comm.hints().borrow().clone().into_handle(me))
+}
+
+pub(crate) fn mpi_intercomm_create(
+    me: &Caller,
+    local: CommRef,
+    leader: Arg<i64>,
+    bridge: Arg<Handle>,
+    remote_leader: Arg<i64>,
+    tag: i32,
+    new: Out<Handle>,
+) -> Result<()> {
+    let leader = leader.below(local.intra()?.size())?;
+    let mut remote = None;
+    if local.rank() == leader {
+        let bridge: CommRef = bridge.get(me)?;
+        remote = Some(bridge.peers().member(remote_leader.below(bridge.peers().size())?));
+    }
+    new.answer(local.beget(me, Some(me.block_on(local.connect(remote, &tag.to_string()))?), None))
+}
+
+pub(crate) fn mpi_intercomm_merge(me: &Caller, comm: CommRef, high: bool, new: Out<Handle>) -> Result<()> {
+    comm.remote()?;
+    new.answer(comm.beget(me, Some(me.block_on(comm.merge(high))?), None))
+}

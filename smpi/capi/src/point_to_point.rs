@@ -1,0 +1,346 @@
+//! Sends, receives and probes (MPI 4.0, chapter 3).
+
+use maquette_smpi::{Message, Mode, Request};
+
+use crate::error::handler::{Subject, blame};
+use crate::prelude::*;
+use crate::request::completion::report;
+use crate::request::{completed, persistent, started};
+use crate::status::FROM_NOBODY;
+
+/// Messages that a matched probe took, each with the communicator that it came through.
+static MESSAGES: Table<(Message, Subject)> = Table::new(ObjectKind::Message);
+
+/// Checked arguments of a send.
+#[derive(Clone)]
+struct Outgoing {
+    buffer: Buffer,
+    /// `None` is `MPI_PROC_NULL`.
+    dest: Option<u32>,
+    tag: i32,
+    mode: Mode,
+}
+
+impl Outgoing {
+    #[inline]
+    fn new(buffer: Buffer, dest: Arg<i64>, tag: i32, comm: &CommRef, mode: Mode) -> Result<Self> {
+        Ok(Outgoing { buffer, dest: comm.peer(dest)?, tag, mode })
+    }
+
+    /// The destination, if there is one and the message can go there.
+    #[inline]
+    fn admit(&self, me: &Caller) -> Result<Option<u32>> {
+        if self.mode == Mode::Buffered && self.dest.is_some() {
+            check_attached(me, self.buffer.bytes())?;
+        }
+        Ok(self.dest)
+    }
+
+    #[inline]
+    fn send(self, me: &Caller, comm: &CommRef) -> Result<()> {
+        self.admit(me)?.map_or(Ok(()), |dest| me.block_on(comm.send(self.buffer, dest, self.tag, self.mode)))
+    }
+
+    #[inline]
+    fn start(self, me: &Caller, comm: &CommRef) -> Result<Request> {
+        Ok(match self.admit(me)? {
+            Some(dest) => me.block_on(comm.isend(self.buffer, dest, self.tag, self.mode)),
+            None => completed(me, FROM_NOBODY),
+        })
+    }
+}
+
+/// The message is copied elsewhere, so the attached buffer need only be able to hold it alone.
+fn check_attached(me: &Caller, bytes: u64) -> Result<()> {
+    let room = me.rare().attached.map_or(0, |(_, size)| size);
+    require!(
+        bytes <= room,
+        Buffer,
+        "a buffered send of {bytes} bytes needs that much and MPI_BSEND_OVERHEAD, but MPI_Buffer_attach was given {room}"
+    );
+    Ok(())
+}
+
+/// What a receive or a probe looks for. Within it, `None` is a wildcard.
+type Pattern = (Option<u32>, Option<i32>);
+
+/// `None` if the source is `MPI_PROC_NULL`.
+#[inline]
+fn pattern(source: Arg<i64>, tag: Option<i32>, comm: &CommRef) -> Result<Option<Pattern>> {
+    if source.value == i64::from(MPI_ANY_SOURCE) {
+        return Ok(Some((None, tag)));
+    }
+    Ok(comm.peer(source)?.map(|source| (Some(source), tag)))
+}
+
+#[inline]
+fn start_receive(me: &Caller, buffer: Buffer, pattern: Option<Pattern>, comm: &CommRef) -> Request {
+    pattern.map_or_else(|| completed(me, FROM_NOBODY), |(source, tag)| comm.irecv(buffer, source, tag))
+}
+
+/// The blocking, non-blocking and persistent send of one mode.
+macro_rules! sends {
+    ($mode:expr, $blocking:ident, $immediate:ident, $persistent:ident) => {
+        pub(crate) fn $blocking(
+            me: &Caller,
+            buffer: Buffer,
+            dest: Arg<i64>,
+            tag: i32,
+            comm: CommRef,
+        ) -> Result<()> {
+            Outgoing::new(buffer, dest, tag, &comm, $mode)?.send(me, &comm)
+        }
+
+        pub(crate) fn $immediate(
+            me: &Caller,
+            buffer: Buffer,
+            dest: Arg<i64>,
+            tag: i32,
+            comm: CommRef,
+            request: Out<Handle>,
+        ) -> Result<()> {
+            let send = Outgoing::new(buffer, dest, tag, &comm, $mode)?;
+            request.answer(started(me, send.start(me, &comm)?, comm.subject()))
+        }
+
+        pub(crate) fn $persistent(
+            me: &Caller,
+            buffer: Buffer,
+            dest: Arg<i64>,
+            tag: i32,
+            comm: CommRef,
+            request: Out<Handle>,
+        ) -> Result<()> {
+            let send = Outgoing::new(buffer, dest, tag, &comm, $mode)?;
+            request.answer(persistent(me, comm.subject(), move |me| send.clone().start(me, &comm)))
+        }
+    };
+}
+
+sends!(Mode::Standard, mpi_send, mpi_isend, mpi_send_init);
+sends!(Mode::Buffered, mpi_bsend, mpi_ibsend, mpi_bsend_init);
+sends!(Mode::Synchronous, mpi_ssend, mpi_issend, mpi_ssend_init);
+sends!(Mode::Ready, mpi_rsend, mpi_irsend, mpi_rsend_init);
+
+pub(crate) fn mpi_recv(
+    me: &Caller,
+    buffer: Buffer,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    status: StatusOut,
+) -> Result<()> {
+    let request = start_receive(me, buffer, pattern(source, tag, &comm)?, &comm);
+    report(me.block_on(me.rank().wait(request)), status)
+}
+
+pub(crate) fn mpi_irecv(
+    me: &Caller,
+    buffer: Buffer,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    request: Out<Handle>,
+) -> Result<()> {
+    request.answer(started(
+        me,
+        start_receive(me, buffer, pattern(source, tag, &comm)?, &comm),
+        comm.subject(),
+    ))
+}
+
+pub(crate) fn mpi_recv_init(
+    me: &Caller,
+    buffer: Buffer,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    request: Out<Handle>,
+) -> Result<()> {
+    let pattern = pattern(source, tag, &comm)?;
+    request.answer(persistent(me, comm.subject(), move |me| {
+        Ok(start_receive(me, buffer.clone(), pattern, &comm))
+    }))
+}
+
+pub(crate) fn mpi_sendrecv(
+    me: &Caller,
+    outgoing: Buffer,
+    dest: Arg<i64>,
+    send_tag: i32,
+    incoming: Buffer,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    status: StatusOut,
+) -> Result<()> {
+    if let (Some(dest), Some((source, tag))) = (comm.peer(dest)?, pattern(source, tag, &comm)?) {
+        return report(me.block_on(comm.sendrecv(outgoing, dest, send_tag, incoming, source, tag)), status);
+    }
+    let send = Outgoing::new(outgoing, dest, send_tag, &comm, Mode::Standard)?.start(me, &comm)?;
+    me.block_on(me.rank().wait_all(&[send]))?;
+    mpi_recv(me, incoming, source, tag, comm, status)
+}
+
+pub(crate) fn mpi_sendrecv_replace(
+    me: &Caller,
+    buffer: Buffer,
+    dest: Arg<i64>,
+    send_tag: i32,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    status: StatusOut,
+) -> Result<()> {
+    mpi_sendrecv(me, buffer.snapshot(), dest, send_tag, buffer, source, tag, comm, status)
+}
+
+pub(crate) fn mpi_isendrecv(
+    me: &Caller,
+    outgoing: Buffer,
+    dest: Arg<i64>,
+    send_tag: i32,
+    incoming: Buffer,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    request: Out<Handle>,
+) -> Result<()> {
+    let pattern = pattern(source, tag, &comm)?;
+    let send = Outgoing::new(outgoing, dest, send_tag, &comm, Mode::Standard)?.start(me, &comm)?;
+    let (receive, rank) = (start_receive(me, incoming, pattern, &comm), me.rank().clone());
+    let both = me.rank().spawn(async move {
+        rank.wait(send).await;
+        rank.wait(receive).await.into_result()
+    });
+    request.answer(started(me, both, comm.subject()))
+}
+
+pub(crate) fn mpi_isendrecv_replace(
+    me: &Caller,
+    buffer: Buffer,
+    dest: Arg<i64>,
+    send_tag: i32,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    request: Out<Handle>,
+) -> Result<()> {
+    mpi_isendrecv(me, buffer.snapshot(), dest, send_tag, buffer, source, tag, comm, request)
+}
+
+/// Looks; if nothing is found, spends a probe's time and looks again.
+fn poll<T>(me: &Caller, flag: Out<bool>, look: impl Fn() -> Option<T>) -> Option<T> {
+    let found = look().or_else(|| {
+        me.block_on(me.rank().idle_probe());
+        look()
+    });
+    flag.set(found.is_some());
+    found
+}
+
+pub(crate) fn mpi_probe(
+    me: &Caller,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    status: StatusOut,
+) -> Result<()> {
+    status.set(
+        pattern(source, tag, &comm)?
+            .map_or(FROM_NOBODY, |(source, tag)| me.block_on(comm.probe(source, tag))),
+    );
+    Ok(())
+}
+
+pub(crate) fn mpi_iprobe(
+    me: &Caller,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    flag: Out<bool>,
+    status: StatusOut,
+) -> Result<()> {
+    let pattern = pattern(source, tag, &comm)?;
+    let found =
+        poll(me, flag, || pattern.map_or(Some(FROM_NOBODY), |(source, tag)| comm.iprobe(source, tag)));
+    found.into_iter().for_each(|found| status.set(found));
+    Ok(())
+}
+
+/// Hands over what a matched probe found. `None` is the message from `MPI_PROC_NULL`.
+fn hand_over(
+    me: &Caller,
+    found: Option<(Message, Status)>,
+    comm: &CommRef,
+    message: Out<Handle>,
+    status: StatusOut,
+) -> Result<()> {
+    status.set(found.map_or(FROM_NOBODY, |found| found.1));
+    message.answer(found.map_or(MPI_MESSAGE_NO_PROC, |found| MESSAGES.insert(me, (found.0, comm.subject()))))
+}
+
+pub(crate) fn mpi_mprobe(
+    me: &Caller,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    message: Out<Handle>,
+    status: StatusOut,
+) -> Result<()> {
+    let found = pattern(source, tag, &comm)?.map(|(source, tag)| me.block_on(comm.mprobe(source, tag)));
+    hand_over(me, found, &comm, message, status)
+}
+
+pub(crate) fn mpi_improbe(
+    me: &Caller,
+    source: Arg<i64>,
+    tag: Option<i32>,
+    comm: CommRef,
+    flag: Out<bool>,
+    message: Out<Handle>,
+    status: StatusOut,
+) -> Result<()> {
+    let pattern = pattern(source, tag, &comm)?;
+    match poll(me, flag, || pattern.map_or(Some(None), |(source, tag)| comm.improbe(source, tag).map(Some))) {
+        Some(found) => hand_over(me, found, &comm, message, status),
+        None => message.answer(MPI_MESSAGE_NULL),
+    }
+}
+
+fn start_matched(me: &Caller, buffer: Buffer, handle: Out<Handle>) -> Result<(Request, Subject)> {
+    if handle.get() == MPI_MESSAGE_NO_PROC {
+        handle.set(MPI_MESSAGE_NULL);
+        return Ok((completed(me, FROM_NOBODY), Subject::None));
+    }
+    let (message, subject) = MESSAGES.free(me, handle)?;
+    Ok((me.rank().imrecv(buffer, message), subject))
+}
+
+pub(crate) fn mpi_mrecv(me: &Caller, buffer: Buffer, message: Out<Handle>, status: StatusOut) -> Result<()> {
+    let (request, subject) = start_matched(me, buffer, message)?;
+    report(me.block_on(me.rank().wait(request)), status).inspect_err(|_| blame(me, subject))
+}
+
+pub(crate) fn mpi_imrecv(
+    me: &Caller,
+    buffer: Buffer,
+    message: Out<Handle>,
+    request: Out<Handle>,
+) -> Result<()> {
+    let (receive, subject) = start_matched(me, buffer, message)?;
+    request.answer(started(me, receive, subject))
+}
+
+pub(crate) fn mpi_buffer_attach(me: &Caller, address: usize, size: u64) -> Result<()> {
+    let attached = &mut me.rare().attached;
+    require!(attached.is_none(), Buffer, "a buffer is attached already; call MPI_Buffer_detach first");
+    *attached = Some((address, size));
+    Ok(())
+}
+
+pub(crate) fn mpi_buffer_detach(me: &Caller, address: Out<usize>, size: Out<u64>) -> Result<()> {
+    let attached = me.rare().attached.take().unwrap_or_default();
+    address.set(attached.0);
+    size.answer(attached.1)
+}

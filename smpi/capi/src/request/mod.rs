@@ -1,0 +1,126 @@
+//! Request handles: making, starting, cancelling and freeing them (MPI 3.1, sections 3.7 to 3.9).
+
+pub(crate) mod completion;
+pub(crate) mod generalized;
+pub(crate) mod partitioned;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use maquette_smpi::{Call, Partitioned, Request};
+
+use crate::error::handler::{Subject, blame};
+use crate::prelude::*;
+use crate::run::some_ranks;
+use generalized::Generalized;
+
+/// Starts a persistent operation once more.
+type Restart = dyn Fn(&Caller) -> Result<Request>;
+
+/// What becomes of a request once it has completed.
+#[derive(Clone)]
+enum Kind {
+    Once,
+    Persistent(Rc<Restart>),
+    Partitioned(Rc<Partitioned>),
+    Generalized(Rc<Generalized>),
+}
+
+struct Entry {
+    /// `None` while a persistent request is inactive.
+    active: Option<Request>,
+    kind: Kind,
+    subject: Subject,
+    /// The call that made it.
+    call: Call,
+}
+
+static REQUESTS: Table<Entry> = Table::new(ObjectKind::Request);
+
+#[inline]
+fn insert(me: &Caller, active: Option<Request>, kind: Kind, subject: Subject) -> Handle {
+    REQUESTS.insert(me, Entry { active, kind, subject, call: me.rank().call() })
+}
+
+/// A handle for an operation under way. `subject`'s handler hears of its error.
+#[inline]
+pub(crate) fn started(me: &Caller, request: Request, subject: Subject) -> Handle {
+    insert(me, Some(request), Kind::Once, subject)
+}
+
+/// A handle for an operation that `MPI_Start` starts.
+pub(crate) fn persistent(
+    me: &Caller,
+    subject: Subject,
+    start: impl Fn(&Caller) -> Result<Request> + 'static,
+) -> Handle {
+    insert(me, None, Kind::Persistent(Rc::new(start)), subject)
+}
+
+/// A request that has already completed.
+pub(crate) fn completed(me: &Caller, status: Status) -> Request {
+    let request = me.rank().promise();
+    me.rank().fulfil(request, Ok(status));
+    request
+}
+
+pub(crate) fn mpi_start(me: &Caller, request: Out<Handle>) -> Result<()> {
+    let handle = request.argument();
+    let (active, kind, subject) =
+        REQUESTS.with(me, handle, |entry| (entry.active, entry.kind.clone(), entry.subject))?;
+    let started = match kind {
+        Kind::Once | Kind::Generalized(_) => {
+            Err(handle.invalid_as(ErrorClass::Request, "it is not persistent"))
+        }
+        _ if active.is_some() => {
+            Err(handle.invalid_as(ErrorClass::Request, "it is still active; wait for it first"))
+        }
+        Kind::Persistent(restart) => restart(me),
+        Kind::Partitioned(operation) => Ok(operation.start()),
+    };
+    let started = started.inspect_err(|_| blame(me, subject))?;
+    REQUESTS.with(me, handle, |entry| entry.active = Some(started))
+}
+
+pub(crate) fn mpi_startall(me: &Caller, count: usize, requests: Array<Handle>) -> Result<()> {
+    requests.elements(count)?.try_for_each(|request| mpi_start(me, request))
+}
+
+pub(crate) fn mpi_cancel(me: &Caller, request: Out<Handle>) -> Result<()> {
+    match REQUESTS.with(me, request.argument(), |entry| (entry.active, entry.kind.clone()))? {
+        (Some(active), Kind::Generalized(custom)) => return custom.cancel(me.rank().is_complete(active)),
+        (Some(active), _) => me.rank().cancel(active),
+        (None, _) => {}
+    }
+    Ok(())
+}
+
+pub(crate) fn mpi_request_free(me: &Caller, request: Out<Handle>) -> Result<()> {
+    if let Kind::Generalized(custom) = REQUESTS.with(me, request.argument(), |entry| entry.kind.clone())? {
+        let handle = request.get();
+        request.set(MPI_REQUEST_NULL);
+        return custom.abandon(me, handle);
+    }
+    REQUESTS.free(me, request)?.active.into_iter().for_each(|active| me.rank().free(active));
+    Ok(())
+}
+
+/// Warns of the requests that ranks still hold, once for each line that made some.
+pub(crate) fn report_leaks(me: &Caller) {
+    let mut leaks: BTreeMap<(Call, bool), Vec<u32>> = BTreeMap::new();
+    REQUESTS.survey(me, |owner, entry| {
+        leaks.entry((entry.call, entry.active.is_some())).or_default().push(owner)
+    });
+    for ((call, active), mut owners) in leaks {
+        let count = owners.len();
+        owners.sort_unstable();
+        owners.dedup();
+        let (undone, remedy) = if active { ("completed", "MPI_Wait") } else { ("freed", "MPI_Request_free") };
+        let (noun, job) = (if count == 1 { "request" } else { "requests" }, me.rank().job());
+        job.warn(format!(
+            "leaked {noun}: {} never {undone} {count} {noun} from {}; call {remedy} before MPI_Finalize",
+            some_ranks(owners[0], owners.len()),
+            job.describe(call),
+        ));
+    }
+}

@@ -1,0 +1,98 @@
+//! Partitioned communication (MPI 4.0, chapter 4).
+
+use std::rc::Rc;
+
+use maquette_smpi::Partitioned;
+
+use super::{Kind, REQUESTS, insert};
+use crate::prelude::*;
+
+/// The whole buffer of `partitions` times `data`'s count.
+fn whole(me: &Caller, partitions: u32, data: Data) -> Result<Buffer> {
+    let total = data.count.at_least(0)?.value.checked_mul(partitions.into());
+    let total = total.ok_or_else(|| data.count.invalid("the partitions' total overflows"))?;
+    Data { count: data.count.with(total), ..data }.buffer(me)
+}
+
+pub(crate) fn mpi_psend_init(
+    me: &Caller,
+    address: Arg<Pointer>,
+    partitions: u32,
+    count: Arg<i64>,
+    datatype: Arg<Handle>,
+    dest: Arg<i64>,
+    tag: i32,
+    comm: CommRef,
+    _: Info,
+    request: Out<Handle>,
+) -> Result<()> {
+    let buffer = whole(me, partitions, Data { address, count, datatype })?;
+    let operation = comm.partitioned_send(buffer, partitions, comm.peer(dest)?, tag);
+    request.answer(insert(me, None, Kind::Partitioned(operation), comm.subject()))
+}
+
+pub(crate) fn mpi_precv_init(
+    me: &Caller,
+    address: Arg<Pointer>,
+    partitions: u32,
+    count: Arg<i64>,
+    datatype: Arg<Handle>,
+    source: Arg<i64>,
+    tag: i32,
+    comm: CommRef,
+    _: Info,
+    request: Out<Handle>,
+) -> Result<()> {
+    let buffer = whole(me, partitions, Data { address, count, datatype })?;
+    let operation = comm.partitioned_receive(buffer, partitions, comm.peer(source)?, tag);
+    request.answer(insert(me, None, Kind::Partitioned(operation), comm.subject()))
+}
+
+impl FromC<Handle> for Rc<Partitioned> {
+    fn from_c(me: &Caller, handle: Arg<Handle>) -> Result<Self> {
+        match REQUESTS.with(me, handle, |entry| entry.kind.clone())? {
+            Kind::Partitioned(operation) => Ok(operation),
+            _ => Err(handle.invalid("it is not a partitioned request")),
+        }
+    }
+}
+
+pub(crate) fn mpi_pready(me: &Caller, partition: Arg<i64>, send: Rc<Partitioned>) -> Result<()> {
+    me.block_on(send.ready(partition.below(send.partitions())?))
+}
+
+pub(crate) fn mpi_pready_range(
+    me: &Caller,
+    low: Arg<i64>,
+    high: Arg<i64>,
+    send: Rc<Partitioned>,
+) -> Result<()> {
+    let mut range = low.below(send.partitions())?..=high.below(send.partitions())?;
+    range.try_for_each(|partition| me.block_on(send.ready(partition)))
+}
+
+pub(crate) fn mpi_pready_list(
+    me: &Caller,
+    length: usize,
+    list: Array<i32>,
+    send: Rc<Partitioned>,
+) -> Result<()> {
+    list.elements(length)?.try_for_each(|partition| mpi_pready(me, partition.argument(), send.clone()))
+}
+
+pub(crate) fn mpi_parrived(
+    me: &Caller,
+    request: Arg<Handle>,
+    partition: Arg<i64>,
+    flag: Out<bool>,
+) -> Result<()> {
+    if request.value == MPI_REQUEST_NULL {
+        return flag.answer(true);
+    }
+    let receive: Rc<Partitioned> = request.get(me)?;
+    let partition = partition.below(receive.partitions())?;
+    if !receive.has_arrived(partition)? {
+        me.block_on(me.rank().idle());
+    }
+    flag.answer(receive.has_arrived(partition)?)
+}
