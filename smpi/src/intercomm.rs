@@ -77,12 +77,13 @@ impl Comm {
         self.exchange(Signature::named("comm_disconnect"))?.hold_all().await
     }
 
-    fn side(&self) -> usize {
+    /// Zero on the first side, and one on the second.
+    pub(crate) fn side(&self) -> usize {
         usize::from(!self.is_first_side())
     }
 
     /// An intercommunicator's groups, the first one first.
-    fn sides(&self) -> [&Group; 2] {
+    pub(crate) fn sides(&self) -> [&Group; 2] {
         if self.is_first_side() { [self.group(), self.peers()] } else { [self.peers(), self.group()] }
     }
 

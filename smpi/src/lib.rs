@@ -1,6 +1,7 @@
 //! MPI on a simulated machine: its semantics, its timing, and a typed API for Rust.
 
 mod collective;
+mod collective_between;
 mod comm;
 mod creation;
 mod diagnosis;
@@ -21,6 +22,7 @@ mod typed;
 mod warnings;
 
 pub use collective::{Algorithm, Blocks, Collective, Counts, Kind, Usage, check_algorithms};
+pub use collective_between::Role;
 pub use comm::{Comm, Context};
 pub use engine::{Call, Completion, Request, Stats, Status};
 pub use exchange::{Exchange, Signature};

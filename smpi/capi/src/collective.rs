@@ -1,5 +1,11 @@
 //! The arguments of collectives, in all three forms (MPI 4.0, chapter 6 and section 8.6).
+
+use maquette_smpi::{Blocks, Collective, Counts, Neighbors, Request, Role};
+
+use crate::data::Committed;
 use crate::prelude::*;
+use crate::request::{persistent, started};
+use crate::topology::lacks;
 
 /// How a collective is to run. The last two say where its request goes.
 #[derive(Clone, Copy)]
@@ -7,4 +13,505 @@ pub(crate) enum Form {
     Blocking,
     NonBlocking(Out<Handle>),
     Persistent(Out<Handle>),
+}
+
+impl Form {
+    /// Runs an operation that is begun by calling `begin`, and goes on when its future is polled.
+    fn run<F>(self, me: &Caller, comm: CommRef, begin: impl Fn(&CommRef) -> F + 'static) -> Result<()>
+    where
+        F: Future<Output = Result<()>> + 'static,
+    {
+        if let Form::Blocking = self {
+            return me.block_on(begin(&comm));
+        }
+        self.launch(me, comm, move |comm| {
+            let operation = begin(comm);
+            comm.owner().spawn(async { operation.await.map(|()| Status::default()) })
+        })
+    }
+
+    fn launch(self, me: &Caller, comm: CommRef, start: impl Fn(&CommRef) -> Request + 'static) -> Result<()> {
+        match self {
+            Form::Blocking => me.block_on(me.rank().wait_all(&[start(&comm)])),
+            Form::NonBlocking(request) => request.answer(started(me, start(&comm), comm.subject())),
+            Form::Persistent(request) => {
+                request.answer(persistent(me, comm.subject(), move |_| Ok(start(&comm))))
+            }
+        }
+    }
+
+    /// `role` counts only in an intercommunicator.
+    fn collective(self, me: &Caller, comm: CommRef, role: Role, collective: Collective) -> Result<()> {
+        match (comm.remote_group(), self) {
+            (None, Form::Blocking) => me.block_on(comm.collective(collective)),
+            (None, _) => self.launch(me, comm, move |comm| comm.start_collective(collective.clone())),
+            _ => self.run(me, comm, move |comm| Box::pin(comm.collective_between(collective.clone(), role))),
+        }
+    }
+
+    fn rootless(self, me: &Caller, comm: CommRef, collective: Collective) -> Result<()> {
+        self.collective(me, comm, Role::Leaf, collective)
+    }
+}
+
+/// A rank's part in a collective with a root.
+struct Rooted {
+    root: u32,
+    role: Role,
+    /// Whether it has a block of its own: all ranks do, except in an intercommunicator's root group.
+    contributes: bool,
+}
+
+impl Rooted {
+    fn new(comm: &CommRef, root: Arg<i64>) -> Result<Rooted> {
+        let inter = comm.remote_group().is_some();
+        Ok(match root.value as i32 {
+            MPI_ROOT if inter => Rooted { root: comm.rank(), role: Role::Root, contributes: false },
+            MPI_PROC_NULL if inter => Rooted { root: 0, role: Role::Bystander, contributes: false },
+            _ => {
+                let root = root.below(comm.peers().size())?;
+                Rooted {
+                    root,
+                    role: if !inter && root == comm.rank() { Role::Root } else { Role::Leaf },
+                    contributes: true,
+                }
+            }
+        })
+    }
+
+    /// This rank's own block, which the root may leave in place.
+    fn own(&self, me: &Caller, data: Data) -> Result<Option<Buffer>> {
+        match self.role {
+            _ if !self.contributes => Ok(Some(Buffer::empty())),
+            Role::Root => data.unless_in_place(me),
+            _ => data.buffer(me).map(Some),
+        }
+    }
+
+    /// All the blocks, which count only at the root.
+    fn all(&self, me: &Caller, first: Data) -> Result<Blocks> {
+        Ok(Blocks::Regular(if self.role == Role::Root { first.buffer(me)? } else { Buffer::empty() }))
+    }
+
+    /// The same for blocks that vary.
+    fn all_varying(&self, me: &Caller, comm: &CommRef, blocks: &Varying) -> Result<Blocks> {
+        if self.role == Role::Root { blocks.for_peers(me, comm) } else { Ok(Blocks::Varying([].into())) }
+    }
+}
+
+/// A buffer of blocks with their own counts and displacements.
+struct Varying {
+    address: Arg<Pointer>,
+    counts: Array<i64>,
+    displacements: Array<i64>,
+    types: Types,
+}
+
+enum Types {
+    /// Displacements are in elements.
+    One(Arg<Handle>),
+    /// Displacements are in bytes.
+    Each(Array<Handle>),
+}
+
+impl Varying {
+    fn new(
+        address: Arg<Pointer>,
+        counts: Array<i64>,
+        displacements: Array<i64>,
+        types: impl Into<Types>,
+    ) -> Self {
+        Varying { address, counts, displacements, types: types.into() }
+    }
+
+    fn read(&self, me: &Caller, length: usize) -> Result<Blocks> {
+        let (unit, mut each) = match self.types {
+            Types::One(datatype) => (datatype.get::<Committed>(me)?.0.extent(), None),
+            Types::Each(types) => (1, Some(types.elements(length)?)),
+        };
+        let places = self.counts.elements(length)?.zip(self.displacements.elements(length)?);
+        let block = |(count, displacement): (Out<i64>, Out<i64>)| {
+            let datatype = match (&self.types, each.as_mut().and_then(Iterator::next)) {
+                (Types::One(datatype), _) => *datatype,
+                // The type of an empty block may be anything.
+                (_, Some(datatype)) if count.get() != 0 => datatype.argument(),
+                _ => return Ok(Buffer::empty()),
+            };
+            let mut address = self.address;
+            if !address.is_in_place() {
+                address.value.address =
+                    address.value.address.wrapping_add(displacement.get().wrapping_mul(unit) as usize);
+            }
+            Data { address, count: count.argument(), datatype }.buffer(me)
+        };
+        places.map(block).collect::<Result<_>>().map(Blocks::Varying)
+    }
+
+    fn for_peers(&self, me: &Caller, comm: &CommRef) -> Result<Blocks> {
+        self.read(me, comm.peers().size() as usize)
+    }
+}
+
+impl From<Arg<Handle>> for Types {
+    fn from(datatype: Arg<Handle>) -> Self {
+        Types::One(datatype)
+    }
+}
+
+impl From<Array<Handle>> for Types {
+    fn from(types: Array<Handle>) -> Self {
+        Types::Each(types)
+    }
+}
+
+/// Whether a rootless collective's send buffer is `MPI_IN_PLACE`, if that is allowed.
+fn is_in_place(comm: &CommRef, send: Arg<Pointer>) -> bool {
+    send.is_in_place() && comm.remote_group().is_none()
+}
+
+fn outgoing(me: &Caller, comm: &CommRef, send: Data) -> Result<Option<Buffer>> {
+    (!is_in_place(comm, send.address)).then(|| send.buffer(me)).transpose()
+}
+
+pub(crate) fn mpi_barrier(me: &Caller, comm: CommRef, form: Form) -> Result<()> {
+    form.rootless(me, comm, Collective::Barrier)
+}
+
+pub(crate) fn mpi_bcast(me: &Caller, data: Data, root: Arg<i64>, comm: CommRef, form: Form) -> Result<()> {
+    let Rooted { root, role, .. } = Rooted::new(&comm, root)?;
+    let buffer = if role == Role::Bystander { Buffer::empty() } else { data.buffer(me)? };
+    form.collective(me, comm, role, Collective::Bcast { buffer, root })
+}
+
+pub(crate) fn mpi_gather(
+    me: &Caller,
+    send: Data,
+    receive: Data,
+    root: Arg<i64>,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let part = Rooted::new(&comm, root)?;
+    let (send, receive) = (part.own(me, send)?, part.all(me, receive)?);
+    form.collective(me, comm, part.role, Collective::Gather { send, receive, root: part.root })
+}
+
+pub(crate) fn mpi_gatherv(
+    me: &Caller,
+    send: Data,
+    address: Arg<Pointer>,
+    counts: Array<i64>,
+    displacements: Array<i64>,
+    datatype: Arg<Handle>,
+    root: Arg<i64>,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let (part, receive) = (Rooted::new(&comm, root)?, Varying::new(address, counts, displacements, datatype));
+    let (send, receive) = (part.own(me, send)?, part.all_varying(me, &comm, &receive)?);
+    form.collective(me, comm, part.role, Collective::Gather { send, receive, root: part.root })
+}
+
+pub(crate) fn mpi_scatter(
+    me: &Caller,
+    send: Data,
+    receive: Data,
+    root: Arg<i64>,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let part = Rooted::new(&comm, root)?;
+    let (send, receive) = (part.all(me, send)?, part.own(me, receive)?);
+    form.collective(me, comm, part.role, Collective::Scatter { send, receive, root: part.root })
+}
+
+pub(crate) fn mpi_scatterv(
+    me: &Caller,
+    address: Arg<Pointer>,
+    counts: Array<i64>,
+    displacements: Array<i64>,
+    datatype: Arg<Handle>,
+    receive: Data,
+    root: Arg<i64>,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let (part, send) = (Rooted::new(&comm, root)?, Varying::new(address, counts, displacements, datatype));
+    let (send, receive) = (part.all_varying(me, &comm, &send)?, part.own(me, receive)?);
+    form.collective(me, comm, part.role, Collective::Scatter { send, receive, root: part.root })
+}
+
+pub(crate) fn mpi_allgather(
+    me: &Caller,
+    send: Data,
+    receive: Buffer,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let send = outgoing(me, &comm, send)?;
+    form.rootless(me, comm, Collective::Allgather { send, receive: Blocks::Regular(receive) })
+}
+
+pub(crate) fn mpi_allgatherv(
+    me: &Caller,
+    send: Data,
+    address: Arg<Pointer>,
+    counts: Array<i64>,
+    displacements: Array<i64>,
+    datatype: Arg<Handle>,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let receive = Varying::new(address, counts, displacements, datatype).for_peers(me, &comm)?;
+    let send = outgoing(me, &comm, send)?;
+    form.rootless(me, comm, Collective::Allgather { send, receive })
+}
+
+pub(crate) fn mpi_alltoall(
+    me: &Caller,
+    send: Data,
+    receive: Buffer,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let send = outgoing(me, &comm, send)?.map(Blocks::Regular);
+    form.rootless(me, comm, Collective::Alltoall { send, receive: Blocks::Regular(receive) })
+}
+
+fn alltoall(me: &Caller, send: Varying, receive: Varying, comm: CommRef, form: Form) -> Result<()> {
+    let send = (!is_in_place(&comm, send.address)).then(|| send.for_peers(me, &comm)).transpose()?;
+    let receive = receive.for_peers(me, &comm)?;
+    form.rootless(me, comm, Collective::Alltoall { send, receive })
+}
+
+fn neighbor_alltoall(me: &Caller, send: Varying, receive: Varying, comm: CommRef, form: Form) -> Result<()> {
+    let neighbors = neighbors(&comm)?;
+    let (send, receive) =
+        (send.read(me, neighbors.destinations.len())?, receive.read(me, neighbors.sources.len())?);
+    among(me, comm, neighbors, move |slot| send.block(slot as u32), receive, form)
+}
+
+/// An all-to-all whose blocks vary, with one datatype or an array of them.
+macro_rules! varying_alltoall {
+    ($name:ident, $types:ty, $body:ident) => {
+        pub(crate) fn $name(
+            me: &Caller,
+            send: Arg<Pointer>,
+            send_counts: Array<i64>,
+            send_displacements: Array<i64>,
+            send_types: $types,
+            receive: Arg<Pointer>,
+            counts: Array<i64>,
+            displacements: Array<i64>,
+            types: $types,
+            comm: CommRef,
+            form: Form,
+        ) -> Result<()> {
+            let send = Varying::new(send, send_counts, send_displacements, send_types);
+            $body(me, send, Varying::new(receive, counts, displacements, types), comm, form)
+        }
+    };
+}
+
+varying_alltoall!(mpi_alltoallv, Arg<Handle>, alltoall);
+varying_alltoall!(mpi_alltoallw, Array<Handle>, alltoall);
+varying_alltoall!(mpi_neighbor_alltoallv, Arg<Handle>, neighbor_alltoall);
+varying_alltoall!(mpi_neighbor_alltoallw, Array<Handle>, neighbor_alltoall);
+
+/// A reduction's input, unless it is in place.
+fn operand(
+    me: &Caller,
+    comm: &CommRef,
+    send: Arg<Pointer>,
+    receive: Data,
+    op: &Op,
+) -> Result<Option<Buffer>> {
+    op.check(&receive.datatype.get(me)?)?;
+    let address = send.value.address;
+    if address == receive.address.value.address
+        && address != 0
+        && !send.is_in_place()
+        && receive.count.value > 0
+    {
+        return Err(send.invalid("it is the receive buffer too; pass MPI_IN_PLACE for that"));
+    }
+    outgoing(me, comm, Data { address: send, ..receive })
+}
+
+pub(crate) fn mpi_reduce(
+    me: &Caller,
+    send: Arg<Pointer>,
+    data: Data,
+    op: Op,
+    root: Arg<i64>,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let part = Rooted::new(&comm, root)?;
+    let (send, receive) = match part.role {
+        Role::Root if part.contributes => (operand(me, &comm, send, data, &op)?, data.buffer(me)?),
+        Role::Root => (None, data.buffer(me)?),
+        Role::Leaf => {
+            op.check(&data.datatype.get(me)?)?;
+            (part.own(me, Data { address: send, ..data })?, Buffer::empty())
+        }
+        Role::Bystander => (None, Buffer::empty()),
+    };
+    form.collective(me, comm, part.role, Collective::Reduce { send, receive, op, root: part.root })
+}
+
+pub(crate) fn mpi_allreduce(
+    me: &Caller,
+    send: Arg<Pointer>,
+    data: Data,
+    op: Op,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let (send, receive) = (operand(me, &comm, send, data, &op)?, data.buffer(me)?);
+    form.rootless(me, comm, Collective::Allreduce { send, receive, op })
+}
+
+pub(crate) fn mpi_scan(
+    me: &Caller,
+    send: Arg<Pointer>,
+    data: Data,
+    op: Op,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    comm.intra()?;
+    let (send, receive) = (operand(me, &comm, send, data, &op)?, data.buffer(me)?);
+    form.rootless(me, comm, Collective::Scan { send, receive, op })
+}
+
+pub(crate) fn mpi_exscan(
+    me: &Caller,
+    send: Arg<Pointer>,
+    data: Data,
+    op: Op,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let unused = comm.intra()?.rank() == 0 && !send.is_in_place();
+    let send = operand(me, &comm, send, data, &op)?;
+    let receive = match &send {
+        Some(send) if unused => send.scratch_like(send.count()),
+        _ => data.buffer(me)?,
+    };
+    form.rootless(me, comm, Collective::Exscan { send, receive, op })
+}
+
+/// `data`'s count is this rank's share. In place, the receive buffer holds the whole input.
+fn reduce_scatter(
+    me: &Caller,
+    send: Arg<Pointer>,
+    data: Data,
+    counts: Counts,
+    op: Op,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let total = match &counts {
+        Counts::Regular(each) => each.checked_mul(comm.size().into()),
+        Counts::Varying(all) => all.iter().try_fold(0u64, |total, &count| total.checked_add(count)),
+    };
+    let total = total
+        .and_then(|total| i64::try_from(total).ok())
+        .ok_or_else(|| data.count.invalid("the total overflows"))?;
+    let whole = Data { count: data.count.with(total), ..data };
+    let send = operand(me, &comm, send, whole, &op)?;
+    let receive = if send.is_some() { data } else { whole }.buffer(me)?;
+    form.rootless(me, comm, Collective::ReduceScatter { send, receive, counts, op })
+}
+
+pub(crate) fn mpi_reduce_scatter_block(
+    me: &Caller,
+    send: Arg<Pointer>,
+    data: Data,
+    op: Op,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    reduce_scatter(me, send, data, Counts::Regular(data.count.get(me)?), op, comm, form)
+}
+
+pub(crate) fn mpi_reduce_scatter(
+    me: &Caller,
+    send: Arg<Pointer>,
+    address: Arg<Pointer>,
+    counts: Array<i64>,
+    datatype: Arg<Handle>,
+    op: Op,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let all: Vec<u64> = counts.check(me, comm.size() as usize)?;
+    let data = Data { address, count: counts.at.with(all[comm.rank() as usize].cast_signed()), datatype };
+    reduce_scatter(me, send, data, Counts::Varying(all.into()), op, comm, form)
+}
+
+fn neighbors(comm: &CommRef) -> Result<Neighbors> {
+    Ok(comm.topology.as_ref().ok_or_else(|| lacks("topology"))?.neighbors(comm.rank()))
+}
+
+fn among(
+    me: &Caller,
+    comm: CommRef,
+    neighbors: Neighbors,
+    send: impl Fn(usize) -> Buffer + 'static,
+    receive: Blocks,
+    form: Form,
+) -> Result<()> {
+    form.run(me, comm, move |comm| {
+        comm.neighbor_exchange(&neighbors, &send, &|slot| receive.block(slot as u32))
+    })
+}
+
+pub(crate) fn mpi_neighbor_allgather(
+    me: &Caller,
+    send: Data,
+    receive: Data,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let neighbors = neighbors(&comm)?;
+    let (send, receive) =
+        (if_any(me, send, &neighbors.destinations)?, if_any(me, receive, &neighbors.sources)?);
+    among(me, comm, neighbors, move |_| send.clone(), Blocks::Regular(receive), form)
+}
+
+pub(crate) fn mpi_neighbor_allgatherv(
+    me: &Caller,
+    send: Data,
+    address: Arg<Pointer>,
+    counts: Array<i64>,
+    displacements: Array<i64>,
+    datatype: Arg<Handle>,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let neighbors = neighbors(&comm)?;
+    let receive = Varying::new(address, counts, displacements, datatype).read(me, neighbors.sources.len())?;
+    let send = if_any(me, send, &neighbors.destinations)?;
+    among(me, comm, neighbors, move |_| send.clone(), receive, form)
+}
+
+pub(crate) fn mpi_neighbor_alltoall(
+    me: &Caller,
+    send: Data,
+    receive: Data,
+    comm: CommRef,
+    form: Form,
+) -> Result<()> {
+    let neighbors = neighbors(&comm)?;
+    let (send, receive) =
+        (if_any(me, send, &neighbors.destinations)?, if_any(me, receive, &neighbors.sources)?);
+    let send = Blocks::Regular(send);
+    among(me, comm, neighbors, move |slot| send.block(slot as u32), Blocks::Regular(receive), form)
+}
+
+/// A rank without neighbours needs no buffer.
+fn if_any(me: &Caller, data: Data, neighbors: &[Option<u32>]) -> Result<Buffer> {
+    if neighbors.is_empty() { Ok(Buffer::empty()) } else { data.buffer(me) }
 }
