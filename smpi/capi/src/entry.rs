@@ -83,6 +83,12 @@ fn evaluate<T: Default>(name: &'static str, subject: Subject, body: impl FnOnce(
     value
 }
 
+/// Fails the call `name` because a binding cannot express its buffer in C. Returns the error code.
+#[cold]
+pub fn refuse_buffer(name: &'static str, reason: &str) -> i32 {
+    perform(name, Subject::None, |_| Err(Error::new(ErrorClass::Buffer, reason)))
+}
+
 #[cold]
 fn unsupported() -> Error {
     Error::new(

@@ -48,7 +48,7 @@ mod session;
 mod status;
 mod topology;
 
-pub use entry::preset_call_site;
+pub use entry::{preset_call_site, refuse_buffer};
 pub use run::{Fatal, install, run_rank, services};
 
 /// The constants of `mpi.h`.
