@@ -14,12 +14,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-C_DIRECTORIES = "attr coll comm datatype errhan group info init io pt2pt rma topo".split()
+C_DIRECTORIES = ["attr", "coll", "comm", "datatype", "errhan", "group", "info", "init", "io", "pt2pt", "rma", "topo"]
 FORTRAN_DIRECTORIES = ["f77", "f90", "f08"]
 
-CONFIGURE = """CC=mpicc.mpich MPICC=mpicc.mpich F77=mpif77.mpich MPIF77=mpif77.mpich FC=mpif90.mpich
-    MPIFC=mpif90.mpich CXX=mpicxx.mpich MPICXX=mpicxx.mpich MPIEXEC=mpiexec.mpich --enable-f08
-    --disable-spawn --disable-cxx --disable-threads --disable-dependency-tracking""".split()
+COMPILERS = {"CC": "mpicc", "CXX": "mpicxx", "F77": "mpif77", "FC": "mpif90"}
+CONFIGURE = [f"{prefix}{name}={tool}.mpich" for name, tool in COMPILERS.items() for prefix in ("", "MPI")]
+CONFIGURE += ["MPIEXEC=mpiexec.mpich", "--enable-f08", "--disable-spawn", "--disable-cxx", "--disable-threads"]
+CONFIGURE += ["--disable-dependency-tracking"]
 
 
 @dataclass(frozen=True)
