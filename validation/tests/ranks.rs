@@ -44,7 +44,9 @@ fn place_of(text: &str) -> String {
 fn check_variables(library_flags: &str, program_flags: &str, ranks: usize) {
     let scratch = scratch_with(&["library.c", "variables.c"]);
     scratch.run(&format!("maquette cc -shared -fPIC library.c -o liblibrary.so {library_flags}")).success();
-    scratch.run(&format!("maquette cc -O2 variables.c -o program -L. -Wl,-rpath,$ORIGIN {program_flags}")).success();
+    scratch
+        .run(&format!("maquette cc -O2 variables.c -o program -L. -Wl,-rpath,$ORIGIN {program_flags}"))
+        .success();
     let outcome = scratch.run(&format!("maquette run -n {ranks} ./program")).success();
     let value = |line: &str| line.strip_prefix("library ends with ").unwrap().parse().unwrap();
     let mut values: Vec<usize> = outcome.stdout.lines().map(value).collect();
@@ -102,8 +104,14 @@ fn fortran_units_are_private_and_stop_ends_one_rank() {
         let outcome = run_with_input(&scratch, "maquette run -n 3 ./program", "42\n");
         assert_eq!(lines_of(&outcome.stdout, 0), ["read 42"]);
         for rank in 0..3 {
-            assert_eq!(fs::read_to_string(scratch.path(&format!("unit.{rank}"))).unwrap(), format!("{rank}\n"));
-            assert!(rank == 0 || lines_of(&outcome.stdout, rank) == ["read -1", "outlives rank 0"], "{outcome:?}");
+            assert_eq!(
+                fs::read_to_string(scratch.path(&format!("unit.{rank}"))).unwrap(),
+                format!("{rank}\n")
+            );
+            assert!(
+                rank == 0 || lines_of(&outcome.stdout, rank) == ["read -1", "outlives rank 0"],
+                "{outcome:?}"
+            );
         }
     }
 }
@@ -184,9 +192,14 @@ fn stacks_need_no_recent_kernel() {
 #[test]
 fn a_spin_on_memory_gives_way_or_is_reported() {
     let scratch = built("cc", "failures.c", "");
-    let outcome = scratch.write("hosts", "node-0\nnode-0\n").run("maquette run -n 2 --hostfile hosts ./program flag").success();
+    let outcome = scratch
+        .write("hosts", "node-0\nnode-0\n")
+        .run("maquette run -n 2 --hostfile hosts ./program flag")
+        .success();
     assert!(outcome.stderr.contains(&format!("spins on memory at {}", place_of("!flags["))), "{outcome:?}");
-    scratch.run("maquette run -n 2 ./program spin").fails_with(&["rank 1 spins for ever", &place_of("\"spin\"")]);
+    scratch
+        .run("maquette run -n 2 ./program spin")
+        .fails_with(&["rank 1 spins for ever", &place_of("\"spin\"")]);
 }
 
 #[test]
@@ -201,7 +214,13 @@ fn an_interruption_or_a_closed_pipe_ends_the_run() {
     };
     for (activity, first_sign) in [("talk", "talks"), ("compute", "computing")] {
         let (child, lines) = start(activity, first_sign);
-        assert!(Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -TERM {}", child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
         lines.for_each(drop);
         let output = child.wait_with_output().unwrap();
         assert_eq!(output.status.code(), Some(143));
@@ -216,7 +235,8 @@ fn an_interruption_or_a_closed_pipe_ends_the_run() {
 #[test]
 fn gdb_stops_in_a_chosen_rank() {
     let scratch = built("cc", "failures.c", LAYOUTS[1]);
-    scratch.write("commands", "set breakpoint pending on\nbreak failures.c:store\nrun\nprint rank\nbacktrace\n");
+    scratch
+        .write("commands", "set breakpoint pending on\nbreak failures.c:store\nrun\nprint rank\nbacktrace\n");
     let line = format!("gdb -batch -x commands --args {} run -n 3 ./program store", maquette().display());
     let outcome = scratch.run(&line).success();
     for word in ["$1 = 2", &place_of("the call of store")] {

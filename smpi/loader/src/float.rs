@@ -7,6 +7,7 @@ const DEFAULT_X87: u16 = 0x037f;
 /// The sticky exception flags, in the same bits of both units' status.
 const FLAGS: u32 = 0x3f;
 
+#[inline]
 fn sse() -> u32 {
     let mut state = 0u32;
     // SAFETY: stores four bytes into `state`.
@@ -19,6 +20,7 @@ fn set_sse(state: u32) {
     unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const state, options(nostack, preserves_flags, readonly)) };
 }
 
+#[inline]
 fn x87() -> u16 {
     let mut control = 0u16;
     // SAFETY: stores two bytes into `control`.

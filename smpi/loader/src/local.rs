@@ -21,6 +21,7 @@ impl<T> SingleThread<T> {
 
 impl<T> Deref for SingleThread<T> {
     type Target = T;
+    #[inline]
     fn deref(&self) -> &T {
         &self.0
     }

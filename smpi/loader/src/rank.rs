@@ -21,9 +21,11 @@ use crate::{hooks, signals, sys};
 
 /// Polls a future that is pinned on a rank's stack, and keeps its output there.
 type Waiting = NonNull<dyn FnMut(&mut Context<'_>) -> Poll<()>>;
-type Yielder = corosensei::Yielder<(), Pause>;
+/// The pause stays on the rank's stack, and only its address crosses over, in a register.
+type Yielder = corosensei::Yielder<(), NonNull<Pause>>;
 
 /// Why a rank gave way.
+#[derive(Clone, Copy)]
 enum Pause {
     Wait(Waiting),
     Exit(i32),
@@ -67,6 +69,7 @@ pub(crate) fn able_to_block() -> Option<u32> {
 }
 
 /// A number that changes whenever any rank calls on the simulation, or starts.
+#[inline]
 pub(crate) fn calls() -> u64 {
     CALLS.load(Relaxed)
 }
@@ -74,7 +77,7 @@ pub(crate) fn calls() -> u64 {
 /// Runs the program as `rank`, from its constructors to its exit handlers, and gives its status.
 pub fn run(rank: u32) -> impl Future<Output = i32> {
     // A rank that has exited is suspended for ever, so there is nothing to unwind.
-    let mut coroutine: Option<ManuallyDrop<Coroutine<(), Pause, (), Stack>>> = None;
+    let mut coroutine: Option<ManuallyDrop<Coroutine<(), NonNull<Pause>, (), Stack>>> = None;
     let mut waiting: Option<Waiting> = None;
     poll_fn(move |context| {
         // SAFETY: the closure is on the rank's stack, which is suspended inside `block_on`.
@@ -90,24 +93,26 @@ pub fn run(rank: u32) -> impl Future<Output = i32> {
         RUNNING.rank.set(rank);
         RUNNING.waker.set(context.waker());
         hooks::streams::enter(rank);
-        let result = coroutine.resume(());
-        if stacks.has_overflowed(rank) {
+        let CoroutineResult::Yield(pause) = coroutine.resume(()) else {
+            unreachable!("a rank ends by yielding its status")
+        };
+        if stacks.has_overflowed(rank, pause.addr().get()) {
             signals::report_overflow(rank);
         }
         hooks::streams::leave(rank);
         RUNNING.yielder.set(ptr::null());
         RUNNING.rank.set(NOBODY);
-        match result {
-            CoroutineResult::Yield(Pause::Wait(poll)) => {
+        // SAFETY: the rank is suspended in the frame that holds it.
+        match unsafe { pause.read() } {
+            Pause::Wait(poll) => {
                 waiting = Some(poll);
                 Poll::Pending
             }
-            CoroutineResult::Yield(Pause::Exit(status)) => {
+            Pause::Exit(status) => {
                 hooks::streams::release(rank);
                 hooks::settings::restore();
                 Poll::Ready(status)
             }
-            CoroutineResult::Return(()) => unreachable!("a rank ends by yielding its status"),
         }
     })
 }
@@ -165,7 +170,7 @@ pub(crate) fn finish(status: i32) -> ! {
     let _floats = DefaultFloats::enter();
     prepared().services.end(rank);
     // SAFETY: the yielder is the running coroutine's.
-    unsafe { &*RUNNING.yielder.get() }.suspend(Pause::Exit(status & 0xff));
+    unsafe { &*RUNNING.yielder.get() }.suspend(NonNull::from(&Pause::Exit(status & 0xff)));
     unreachable!("a rank that has exited is not resumed")
 }
 
@@ -207,7 +212,7 @@ fn suspend(poll: &mut (dyn FnMut(&mut Context<'_>) -> Poll<()> + '_)) {
         );
         let errno = sys::errno();
         let saved = *errno;
-        (*yielder).suspend(Pause::Wait(poll));
+        (*yielder).suspend(NonNull::from(&Pause::Wait(poll)));
         *errno = saved;
     }
     RUNNING.yielder.set(yielder);
@@ -255,6 +260,14 @@ pub fn with_rank<R>(rank: u32, call: impl FnOnce() -> R) -> R {
     switch(rank, outer);
     RUNNING.yielder.set(yielder);
     result
+}
+
+/// Keeps the loader's own slow work out of the running rank's computation. Other ranks may run first.
+pub(crate) fn unmeasured(mut work: impl FnMut()) {
+    match able_to_block().filter(|_| !hooks::threads::are_busy()) {
+        Some(rank) => prepared().services.unmeasured(rank, &mut work),
+        None => work(),
+    }
 }
 
 /// Writes out all that ranks have printed, and gives the simulator back its own standard streams

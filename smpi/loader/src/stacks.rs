@@ -20,6 +20,8 @@ const MOST_PROTECTED_GUARDS: usize = 4096;
 const MADV_GUARD_INSTALL: i32 = 102;
 const WIDE_GUARD: usize = 256 << 20;
 const NARROW_GUARD: usize = 4 * PAGE;
+/// Beyond this, the stacks fit in no cache anyway.
+const MOST_STAGGERED: usize = 16_384;
 const SMALLEST: usize = 64 << 10;
 const CANARY: usize = 0x6d61_7175_6574_7465;
 
@@ -28,8 +30,10 @@ pub(crate) struct Stacks {
     /// A guard and a stack.
     stride: usize,
     guard: usize,
+    size: usize,
     /// Whether some guards are missing, so that overflows must be looked for.
     unguarded: bool,
+    is_staggered: bool,
 }
 
 fn default_size(ranks: usize) -> usize {
@@ -49,14 +53,16 @@ impl Stacks {
         // A large frame steps over a small guard, so it is wide wherever that costs nothing.
         let few = ranks <= MOST_PROTECTED_GUARDS;
         let guard = if few { WIDE_GUARD } else { NARROW_GUARD };
-        let stride = size.checked_add(guard).ok_or_else(too_large)?;
+        // An odd number of pages spreads the stacks over the sets of the processor's address cache.
+        let stride = size.checked_add(guard).ok_or_else(too_large)? | PAGE;
         let bytes = stride.checked_mul(ranks).ok_or_else(too_large)?;
         let access = sys::READ_WRITE | if executable { libc::PROT_EXEC } else { 0 };
         let start = sys::reserve(bytes, if few { libc::PROT_NONE } else { access })?;
         // SAFETY: advice about our own mapping. Huge pages would make each stack cost 2 MiB.
         unsafe { libc::madvise(start as _, bytes, libc::MADV_NOHUGEPAGE) };
 
-        let mut stacks = Stacks { start, stride, guard, unguarded: false };
+        let mut stacks =
+            Stacks { start, stride, guard, size, unguarded: false, is_staggered: ranks <= MOST_STAGGERED };
         if few {
             // SAFETY: takes no access away.
             (0..ranks).try_for_each(|rank| unsafe { sys::protect(&stacks.range(rank as u32), access) })?;
@@ -71,6 +77,7 @@ impl Stacks {
         Ok(stacks)
     }
 
+    #[inline]
     fn guard(&self, rank: u32) -> Range<usize> {
         let start = self.start + rank as usize * self.stride;
         start..start + self.guard
@@ -81,6 +88,7 @@ impl Stacks {
         unsafe { libc::madvise(self.guard(rank).start as _, self.guard, MADV_GUARD_INSTALL) == 0 }
     }
 
+    #[inline]
     pub(crate) fn range(&self, rank: u32) -> Range<usize> {
         let guard = self.guard(rank);
         guard.end..guard.start + self.stride
@@ -102,14 +110,18 @@ impl Stacks {
             self.install_guard(rank);
         }
         let range = self.range(rank);
-        Stack(range.start..range.end - 16)
+        // Staggering them does the same for the data caches, at the price of one more page each.
+        let stagger = if self.is_staggered { rank as usize * 5 * 64 % PAGE } else { 0 };
+        Stack(range.start..range.end - 16 - stagger)
     }
 
-    /// Whether a rank has run past the end of a stack that has no guard.
+    /// Whether a rank, which now uses the address `frame`, has stepped over its guard, or has run
+    /// past the end of a stack that has none.
     #[inline]
-    pub(crate) fn has_overflowed(&self, rank: u32) -> bool {
+    pub(crate) fn has_overflowed(&self, rank: u32, frame: usize) -> bool {
         // SAFETY: `take` wrote this word.
-        self.unguarded && rank > 0 && unsafe { self.canary(rank - 1).read() } != CANARY
+        (self.start..self.range(rank).start).contains(&frame)
+            || self.unguarded && rank > 0 && unsafe { self.canary(rank - 1).read() } != CANARY
     }
 
     /// What to tell a user whose rank has run out of stack.
@@ -117,7 +129,7 @@ impl Stacks {
         format!(
             "Each rank has {} of stack. Look for a recursion that never ends, move large local arrays \
              to the heap, or raise the size with --stack-size.",
-            sys::size_in_words(self.stride - self.guard)
+            sys::size_in_words(self.size)
         )
     }
 }

@@ -19,6 +19,11 @@ pub trait Services {
     /// The rank has run its last exit handler.
     fn end(&self, _rank: u32) {}
 
+    /// Does some of the loader's own work for the rank, which must not count as its computation.
+    fn unmeasured(&self, _rank: u32, work: &mut dyn FnMut()) {
+        work();
+    }
+
     /// The simulated time since the start, counting what the rank has computed so far.
     fn now(&self, rank: u32) -> Duration;
 

@@ -84,6 +84,7 @@ pub(crate) fn lookup(handle: usize, name: &CStr) -> Option<usize> {
 }
 
 /// The calling thread's `errno`.
+#[inline]
 pub(crate) fn errno() -> *mut c_int {
     // SAFETY: always succeeds.
     unsafe { libc::__errno_location() }

@@ -49,13 +49,12 @@ pub(super) struct Clock {
 static CLOCKS: RankLocal<Vec<Clock>> = RankLocal::new(Vec::new());
 
 pub(super) fn with_clock<R>(use_clock: impl FnOnce(&mut Clock) -> R) -> R {
-    let rank = memory::resident() as usize;
-    CLOCKS.with(|clocks| {
-        if clocks.len() <= rank {
-            clocks.resize_with(rank + 1, Clock::default);
-        }
-        use_clock(&mut clocks[rank])
-    })
+    if CLOCKS.with(|clocks| clocks.is_empty()) {
+        rank::unmeasured(|| {
+            CLOCKS.with(|clocks| clocks.resize_with(prepared().ranks as usize, Clock::default))
+        });
+    }
+    CLOCKS.with(|clocks| use_clock(&mut clocks[memory::resident() as usize]))
 }
 
 impl Clock {
@@ -106,8 +105,8 @@ pub fn read_clock() -> Duration {
         static WARNING: Once = Once::new();
         WARNING.call_once(|| {
             services.warn(&format!(
-                "rank {rank} read the clock {SPIN_READINGS} times with no measurable work in between. Such \
-                 loops are taken to wait for a deadline, and their clock is moved forward."
+                "rank {rank} read the clock or yielded {SPIN_READINGS} times with no measurable work in \
+                 between. Such loops are taken to be waiting, and their clock is moved forward."
             ));
         });
         services.sleep(rank, skip);

@@ -44,7 +44,11 @@ unsafe extern "C" fn dlopen(_name: *const c_char, _flags: c_int) -> *mut c_void 
     std::arch::naked_asm!("mov rdx, [rsp]", "jmp {}", sym open)
 }
 
-unsafe extern "C" fn open(name: *const c_char, flags: c_int, caller: usize) -> *mut c_void {
+/// Loads a library, and gives every rank its own variables of whatever is new.
+///
+/// # Safety
+/// As for `dlopen`.
+unsafe fn load(name: *const c_char, flags: c_int, caller: usize) -> *mut c_void {
     // SAFETY: the program's argument.
     let found = (!name.is_null()).then(|| resolve(unsafe { CStr::from_ptr(name) }, caller)).flatten();
     let name = found.as_ref().map_or(name, |found| found.as_ptr());
@@ -66,6 +70,16 @@ unsafe extern "C" fn open(name: *const c_char, flags: c_int, caller: usize) -> *
     let objects = catalog::all();
     if objects.len() > known {
         start::adopt(&objects[known..]).unwrap_or_else(|error| rank::fail(&error.to_string()));
+    }
+    handle
+}
+
+unsafe extern "C" fn open(name: *const c_char, flags: c_int, caller: usize) -> *mut c_void {
+    let mut handle = null_mut();
+    // SAFETY: the program's arguments.
+    rank::unmeasured(|| handle = unsafe { load(name, flags, caller) });
+    if handle.is_null() {
+        return handle;
     }
     // SAFETY: a handle is the object's `link_map`, whose third word points at its dynamic section.
     let root = catalog::holding(unsafe { *handle.cast::<usize>().add(2) });

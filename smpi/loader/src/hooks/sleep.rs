@@ -6,7 +6,7 @@ use std::time::Duration;
 use libc::{CLOCK_MONOTONIC, CLOCK_REALTIME, clockid_t, itimerval, timespec, timeval};
 
 use super::clock::{self, store, to_timespec, to_timeval, with_clock};
-use super::hooks;
+use super::{hooks, is_program};
 use crate::local::RankLocal;
 use crate::start::prepared;
 use crate::{rank, sys};
@@ -17,6 +17,7 @@ hooks! {
     c"nanosleep" | c"thrd_sleep" => nanosleep;
     c"clock_nanosleep" => clock_nanosleep;
     c"pause" => pause;
+    c"sched_yield" | c"pthread_yield" | c"thrd_yield" => sched_yield if is_program;
     c"select" => select;
     c"pselect" => pselect;
     c"poll" => poll;
@@ -142,6 +143,15 @@ extern "C" fn clock_nanosleep(clock: clockid_t, flags: c_int, time: &timespec, l
     // SAFETY: null or writable, and the request, which it may be, has been read.
     store(unsafe { left.as_mut() }.filter(|_| !is_absolute), to_timespec(remaining));
     libc::EINTR
+}
+
+/// A loop that yields waits for another rank, which gets its turn as the clock moves on.
+extern "C" fn sched_yield() -> c_int {
+    match clock::simulated_rank() {
+        Some(_) => _ = clock::read_clock(),
+        None => std::thread::yield_now(),
+    }
+    0
 }
 
 extern "C" fn pause() -> c_int {

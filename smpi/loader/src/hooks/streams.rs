@@ -375,9 +375,17 @@ unsafe extern "C" fn read(descriptor: c_int, bytes: *mut c_void, len: usize) -> 
     unsafe { libc::read(descriptor, bytes, len) }
 }
 
+/// Whether whoever supplies the input may be waiting to see an unfinished line.
+fn may_prompt() -> bool {
+    let mut input = libc::pollfd { fd: 0, events: libc::POLLIN, revents: 0 };
+    // SAFETY: asks about one descriptor, without waiting.
+    memory::resident() == 0
+        && INPUT_IS_SWAPPED.load(Relaxed)
+        && unsafe { libc::poll(&raw mut input, 1, 0) } == 0
+}
+
 unsafe extern "C" fn fflush(file: *mut FILE) -> c_int {
-    let may_prompt = memory::resident() == 0 && INPUT_IS_SWAPPED.load(Relaxed);
-    match index_of(file).filter(|&index| index != INPUT && standard().keeps_lines_whole && !may_prompt) {
+    match index_of(file).filter(|&index| index != INPUT && standard().keeps_lines_whole && !may_prompt()) {
         Some(index) => write_lines(index, |_| ()),
         // SAFETY: the program's argument.
         None => unsafe { libc::fflush(file) },

@@ -53,7 +53,8 @@ pub(super) fn plan(objects: &[&'static Object], ranks: u32) -> Vec<Replicas> {
             return None;
         }
         let alignment = object.elf.segments().map(|segment| segment.p_align as usize).fold(PAGE, usize::max);
-        let stride = object.extent.len().next_multiple_of(alignment);
+        // An odd multiple spreads the replicas over the sets of the processor's address cache.
+        let stride = object.extent.len().next_multiple_of(alignment) | alignment;
         let access = if maps_file { sys::READ_WRITE } else { ALL_ACCESS };
         let start = sys::reserve(stride.checked_mul(ranks as usize)? + alignment, access).ok()?;
         spare_mappings -= if maps_file { mappings } else { 0 };

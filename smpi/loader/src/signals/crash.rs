@@ -112,7 +112,7 @@ fn give_up() -> ! {
     unsafe { libc::_exit(128 + signal) }
 }
 
-/// Ends the run because a rank was found to have overflowed a stack that has no guard.
+/// Ends the run because a rank was found to have overflowed its stack without a fault.
 #[cold]
 pub(crate) fn report_overflow(rank: u32) -> ! {
     let message = format!("rank {rank} crashed: stack overflow\n{}", prepared().stacks.remedy());
