@@ -9,7 +9,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 
-use corosensei::{Coroutine, CoroutineResult};
+use corosensei::CoroutineResult;
 
 use crate::catalog::Arguments;
 use crate::float::{self, DefaultFloats};
@@ -23,6 +23,7 @@ use crate::{hooks, signals, sys};
 type Waiting = NonNull<dyn FnMut(&mut Context<'_>) -> Poll<()>>;
 /// The pause stays on the rank's stack, and only its address crosses over, in a register.
 type Yielder = corosensei::Yielder<(), NonNull<Pause>>;
+type Coroutine = corosensei::Coroutine<(), NonNull<Pause>, (), Stack>;
 
 /// Why a rank gave way.
 #[derive(Clone, Copy)]
@@ -77,7 +78,7 @@ pub(crate) fn calls() -> u64 {
 /// Runs the program as `rank`, from its constructors to its exit handlers, and gives its status.
 pub fn run(rank: u32) -> impl Future<Output = i32> {
     // A rank that has exited is suspended for ever, so there is nothing to unwind.
-    let mut coroutine: Option<ManuallyDrop<Coroutine<(), NonNull<Pause>, (), Stack>>> = None;
+    let mut coroutine: Option<ManuallyDrop<Coroutine>> = None;
     let mut waiting: Option<Waiting> = None;
     poll_fn(move |context| {
         // SAFETY: the closure is on the rank's stack, which is suspended inside `block_on`.
@@ -187,9 +188,11 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
     CALLS.store(calls() + 1, Relaxed);
     let _floats = DefaultFloats::enter();
     let mut future: Pin<&mut F> = pin!(future);
-    // SAFETY: while a rank runs, this points at the waker with which it is being polled.
-    let waker =
-        if RUNNING.yielder.get().is_null() { Waker::noop() } else { unsafe { &*RUNNING.waker.get() } };
+    let waker = match RUNNING.yielder.get().is_null() {
+        true => Waker::noop(),
+        // SAFETY: while a rank runs, this points at the waker with which it is being polled.
+        false => unsafe { &*RUNNING.waker.get() },
+    };
     if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(waker)) {
         return output;
     }

@@ -48,7 +48,7 @@ unsafe impl Sync for Hook {}
 /// Makes a module's `HOOKS` from lines of `names => function [state] if applies_to;`.
 macro_rules! hooks {
     ($($($name:literal)|+ => $function:ident $([$($state:path),*])? $(if $applies:path)?;)*) => {
-        pub(super) static HOOKS: &[$crate::hooks::Hook] = &[$($crate::hooks::Hook {
+        pub(in crate::hooks) static HOOKS: &[$crate::hooks::Hook] = &[$($crate::hooks::Hook {
             names: &[$($name),+],
             function: $function as *const (),
             state: &[$($(&$state),*)?],
@@ -75,7 +75,7 @@ static TABLES: &[&[Hook]] = &[
     scratch::HOOKS,
     settings::HOOKS,
     sleep::HOOKS,
-    streams::HOOKS,
+    streams::calls::HOOKS,
     threads::HOOKS,
 ];
 

@@ -18,6 +18,8 @@ use crate::sys::{self, PAGE};
 /// Up to here, replicas map the file, which takes a few mappings each. Beyond, they are copies
 /// of it within one mapping.
 const MOST_FILE_MAPPINGS: usize = 24_000;
+/// Copying this much out and in costs about as much as a message.
+const SMALLEST: usize = 8 << 10;
 const ALL_ACCESS: i32 = sys::READ_WRITE | libc::PROT_EXEC;
 
 pub(super) struct Replicas {
@@ -46,10 +48,10 @@ pub(super) fn plan(objects: &[&'static Object], ranks: u32) -> Vec<Replicas> {
     let plan = |&object: &&'static Object| {
         let mappings = object.elf.segments().count() * ranks as usize;
         let maps_file = mappings <= spare_mappings;
-        // Copying 32 KiB out and in takes about a microsecond.
+
         let variables: usize = object.private_variables().iter().map(Range::len).sum();
         let code: usize = object.elf.segments().map(|segment| segment.p_filesz as usize).sum();
-        if variables < 32 << 10 || !maps_file && variables < code {
+        if variables < SMALLEST || !maps_file && variables < code {
             return None;
         }
         let alignment = object.elf.segments().map(|segment| segment.p_align as usize).fold(PAGE, usize::max);

@@ -5,7 +5,9 @@
 //! read an empty file. A rank that redirects a stream gets a descriptor of its own, which is put
 //! in place whenever it runs.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+pub(super) mod calls;
+
+use std::ffi::{CStr, c_int};
 use std::io::{self, IsTerminal};
 use std::mem::offset_of;
 use std::ops::Range;
@@ -17,28 +19,14 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use libc::FILE;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{children, hooks};
+use super::children;
 use crate::catalog::{self, Object};
 use crate::start::prepared;
 use crate::{memory, rank, sys};
 
-hooks! {
-    c"write" => write;
-    c"read" => read;
-    c"fflush" | c"fflush_unlocked" => fflush;
-    c"setvbuf" => setvbuf;
-    c"setbuf" | c"setbuffer" => setbuf;
-    c"setlinebuf" => setlinebuf;
-    c"freopen" | c"freopen64" => freopen;
-    c"fclose" => fclose;
-    c"close" => close;
-    c"dup2" => dup2;
-    c"dup3" => dup3;
-    c"_ZNSt8ios_base15sync_with_stdioEb" => sync_with_stdio;
-}
-
 const INPUT: usize = 0;
 const OUTPUTS: [usize; 2] = [1, 2];
+const ERASE_LINE: &[u8] = b"\x1b[K";
 const BUFFER_SIZE: usize = 64 << 10;
 /// A program that imports none of these does not read standard input through the C library.
 const READERS: &[&CStr] = &[
@@ -131,14 +119,11 @@ fn duplicate(descriptor: c_int) -> c_int {
 pub(super) fn prepare() -> io::Result<()> {
     let nothing = std::fs::File::options().read(true).write(true).open("/dev/null")?.into_raw_fd();
     let is_interactive = io::stdout().is_terminal() || io::stdin().is_terminal();
-    // SAFETY: the C library's own streams, which nothing is using, and buffers that are never freed.
+    // SAFETY: the C library's own streams, which nothing is using.
     let streams = unsafe {
-        let set_buffer = |stream: *mut Stream, mode| {
-            libc::setvbuf(stream.cast(), libc::malloc(BUFFER_SIZE).cast(), mode, BUFFER_SIZE);
-        };
-        set_buffer(stdout, if io::stdout().is_terminal() { libc::_IOLBF } else { libc::_IOFBF });
+        set_buffer(stdout, 1, if io::stdout().is_terminal() { libc::_IOLBF } else { libc::_IOFBF });
         if prepared().ranks > 1 && !is_interactive {
-            set_buffer(stderr, libc::_IOLBF);
+            set_buffer(stderr, 2, libc::_IOLBF);
         }
         [stdin, stdout, stderr].map(|stream| stream as usize)
     };
@@ -184,23 +169,48 @@ pub(super) fn construct_cxx_streams(runtime: &Object) {
 
 #[inline]
 fn has_output(index: usize) -> bool {
-    // SAFETY: the stream is never freed.
-    unsafe { (*stream(index)).write_next > (*stream(index)).write_start }
+    let pending = pending(index);
+    !pending.is_empty() && pending != ERASE_LINE
+}
+
+/// What is in a stream's buffer, until the stream is next used.
+#[inline]
+fn pending<'a>(index: usize) -> &'a [u8] {
+    // SAFETY: the stream is never freed, and its pending bytes lie between these two pointers.
+    unsafe {
+        let (start, next) = ((*stream(index)).write_start, (*stream(index)).write_next);
+        if next > start { &*slice_from_raw_parts(start, next.offset_from_unsigned(start)) } else { &[] }
+    }
+}
+
+/// Has the next line that a rank prints on a terminal first erase the line that the cursor is on,
+/// where the simulator has shown its progress. Call it while no rank runs.
+pub fn erase_line_before_output() {
+    let is_terminal = [false, io::stdout().is_terminal(), io::stderr().is_terminal()];
+    for index in OUTPUTS.into_iter().filter(|&index| is_terminal[index] && pending(index).is_empty()) {
+        set_buffer(stream(index), index, libc::_IOLBF);
+        put(index, ERASE_LINE);
+    }
+}
+
+fn set_buffer(stream: *mut Stream, index: usize, mode: c_int) {
+    static mut BUFFERS: [[u8; BUFFER_SIZE]; 2] = [[0; BUFFER_SIZE]; 2];
+    // SAFETY: each of the two output streams has its own buffer, which only it uses.
+    unsafe { libc::setvbuf(stream.cast(), (&raw mut BUFFERS[index - 1]).cast(), mode, BUFFER_SIZE) };
 }
 
 /// Writes a stream's finished lines. The rest stays in its buffer, unless `take` takes it.
 fn write_lines(index: usize, take: impl FnOnce(&mut Vec<u8>)) -> c_int {
     let stream = stream(index);
-    // SAFETY: the stream is locked, and its pending bytes lie between these two pointers.
+    // SAFETY: the stream is locked, and only loses pending bytes.
     unsafe {
         flockfile(stream);
         let mut rest = Vec::new();
         if has_output(index) {
-            let (start, next) = ((*stream).write_start, (*stream).write_next);
-            let pending = &*slice_from_raw_parts(start, next.offset_from_unsigned(start));
+            let pending = pending(index);
             let finished = pending.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
             rest.extend(&pending[finished..]);
-            (*stream).write_next = start.add(finished);
+            (*stream).write_next = (*stream).write_start.add(finished);
         }
         let result = libc::fflush(stream.cast());
         take(&mut rest);
@@ -211,17 +221,17 @@ fn write_lines(index: usize, take: impl FnOnce(&mut Vec<u8>)) -> c_int {
 }
 
 fn put(index: usize, bytes: &[u8]) -> usize {
-    // SAFETY: the bytes are readable, and the stream is open.
     if bytes.is_empty() {
         0
     } else {
+        // SAFETY: the bytes are readable, and the stream is open.
         unsafe { libc::fwrite(bytes.as_ptr().cast(), 1, bytes.len(), stream(index).cast()) }
     }
 }
 
 fn write_all(index: usize) -> c_int {
     // SAFETY: the stream is open.
-    unsafe { libc::fflush(stream(index).cast()) }
+    if index == INPUT { 0 } else { unsafe { libc::fflush(stream(index).cast()) } }
 }
 
 /// Writes what the running rank has finished printing, so that a long computation shows progress.
@@ -245,7 +255,10 @@ pub(crate) fn enter(rank: u32) {
         with_own(|all| {
             let Some(own) = all.get_mut(&rank) else { return };
             for index in 0..3 {
-                own.descriptors[index].inspect(|&descriptor| point(index, descriptor));
+                if let Some(descriptor) = own.descriptors[index] {
+                    write_all(index);
+                    point(index, descriptor);
+                }
                 put(index, &std::mem::take(&mut own.unfinished[index]));
             }
             if own.descriptors == [None; 3] {
@@ -266,9 +279,7 @@ pub(crate) fn leave(rank: u32) {
 fn set_aside(rank: u32, all: &mut FxHashMap<u32, Own>) {
     for index in 0..3 {
         if let Some(descriptor) = all.get_mut(&rank).and_then(|own| own.descriptors[index].as_mut()) {
-            if index != INPUT {
-                write_all(index);
-            }
+            write_all(index);
             // SAFETY: the rank's own copy, which is replaced by what the descriptor now means.
             unsafe { libc::close(*descriptor) };
             *descriptor = duplicate(index as c_int);
@@ -330,9 +341,8 @@ fn redirect(descriptor: c_int) {
         let own = &mut all.entry(rank).or_default().descriptors[index];
         own.is_none().then(|| *own = Some(-1)).is_some()
     });
-    if index != INPUT {
-        write_all(index);
-    } else if is_new && rank != 0 {
+    write_all(index);
+    if index == INPUT && is_new && rank != 0 {
         point(INPUT, standard().nothing);
         if INPUT_IS_SWAPPED.load(Relaxed) {
             // SAFETY: the field is this rank's.
@@ -352,122 +362,4 @@ pub(super) fn own_input() {
 pub(super) fn before_child() {
     own_input();
     OUTPUTS.into_iter().for_each(|index| _ = write_all(index));
-}
-
-unsafe extern "C" fn write(descriptor: c_int, bytes: *const c_void, len: usize) -> isize {
-    let index = descriptor as usize;
-    let is_shared = OUTPUTS.contains(&index) && !children::is_child();
-    if !is_shared || !standard().keeps_lines_whole || len == 0 || bytes.is_null() {
-        // SAFETY: the program's arguments.
-        return unsafe { libc::write(descriptor, bytes, len) };
-    }
-    // SAFETY: the program's arguments.
-    let written = put(index, unsafe { &*slice_from_raw_parts(bytes.cast(), len) });
-    if write_lines(index, |_| ()) == 0 && written == len { len as isize } else { -1 }
-}
-
-unsafe extern "C" fn read(descriptor: c_int, bytes: *mut c_void, len: usize) -> isize {
-    if descriptor == 0 {
-        // A prompt must show before its answer is awaited.
-        before_child();
-    }
-    // SAFETY: the program's arguments.
-    unsafe { libc::read(descriptor, bytes, len) }
-}
-
-/// Whether whoever supplies the input may be waiting to see an unfinished line.
-fn may_prompt() -> bool {
-    let mut input = libc::pollfd { fd: 0, events: libc::POLLIN, revents: 0 };
-    // SAFETY: asks about one descriptor, without waiting.
-    memory::resident() == 0
-        && INPUT_IS_SWAPPED.load(Relaxed)
-        && unsafe { libc::poll(&raw mut input, 1, 0) } == 0
-}
-
-unsafe extern "C" fn fflush(file: *mut FILE) -> c_int {
-    match index_of(file).filter(|&index| index != INPUT && standard().keeps_lines_whole && !may_prompt()) {
-        Some(index) => write_lines(index, |_| ()),
-        // SAFETY: the program's argument.
-        None => unsafe { libc::fflush(file) },
-    }
-}
-
-/// A buffer among a rank's variables would be swapped out under the stream, so none is accepted.
-unsafe extern "C" fn setvbuf(file: *mut FILE, _buffer: *mut c_char, mode: c_int, size: usize) -> c_int {
-    // SAFETY: the program's arguments.
-    unsafe {
-        match index_of(file).filter(|&index| index != INPUT && standard().keeps_lines_whole) {
-            Some(_) if mode == libc::_IOFBF => 0,
-            Some(_) => libc::setvbuf(file, null_mut(), libc::_IOLBF, size),
-            None => libc::setvbuf(file, null_mut(), mode, size),
-        }
-    }
-}
-
-unsafe extern "C" fn setbuf(file: *mut FILE, buffer: *mut c_char) {
-    // SAFETY: the program's arguments.
-    unsafe { setvbuf(file, buffer, if buffer.is_null() { libc::_IONBF } else { libc::_IOFBF }, 0) };
-}
-
-unsafe extern "C" fn setlinebuf(file: *mut FILE) {
-    // SAFETY: the program's argument.
-    unsafe { setvbuf(file, null_mut(), libc::_IOLBF, 0) };
-}
-
-/// Points a standard stream at another file.
-fn reopen(index: usize, descriptor: c_int) {
-    redirect(index as c_int);
-    point(index, descriptor);
-    // SAFETY: the stream is open, and what is left in it came from the old file.
-    unsafe {
-        __fpurge(stream(index));
-        libc::clearerr(stream(index).cast());
-    }
-}
-
-unsafe extern "C" fn freopen(path: *const c_char, mode: *const c_char, file: *mut FILE) -> *mut FILE {
-    // SAFETY: the program's arguments.
-    unsafe {
-        let Some(index) = index_of(file) else { return libc::freopen(path, mode, file) };
-        if !path.is_null() {
-            let opened = libc::fopen(path, mode);
-            if opened.is_null() {
-                return opened;
-            }
-            reopen(index, libc::fileno(opened));
-            libc::fclose(opened);
-        }
-        file
-    }
-}
-
-unsafe extern "C" fn fclose(file: *mut FILE) -> c_int {
-    // SAFETY: the program's argument.
-    let Some(index) = index_of(file) else { return unsafe { libc::fclose(file) } };
-    let result = if index == INPUT { 0 } else { write_all(index) };
-    reopen(index, standard().nothing);
-    result
-}
-
-extern "C" fn close(descriptor: c_int) -> c_int {
-    redirect(descriptor);
-    // SAFETY: the program's request.
-    unsafe { libc::close(descriptor) }
-}
-
-extern "C" fn dup2(from: c_int, to: c_int) -> c_int {
-    redirect(to);
-    // SAFETY: the program's request.
-    unsafe { libc::dup2(from, to) }
-}
-
-extern "C" fn dup3(from: c_int, to: c_int, flags: c_int) -> c_int {
-    redirect(to);
-    // SAFETY: the program's request.
-    unsafe { libc::dup3(from, to, flags) }
-}
-
-/// Turning it off would give the C++ streams of all ranks one buffer that we cannot see into.
-extern "C" fn sync_with_stdio() -> bool {
-    true
 }
