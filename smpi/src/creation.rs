@@ -11,7 +11,7 @@ use maquette_data::{Buffer, Group, Result};
 use rustc_hash::FxHashMap;
 
 use crate::meeting::{Members, Occasion};
-use crate::{Comm, Context, Exchange, Job, Rank, Request, Signature, Status};
+use crate::{Collective, Comm, Context, Exchange, Job, Rank, Request, Signature, Status};
 
 /// A colour and a key.
 const SPLIT_BYTES: u64 = 8;
@@ -55,7 +55,11 @@ impl Comm {
 
     /// Takes the time that the members of a new communicator need to agree on its number.
     async fn agree(self) -> Result<Comm> {
-        self.exchange(Signature::named("agree"))?.hold_all().await?;
+        if self.owner().job().model().simgrid && self.remote_group().is_none() {
+            Box::pin(self.collective(Collective::Bcast { buffer: Buffer::phantom(ID_BYTES), root: 0 })).await?;
+        } else {
+            self.exchange(Signature::named("agree"))?.hold_all().await?;
+        }
         Ok(self)
     }
 

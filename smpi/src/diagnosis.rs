@@ -33,7 +33,7 @@ impl Await {
             Operation::Receive { pattern, peer, .. } | Operation::Probe { pattern, peer } => {
                 (false, peer, pattern)
             }
-            Operation::Other => return None,
+            Operation::Matched(_) | Operation::Other => return None,
         };
         Some(Await { sending, peer, envelope, posted_by: pending.call })
     }

@@ -1,7 +1,7 @@
 //! The state that point-to-point communication works on: ranks, requests and messages.
 
 use maquette_data::{Buffer, Error};
-use maquette_sim_core::{HostId, Kernel, ListenerId, ProcessId, Span, Time};
+use maquette_sim_core::{Event, HostId, Kernel, ListenerId, Message, Place, ProcessId, Span, TaskId, Time};
 use slab::Slab;
 use smallvec::SmallVec;
 
@@ -124,6 +124,8 @@ pub(crate) enum Operation {
     Send { message: u32 },
     /// A receive that no message has matched. `peer` is a rank of the world.
     Receive { pattern: Envelope, peer: Option<u32>, buffer: Buffer },
+    /// A receive that has been matched, as tools will hear of it.
+    Matched(Message),
     /// A blocking probe.
     Probe { pattern: Envelope, peer: Option<u32> },
     /// Anything else, and whatever has nothing left to match.
@@ -168,6 +170,8 @@ pub(crate) enum Stage {
 }
 
 pub(crate) struct Transmission {
+    /// Its number for tools.
+    pub(crate) id: u64,
     pub(crate) envelope: Envelope,
     pub(crate) from: u32,
     pub(crate) to: u32,
@@ -197,6 +201,8 @@ pub(crate) struct Engine {
     pub(crate) kernel: Kernel,
     /// Hears of each arrival, with the message's number.
     pub(crate) listener: ListenerId,
+    /// The main task of rank 0. Those of the others follow it.
+    pub(crate) first_task: TaskId,
     pub(crate) ranks: Vec<RankState>,
     pub(crate) requests: Slab<Pending>,
     pub(crate) messages: Slab<Transmission>,
@@ -206,6 +212,19 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
+    pub(crate) fn main_task(&self, rank: u32) -> Place {
+        Place { locality: rank, worker: 0, task: TaskId(self.first_task.0 + u64::from(rank)) }
+    }
+
+    #[inline]
+    pub(crate) fn emit(&self, rank: u32, event: Event<'_>) {
+        let observers = self.kernel.observers();
+        if observers.any() {
+            let acting = observers.acting().filter(|place| place.locality == rank);
+            self.kernel.emit(acting.unwrap_or(self.main_task(rank)), event);
+        }
+    }
+
     #[inline]
     pub(crate) fn rank(&mut self, index: u32) -> &mut RankState {
         &mut self.ranks[index as usize]

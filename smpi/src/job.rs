@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 
 use maquette_data::{Error, Group, Result};
 use maquette_platforms::{MpiModel, Platform};
-use maquette_sim_core::{HostId, Kernel, Listener, RunError, Simulation, Time};
+use maquette_sim_core::{Event, HostId, Kernel, Listener, Place, RunError, Simulation, TaskId, Time};
 use slab::Slab;
 
 use crate::collective::Choices;
@@ -38,11 +38,11 @@ pub enum Failure {
     /// No rank can go on. The text says what each awaits.
     #[error("{0}")]
     Deadlock(String),
-    /// A rank ended the run.
+    /// The run was ended, by a rank or from outside.
     #[error("{message}")]
     Aborted {
-        /// Which one.
-        rank: u32,
+        /// The rank at fault.
+        rank: Option<u32>,
         /// The exit status that it asked for.
         status: i32,
         /// What to tell the user.
@@ -70,7 +70,7 @@ pub struct Outcome {
     /// Mistakes of the program that did not stop it.
     pub warnings: Vec<String>,
     /// Unfinished ranks live until this is dropped.
-    _simulation: Simulation,
+    _simulation: Option<Simulation>,
 }
 
 /// How far a run has got.
@@ -122,6 +122,7 @@ impl Job {
             engine: RefCell::new(Engine {
                 kernel: kernel.clone(),
                 listener: kernel.listen(Rc::new(Arrivals(state.clone()))),
+                first_task: kernel.observers().new_tasks(placement.len() as u64),
                 ranks: placement.iter().copied().map(RankState::new).collect(),
                 requests: Slab::new(),
                 messages: Slab::new(),
@@ -256,6 +257,10 @@ impl Job {
                 rank.job().end(index, result);
             });
             self.engine().rank(index).process = Some(process);
+            let main = self.engine().main_task(index);
+            let new = Event::New { child: main.task, name: "main", locality: index };
+            self.kernel().emit(Place { task: TaskId::NONE, ..main }, new);
+            self.kernel().emit(main, Event::Start);
         }
         let ran = simulation.run();
         let mut engine = self.engine();
@@ -275,7 +280,14 @@ impl Job {
                 engine.warnings.add(text);
             }
         }
-        Outcome { end, failure, warnings: engine.warnings.take(), _simulation: simulation }
+        Outcome { end, failure, warnings: engine.warnings.take(), _simulation: Some(simulation) }
+    }
+
+    /// The outcome of a run that will never return, as after a crash. There is none if the crash
+    /// came in the middle of changing the job's state.
+    pub fn interrupt(&self, failure: Failure) -> Option<Outcome> {
+        let warnings = self.0.engine.try_borrow_mut().ok()?.warnings.take();
+        Some(Outcome { end: self.kernel().now(), failure: Some(failure), warnings, _simulation: None })
     }
 
     fn end(&self, rank: u32, result: Result<()>) {
@@ -284,6 +296,7 @@ impl Job {
         }
         let mut engine = self.engine();
         engine.finalize(rank);
+        engine.emit(rank, Event::Stop);
         self.0.running.set(self.0.running.get() - 1);
         let state = engine.rank(rank);
         (state.ended, state.stats.end) = (true, self.kernel().now());

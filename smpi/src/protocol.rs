@@ -14,6 +14,7 @@
 
 use maquette_data::{Buffer, Error, ErrorClass};
 use maquette_platforms::MpiModel;
+use maquette_sim_core::{Event, Message};
 
 use crate::engine::{Completion, Engine, Operation, Request, Stage, Transmission};
 use crate::matching::Envelope;
@@ -73,7 +74,13 @@ impl Engine {
         sender.stats.bytes_sent += bytes;
         sender.lent += 1;
         let call = sender.call;
+        let number = self.kernel.observers().new_message();
+        if !is_collective(send.envelope.context()) {
+            let tag = send.envelope.tag().unwrap_or(0);
+            self.emit(send.from, Event::Send(Message { id: number, peer: send.to, tag, bytes }));
+        }
         self.messages.insert(Transmission {
+            id: number,
             envelope: send.envelope,
             from: send.from,
             to: send.to,
@@ -141,6 +148,11 @@ impl Engine {
         }
         message.receive = Some(receive);
         pending.completion.status = message.status();
+        if !is_collective(message.envelope.context()) {
+            let (id, tag) = (message.id, pending.completion.status.tag);
+            pending.operation =
+                Operation::Matched(Message { id, peer: message.from, tag, bytes: message.bytes });
+        }
         if message.bytes > buffer.bytes() {
             pending.completion.status.bytes = buffer.bytes();
             let text = self.warnings.truncation(message, &data, pending.call, &buffer);
@@ -197,9 +209,11 @@ impl Engine {
     /// Forgets a message, and completes the requests that waited for it.
     fn retire(&mut self, id: u32) {
         let Transmission { send, receive, left, .. } = self.messages.remove(id as usize);
+        if let Some(send) = send {
+            self.request(send).operation = Operation::Other;
+        }
         for request in [send, receive].into_iter().flatten() {
             let pending = self.request(request);
-            pending.operation = Operation::Other;
             if !pending.is_complete() {
                 pending.ready = left;
                 self.complete(request);
@@ -211,9 +225,13 @@ impl Engine {
     #[inline]
     pub(crate) fn release(&mut self, request: Request) -> Completion {
         let pending = self.requests.remove(request.0 as usize);
-        if let Operation::Send { message } = pending.operation {
-            self.message(message).send = None;
-            self.copy_aside(message);
+        match pending.operation {
+            Operation::Send { message } => {
+                self.message(message).send = None;
+                self.copy_aside(message);
+            }
+            Operation::Matched(message) => self.emit(pending.owner, Event::Receive(message)),
+            _ => {}
         }
         pending.completion
     }
@@ -244,7 +262,7 @@ impl Engine {
                     }
                 }
             }
-            Operation::Probe { .. } | Operation::Other => {}
+            Operation::Matched(_) | Operation::Probe { .. } | Operation::Other => {}
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cell::RefMut;
 
 use maquette_data::{Group, Result};
-use maquette_sim_core::{HostId, Span, Time};
+use maquette_sim_core::{Event, HostId, RegionKind, Span, Time};
 
 use crate::engine::Engine;
 use crate::{Call, Comm, Context, Failure, Job};
@@ -67,10 +67,31 @@ impl Rank {
         self.job.engine()
     }
 
-    /// Records the call that the program is making, for diagnostics.
+    /// Tells the tools, if there are any, of something that the running task of this rank does.
+    #[inline]
+    pub fn emit(&self, event: Event<'_>) {
+        if self.job.kernel().observers().any() {
+            self.engine().emit(self.index, event);
+        }
+    }
+
+    /// Records the call that the program is making, for diagnostics and tools.
     #[inline]
     pub fn enter(&self, call: Call) {
+        self.continue_call(call);
+        self.emit(Event::Enter { name: call.name, kind: RegionKind::Call, site: call.site });
+    }
+
+    /// Records that a call goes on, after another that one of its callbacks made.
+    #[inline]
+    pub fn continue_call(&self, call: Call) {
         self.engine().rank(self.index).call = call;
+    }
+
+    /// Records that the call returns.
+    #[inline]
+    pub fn leave(&self) {
+        self.emit(Event::Leave);
     }
 
     /// The call that the program made last.
@@ -123,10 +144,12 @@ impl Rank {
             state.bursts += 1;
             (state.host, state.bursts)
         };
+        let since = self.now();
         let seed = self.job.settings().seed;
-        let span = self.job.platform().perturb(self.index, host, self.now(), span, seed, burst);
+        let span = self.job.platform().perturb(self.index, host, since, span, seed, burst);
         let took = self.busy(span, self.job.kernel().compute_for(host, span)).await;
         self.engine().rank(self.index).stats.compute += took;
+        self.emit(Event::Computed { since });
     }
 
     /// `MPI_Init`.
@@ -145,6 +168,6 @@ impl Rank {
 
     /// Ends the whole run with an exit status. The caller should not go on.
     pub fn abort(&self, status: i32, message: String) {
-        self.job.fail(Failure::Aborted { rank: self.index, status, message });
+        self.job.fail(Failure::Aborted { rank: Some(self.index), status, message });
     }
 }

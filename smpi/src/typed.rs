@@ -1,5 +1,6 @@
 //! MPI for Rust programs: safe, typed, and on the same implementation as C's.
 
+mod collectives;
 mod communicator;
 mod launcher;
 mod pending;

@@ -51,6 +51,7 @@ pub(crate) struct Visit {
     me: &'static Caller,
     /// The call under way, if this one is made from one of its callbacks.
     outer: Option<Call>,
+    entered: bool,
     /// The program may have changed the rounding mode, or enabled traps.
     _floats: DefaultFloats,
 }
@@ -65,8 +66,11 @@ impl Visit {
 impl Drop for Visit {
     #[inline]
     fn drop(&mut self) {
+        if self.entered {
+            self.me.rank.leave();
+        }
         match self.outer {
-            Some(call) => self.me.rank.enter(call),
+            Some(call) => self.me.rank.continue_call(call),
             None => self.me.resume(),
         }
     }
@@ -99,13 +103,13 @@ impl Caller {
         let floats = DefaultFloats::enter();
         let outer = self.inside.get().then(|| self.rank.call());
         let burst = self.pause();
-        if let Some(call) = call {
-            self.rank.enter(call);
-        }
         if !burst.is_zero() {
             self.block_on(self.rank.compute_for(burst));
         }
-        Visit { me: self, outer, _floats: floats }
+        if let Some(call) = call {
+            self.rank.enter(call);
+        }
+        Visit { me: self, outer, entered: call.is_some(), _floats: floats }
     }
 
     /// Ends the open burst, if there is one, and says how long it was.

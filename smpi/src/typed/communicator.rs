@@ -16,6 +16,22 @@ impl From<Comm> for Communicator {
     }
 }
 
+/// A call that the program is in, until this is dropped.
+pub(super) struct InCall<'a>(&'a Rank);
+
+impl<'a> InCall<'a> {
+    pub(super) fn new(rank: &'a Rank, name: &'static str) -> Self {
+        rank.enter(Call { name, site: 0 });
+        InCall(rank)
+    }
+}
+
+impl Drop for InCall<'_> {
+    fn drop(&mut self) {
+        self.0.leave();
+    }
+}
+
 pub(super) fn copy_of<T: Element>(data: &[T]) -> Buffer {
     Buffer::from_slice(data)
 }
@@ -56,8 +72,13 @@ impl Communicator {
     }
 
     /// Names the call for diagnostics, and checks its peer and tag.
-    pub(super) fn enter(&self, name: &'static str, peer: Option<u32>, tag: Option<i32>) -> Result<&Rank> {
-        self.0.owner().enter(Call { name, site: 0 });
+    pub(super) fn enter(
+        &self,
+        name: &'static str,
+        peer: Option<u32>,
+        tag: Option<i32>,
+    ) -> Result<InCall<'_>> {
+        let call = InCall::new(self.0.owner(), name);
         let size = self.0.peers().size();
         if let Some(peer) = peer.filter(|&peer| peer >= size) {
             let text =
@@ -67,7 +88,7 @@ impl Communicator {
         if let Some(tag) = tag.filter(|&tag| tag < 0) {
             return Err(Error::new(ErrorClass::Tag, format!("{name}: tag {tag} is negative")));
         }
-        Ok(self.0.owner())
+        Ok(call)
     }
 
     /// Sends in standard mode.
@@ -77,7 +98,7 @@ impl Communicator {
 
     /// Sends in any mode.
     pub async fn send_in<T: Element>(&self, mode: Mode, data: &[T], dest: u32, tag: i32) -> Result<()> {
-        self.enter("send", Some(dest), Some(tag))?;
+        let _call = self.enter("send", Some(dest), Some(tag))?;
         self.0.send(copy_of(data), dest, tag, mode).await
     }
 
@@ -88,7 +109,7 @@ impl Communicator {
         tag: impl Into<Option<i32>>,
     ) -> Result<(Vec<T>, Status)> {
         let (source, tag) = (source.into(), tag.into());
-        let rank = self.enter("recv", source, tag)?;
+        let InCall(rank) = &self.enter("recv", source, tag)?;
         let (message, status) = self.0.mprobe(source, tag).await;
         let buffer = room_for::<T>(status.bytes as usize / size_of::<T>());
         Receiving::new(rank, rank.imrecv(buffer.clone(), message), buffer).finish().await
@@ -96,7 +117,7 @@ impl Communicator {
 
     /// Starts a send in standard mode.
     pub async fn isend<T: Element>(&self, data: &[T], dest: u32, tag: i32) -> Result<Sending> {
-        let rank = self.enter("isend", Some(dest), Some(tag))?;
+        let InCall(rank) = &self.enter("isend", Some(dest), Some(tag))?;
         Ok(Sending::new(rank, self.0.isend(copy_of(data), dest, tag, Mode::Standard).await))
     }
 
@@ -108,13 +129,13 @@ impl Communicator {
         tag: impl Into<Option<i32>>,
     ) -> Result<Receiving<T>> {
         let (source, tag, buffer) = (source.into(), tag.into(), room_for::<T>(count));
-        let rank = self.enter("irecv", source, tag)?;
+        let InCall(rank) = &self.enter("irecv", source, tag)?;
         Ok(Receiving::new(rank, self.0.irecv(buffer.clone(), source, tag), buffer))
     }
 
     /// Sends to one rank while receiving up to as many elements from another.
     pub async fn sendrecv<T: Element>(&self, data: &[T], dest: u32, source: u32, tag: i32) -> Result<Vec<T>> {
-        self.enter("sendrecv", Some(dest.max(source)), Some(tag))?;
+        let _call = self.enter("sendrecv", Some(dest.max(source)), Some(tag))?;
         let buffer = room_for::<T>(data.len());
         let done = self.0.sendrecv(copy_of(data), dest, tag, buffer.clone(), Some(source), Some(tag)).await;
         Ok(received(&buffer, done.into_result()?))
@@ -123,7 +144,7 @@ impl Communicator {
     /// Blocks until there is a message to receive.
     pub async fn probe(&self, source: impl Into<Option<u32>>, tag: impl Into<Option<i32>>) -> Result<Status> {
         let (source, tag) = (source.into(), tag.into());
-        self.enter("probe", source, tag)?;
+        let _call = self.enter("probe", source, tag)?;
         Ok(self.0.probe(source, tag).await)
     }
 
@@ -134,7 +155,7 @@ impl Communicator {
         tag: impl Into<Option<i32>>,
     ) -> Result<Option<Status>> {
         let (source, tag) = (source.into(), tag.into());
-        let rank = self.enter("iprobe", source, tag)?;
+        let InCall(rank) = &self.enter("iprobe", source, tag)?;
         if self.0.iprobe(source, tag).is_none() {
             rank.idle_probe().await;
         }
@@ -143,13 +164,13 @@ impl Communicator {
 
     /// Another communicator with the same ranks, whose messages never match this one's.
     pub async fn dup(&self) -> Result<Communicator> {
-        self.enter("dup", None, None)?;
+        let _call = self.enter("dup", None, None)?;
         self.0.dup().await.map(Communicator)
     }
 
     /// The communicator of the ranks that give the same colour, in the order of their keys.
     pub async fn split(&self, color: u32, key: i32) -> Result<Communicator> {
-        self.enter("split", None, None)?;
+        let _call = self.enter("split", None, None)?;
         let part = self.0.split(Some(color), key).await?;
         Ok(Communicator(part.expect("a rank with a colour is in a part")))
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use maquette_data::Error;
 use maquette_platforms::{Placement, Platform};
-use maquette_sim_core::Span;
+use maquette_sim_core::{Observer, Span};
 
 use super::Communicator;
 use crate::{Failure, Job, Settings};
@@ -53,12 +53,19 @@ pub struct Launcher {
     platform: Option<Platform>,
     placement: Placement,
     settings: Settings,
+    observers: Vec<Rc<RefCell<dyn Observer>>>,
 }
 
 impl Launcher {
     /// For that many ranks, on a platform that fits them.
     pub fn new(ranks: u32) -> Launcher {
-        Launcher { ranks, platform: None, placement: Placement::default(), settings: Settings::default() }
+        Launcher {
+            ranks,
+            platform: None,
+            placement: Placement::default(),
+            settings: Settings::default(),
+            observers: Vec::new(),
+        }
     }
 
     /// Chooses the machine.
@@ -76,6 +83,12 @@ impl Launcher {
         Launcher { settings, ..self }
     }
 
+    /// Attaches a tool. Keep a clone to read its results.
+    pub fn observe(mut self, observer: Rc<RefCell<dyn Observer>>) -> Launcher {
+        self.observers.push(observer);
+        self
+    }
+
     /// Runs `program` on every rank, with that rank's `MPI_COMM_WORLD`.
     pub fn run<T: 'static, F: Future<Output = Result<T, Error>> + 'static>(
         self,
@@ -83,8 +96,10 @@ impl Launcher {
     ) -> Result<Run<T>, LaunchError> {
         let ranks = Some(self.ranks);
         let platform = self.platform.map_or_else(|| maquette_platforms::load(None, ranks, &[]), Ok)?;
+        crate::check_algorithms(&platform.mpi)?;
         let placement = platform.place(ranks, &self.placement)?;
         let job = Job::new(Rc::new(platform), placement, self.settings);
+        self.observers.into_iter().for_each(|observer| job.kernel().observers().attach(observer));
         let results: Vec<Option<T>> = (0..self.ranks).map(|_| None).collect();
         let shared = Rc::new((program, RefCell::new(results)));
         let theirs = shared.clone();

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 
 use maquette_data::{Buffer, Element, Result};
 
-use super::communicator::received;
-use crate::{Call, Rank, Request, Status};
+use super::communicator::{InCall, received};
+use crate::{Rank, Request, Status};
 
 struct Owned {
     rank: Rank,
@@ -16,7 +16,7 @@ struct Owned {
 impl Owned {
     async fn test(&self) -> bool {
         let done = || self.request.is_none_or(|request| self.rank.is_complete(request));
-        self.rank.enter(Call { name: "test", site: 0 });
+        let _call = InCall::new(&self.rank, "test");
         if !done() {
             self.rank.idle().await;
         }
@@ -39,8 +39,6 @@ impl Drop for Owned {
     }
 }
 
-const WAIT: Call = Call { name: "wait", site: 0 };
-
 /// A send in progress.
 #[must_use = "wait for it, to let its time pass"]
 pub struct Sending(Owned);
@@ -57,7 +55,8 @@ impl Sending {
 
     /// Blocks until it has completed.
     pub async fn wait(self) -> Result<()> {
-        self.0.rank.enter(WAIT);
+        let rank = self.0.rank.clone();
+        let _call = InCall::new(&rank, "wait");
         self.0.finish().await.map(drop)
     }
 }
@@ -86,7 +85,8 @@ impl<T: Element> Receiving<T> {
 
     /// Blocks until the message has arrived.
     pub async fn wait(self) -> Result<(Vec<T>, Status)> {
-        self.owned.rank.enter(WAIT);
+        let rank = self.owned.rank.clone();
+        let _call = InCall::new(&rank, "wait");
         self.finish().await
     }
 

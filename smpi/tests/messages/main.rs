@@ -1,5 +1,6 @@
 //! Point-to-point semantics and times, through the Rust API, against closed forms.
 
+mod collectives;
 mod communicators;
 mod failures;
 mod polling;
