@@ -71,7 +71,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let options = serde_json::to_string(&args.options).context("the paths in options must be UTF-8")?;
     let prepare = |command: &mut Command| {
         command.envs(direct.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        command.env(OPTIONS_VARIABLE, &options).args(&args.command[1..]);
+        // Ranks share the bound symbols; binding them lazily would be work for each.
+        command.env("LD_BIND_NOW", "1").env(OPTIONS_VARIABLE, &options).args(&args.command[1..]);
     };
 
     if let Some(tool) = args.tool() {

@@ -15,6 +15,8 @@ use crate::{Collective, Comm, Context, Exchange, Job, Rank, Request, Signature, 
 
 /// A colour and a key.
 const SPLIT_BYTES: u64 = 8;
+/// A communicator's number.
+const ID_BYTES: u64 = 4;
 
 struct Split {
     choices: RefCell<Vec<(u32, i32, u32)>>,
@@ -56,7 +58,8 @@ impl Comm {
     /// Takes the time that the members of a new communicator need to agree on its number.
     async fn agree(self) -> Result<Comm> {
         if self.owner().job().model().simgrid && self.remote_group().is_none() {
-            Box::pin(self.collective(Collective::Bcast { buffer: Buffer::phantom(ID_BYTES), root: 0 })).await?;
+            Box::pin(self.collective(Collective::Bcast { buffer: Buffer::phantom(ID_BYTES), root: 0 }))
+                .await?;
         } else {
             self.exchange(Signature::named("agree"))?.hold_all().await?;
         }

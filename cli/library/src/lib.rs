@@ -1,3 +1,63 @@
 //! The shared library that turns an MPI executable into a simulation.
 
-use {maquette_capi as _, maquette_fortran as _, maquette_loader as _};
+use std::cell::Cell;
+
+use anyhow::{Context, Result};
+use maquette_fortran as _;
+use maquette_loader::{self as loader, Program};
+use maquette_session::{Driver, OPTIONS_VARIABLE, Options, Session, report};
+use maquette_smpi::Failure;
+
+thread_local! {
+    /// Empty on the program's own threads, and once the run is being concluded.
+    static SESSION: Cell<Option<&'static Session>> = const { Cell::new(None) };
+}
+
+/// Runs in place of the program's `main`, and gives the exit status.
+#[allow(unsafe_code, reason = "the loader finds it by name")]
+#[unsafe(no_mangle)]
+pub fn maquette_main(program: Program) -> i32 {
+    simulate(program).unwrap_or_else(|error| {
+        report(&error);
+        1
+    })
+}
+
+fn simulate(program: Program) -> Result<i32> {
+    let options = match std::env::var(OPTIONS_VARIABLE) {
+        Ok(text) => {
+            serde_json::from_str(&text).with_context(|| format!("{OPTIONS_VARIABLE} is damaged: unset it"))?
+        }
+        Err(_) => Options::one_rank(),
+    };
+    let driver = Driver { describe_site: loader::describe, progress_drawn: loader::erase_line_before_output };
+    // Nothing is freed: the process is about to end, and a million ranks take a while to drop.
+    let session: &'static Session = Box::leak(Box::new(Session::prepare(&options, driver)?));
+    let job = &session.job;
+    let stack_size = options.stack_size.or(job.platform().compute.stack_size).map(|bytes| bytes as usize);
+    maquette_capi::install(job.clone(), session.meters.clone(), fatal);
+    program.prepare(job.size(), loader::Settings { stack_size }, maquette_capi::services())?;
+
+    SESSION.set(Some(session));
+    let outcome = Box::leak(Box::new(job.run(maquette_capi::run_rank)));
+    SESSION.set(None);
+    maquette_session::erase_progress();
+    loader::flush();
+    Ok(session.conclude(outcome))
+}
+
+/// Ends a run that cannot go on, from wherever it is, with as much of its output as can be saved.
+fn fatal(rank: Option<u32>, status: i32, message: &str) -> ! {
+    maquette_session::erase_progress();
+    loader::flush();
+    let failure = Failure::Aborted { rank, status, message: message.to_owned() };
+    match SESSION.take().and_then(|session| Some((session, session.job.interrupt(failure)?))) {
+        Some((session, outcome)) => _ = session.conclude(&outcome),
+        None => report(&message),
+    }
+    // SAFETY: it only ends the process. Exit handlers could find their state half changed.
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::_exit(status)
+    }
+}

@@ -9,7 +9,7 @@ mod summary;
 pub use options::{MOST_RANKS, Options};
 pub use output::Output;
 pub use progress::erase as erase_progress;
-pub use session::Session;
+pub use session::{Driver, Session};
 
 /// The environment variable in which `maquette run` hands its [`Options`] to the library, as JSON.
 pub const OPTIONS_VARIABLE: &str = "MAQUETTE_OPTIONS";

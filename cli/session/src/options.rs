@@ -46,6 +46,9 @@ pub struct Options {
     /// Make every standard send wait for its receive, to expose programs that rely on buffering
     #[arg(long)]
     pub synchronous_sends: bool,
+    /// Each rank's stack, such as 16MiB [default: from 256MiB down to 256KiB as ranks grow]
+    #[arg(long, value_name = "SIZE")]
+    pub stack_size: Option<u64>,
     /// Also write the summary as JSON
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,

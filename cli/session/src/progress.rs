@@ -18,7 +18,8 @@ thread_local! {
 }
 
 /// Shows a job's progress from a second after `started`, if standard error is a terminal.
-pub(crate) fn follow(job: &Job, started: Instant) {
+/// `drawn` is called each time.
+pub(crate) fn follow(job: &Job, started: Instant, drawn: fn()) {
     if !io::stderr().is_terminal() {
         return;
     }
@@ -35,6 +36,7 @@ pub(crate) fn follow(job: &Job, started: Instant) {
                 grouped(progress.messages),
                 grouped(progress.running.into()),
             ));
+            drawn();
         }
     });
 }

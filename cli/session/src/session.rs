@@ -10,6 +10,15 @@ use maquette_smpi::{Failure, Job, Outcome, Settings};
 use crate::summary::Summary;
 use crate::{MOST_RANKS, Options, Output, progress, report, say};
 
+/// What a session needs from the code that runs its ranks.
+#[derive(Clone, Copy)]
+pub struct Driver {
+    /// Turns an address in the program into a source line.
+    pub describe_site: fn(usize) -> String,
+    /// Hears that the progress line must be erased before the program's next output.
+    pub progress_drawn: fn(),
+}
+
 /// A job with everything that the user asked for around it.
 pub struct Session {
     /// The job, which the caller runs.
@@ -23,7 +32,7 @@ pub struct Session {
 
 impl Session {
     /// Finds every mistake in the options and the files that they name, before anything runs.
-    pub fn prepare(options: &Options, describe_site: fn(usize) -> String) -> Result<Session> {
+    pub fn prepare(options: &Options, driver: Driver) -> Result<Session> {
         let started = Instant::now();
         let platform = maquette_platforms::load(options.platform.as_deref(), options.ranks, &options.cfg)?;
         maquette_smpi::check_algorithms(&platform.mpi)?;
@@ -41,11 +50,14 @@ impl Session {
                 .map(|(rank, host)| format!("[rank {rank}] -> {host}\n"))
                 .collect::<String>());
         }
-        let settings =
-            Settings { seed: options.seed, synchronous_sends: options.synchronous_sends, describe_site };
+        let settings = Settings {
+            seed: options.seed,
+            synchronous_sends: options.synchronous_sends,
+            describe_site: driver.describe_site,
+        };
         let job = Job::new(Rc::new(platform), placement, settings);
         if !options.quiet {
-            progress::follow(&job, started);
+            progress::follow(&job, started, driver.progress_drawn);
         }
         Ok(Session { job, meters, quiet: options.quiet, summary, started })
     }

@@ -52,6 +52,8 @@ pub(crate) struct Summary {
     communication_seconds: Spread,
     waiting_seconds: Spread,
     sleep_seconds: Spread,
+    /// From a rank's end to that of the run.
+    finished_seconds: Spread,
     messages: u64,
     bytes: u64,
     /// Calls, by collective and algorithm.
@@ -85,6 +87,7 @@ impl Summary {
             communication_seconds: Spread::of(job, |stats| stats.communication()),
             waiting_seconds: Spread::of(job, |stats| stats.waiting),
             sleep_seconds: Spread::of(job, |stats| stats.asleep),
+            finished_seconds: Spread::of(job, |stats| outcome.end - stats.end),
             messages: total(|stats| stats.messages_sent),
             bytes: total(|stats| stats.bytes_sent),
             collectives,
@@ -117,8 +120,10 @@ impl fmt::Display for Summary {
         self.row(out, "compute", &self.compute_seconds, source)?;
         self.row(out, "communication", &self.communication_seconds, "")?;
         self.row(out, "waiting", &self.waiting_seconds, "")?;
-        if !self.sleep_seconds.max.is_zero() {
-            self.row(out, "sleep", &self.sleep_seconds, "")?;
+        for (name, spread) in [("sleep", &self.sleep_seconds), ("finished early", &self.finished_seconds)] {
+            if spread.mean * 1000 > self.simulated {
+                self.row(out, name, spread, "")?;
+            }
         }
         writeln!(
             out,
