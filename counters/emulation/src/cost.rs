@@ -11,7 +11,7 @@
 
 use maquette_platforms::{Cache, Costs, Processor};
 
-use crate::cache::{LEVELS, Misses};
+use crate::cache::Misses;
 use crate::layout::Work;
 use crate::library::Model;
 use crate::{Counts, Event};
@@ -48,11 +48,10 @@ pub(crate) fn library(costs: &Costs, model: Model, calls: u64, bytes: u64) -> f6
 
 /// The cycles spent waiting for memory.
 pub(crate) fn stalls(caches: &[Cache], misses: &Misses) -> f64 {
-    let level = |(level, cache): (usize, &Cache)| {
-        let [scattered, sequential] = misses.at(level);
+    let level = |(cache, &[scattered, sequential]): (&Cache, &[u64; 2])| {
         scattered as f64 * cache.random_miss + sequential as f64 * cache.sequential_miss
     };
-    caches.iter().take(LEVELS).enumerate().map(level).sum()
+    caches.iter().zip(misses).map(level).sum()
 }
 
 /// The cycles of work known only by its totals, such as a real PMU gives or a program declares.

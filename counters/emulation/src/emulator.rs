@@ -6,7 +6,7 @@ use std::time::Duration;
 use maquette_platforms::{Error, Processor, Result};
 
 use crate::blocks::Blocks;
-use crate::cache::Hierarchy;
+use crate::cache::{Hierarchy, MOST_LINES};
 use crate::fit::{self, Fit};
 use crate::layout::{Row, VERSION};
 use crate::report::{Report, abridged};
@@ -69,6 +69,21 @@ struct Host {
     charges_misses: bool,
 }
 
+impl Host {
+    fn check_caches(&self) -> Result<()> {
+        if !shared::can_trace() {
+            return Err(Error::new("the cache model needs a real processor with AVX"));
+        }
+        match self.processor.caches.first() {
+            Some(first) if first.size / u64::from(first.line.min(4096)) <= MOST_LINES => Ok(()),
+            _ => {
+                Err(Error::new(format!("the cache model needs a first level of at most {MOST_LINES} lines"))
+                    .help("list the host's caches nearest first"))
+            }
+        }
+    }
+}
+
 impl Emulator {
     /// Prepares to count ranks that run on `processors`, one for each.
     pub fn new<'a>(settings: &Settings, processors: impl Iterator<Item = &'a Processor>) -> Result<Emulator> {
@@ -109,13 +124,9 @@ impl Emulator {
             sampler => sampler.ok(),
         };
         let trace_all = settings.caches || (saving.is_some() && settings.counted);
-        if (trace_all || hosts.iter().any(|host| host.charges_misses)) && !shared::can_trace() {
-            return Err(Error::new("the cache model needs a real processor with AVX"));
-        }
-        shared::with_tracer(|tracer| {
-            tracer.tally.by_owner = saving.is_some() || fit.as_ref().is_some_and(|fit| fit.charges_misses);
-            tracer.own_time = (!settings.counted).then_some(Duration::ZERO);
-        });
+        let mut traced = hosts.iter().filter(|host| trace_all || host.charges_misses);
+        traced.try_for_each(Host::check_caches)?;
+        shared::with_tracer(|tracer| tracer.own_time = (!settings.counted).then_some(Duration::ZERO));
         Ok(Emulator {
             counted: settings.counted,
             trace_all,
@@ -137,8 +148,10 @@ impl Emulator {
 
     /// Counts cache misses from the next burst on, starting with empty caches. Counted time does
     /// not change.
-    pub fn enable_caches(&mut self) {
-        self.trace_all = shared::can_trace();
+    pub fn enable_caches(&mut self) -> Result<()> {
+        self.processors.iter().try_for_each(Host::check_caches)?;
+        self.trace_all = true;
+        Ok(())
     }
 
     fn host(&self) -> &Host {
@@ -154,7 +167,9 @@ impl Emulator {
         if self.tracing {
             self.caches.resize_with(self.ranks.len(), || None);
             let caches = self.caches[self.rank].take();
-            let caches = caches.unwrap_or_else(|| Box::new(Hierarchy::new(&self.host().processor.caches)));
+            let by_owner = self.saving.is_some() || self.fit.as_ref().is_some_and(|fit| fit.charges_misses);
+            let caches =
+                caches.unwrap_or_else(|| Hierarchy::new(&self.host().processor.caches, by_owner).into());
             shared::with_tracer(|tracer| tracer.caches = Some(caches));
         }
         shared::start(self.tracing);
@@ -229,24 +244,26 @@ impl Emulator {
     fn collect_misses(&mut self, burst: &mut Burst) -> f64 {
         shared::stop_tracing();
         let host = &self.processors[self.ranks[self.rank] as usize];
-        let mut cycles = 0.0;
-        shared::with_tracer(|tracer| {
-            self.caches[self.rank] = tracer.caches.take();
+        let caches = shared::with_tracer(|tracer| {
             burst.own_time = tracer.own_time.as_mut().map(std::mem::take).unwrap_or_default();
-            for (owner, misses) in tracer.tally.take() {
-                for event in Event::ALL {
-                    if let Some(level) = event.cache_level() {
-                        // A level that the host lacks passes on every miss of its last one.
-                        let level = level.min(host.processor.caches.len());
-                        burst.counts[event] += misses.at(level - 1).iter().sum::<u64>();
-                    }
-                }
-                let stalls = cost::stalls(&host.processor.caches, &misses);
-                let function = self.blocks.owner(owner);
-                cycles += stalls * function.as_ref().map_or(1.0, |function| function.stall_factor);
-                function.into_iter().for_each(|function| function.stalls += stalls);
-            }
+            tracer.caches.take().expect("a traced burst has caches")
         });
+        let caches = self.caches[self.rank].insert(caches);
+        caches.flush();
+        let mut cycles = 0.0;
+        for (owner, misses) in caches.tally.take() {
+            for event in Event::ALL {
+                if let Some(level) = event.cache_level() {
+                    // A level that the host lacks passes on every miss of its last one.
+                    let [scattered, sequential] = misses[level.min(host.processor.caches.len()) - 1];
+                    burst.counts[event] += scattered + sequential;
+                }
+            }
+            let stalls = cost::stalls(&host.processor.caches, &misses);
+            let function = owner.and_then(|owner| self.blocks.owner(owner));
+            cycles += stalls * function.as_ref().map_or(1.0, |function| function.stall_factor);
+            function.into_iter().for_each(|function| function.stalls += stalls);
+        }
         if host.charges_misses { cycles } else { 0.0 }
     }
 

@@ -162,6 +162,23 @@ pub struct Entry {
     pub tag: u32,
 }
 
+impl Entry {
+    /// The size of an ordinary access, less one.
+    #[inline(always)]
+    pub(crate) fn extent(&self) -> u64 {
+        (self.tag as u8).into()
+    }
+
+    /// The record that this entry starts.
+    #[inline(always)]
+    pub(crate) fn record(&self) -> Option<Record> {
+        let kind = (self.tag as u8).checked_sub(Record::ThreadLocal as u8)?;
+        [Record::ThreadLocal, Record::Sweep, Record::Copy, Record::Gather, Record::Loop]
+            .get(usize::from(kind))
+            .copied()
+    }
+}
+
 /// The 24 bits that stand for a function in the trace.
 pub fn owner(fingerprint: u64) -> u32 {
     (fingerprint >> 40) as u32
@@ -180,6 +197,11 @@ pub enum Record {
     /// Then a base whose tag holds four bytes (element size, index size, scale, lanes), a mask,
     /// and [`INDEX_ENTRIES`] entries overwritten by the index register.
     Gather,
+    /// A whole loop whose addresses advance evenly. Then the travel of its induction variable with
+    /// the step as its tag; the number of accesses in a run; an ordinary entry for each, as it
+    /// would be with the registers at the loop's start; and the same at its end, with a tag of 1
+    /// if the access comes after its registers' updates.
+    Loop,
 }
 
 /// The entries that a vector register covers.

@@ -17,6 +17,7 @@ mod report;
 mod sampler;
 #[allow(unsafe_code)]
 mod shared;
+mod streams;
 mod trace;
 
 pub use cost::cycles;

@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
-
-use crate::cache::{Hierarchy, Misses};
+use crate::cache::Hierarchy;
 use crate::layout::{Entry, INDEX_ENTRIES, Record};
+use crate::streams::{Replay, Stream};
 
 /// No object is longer, so a longer sweep is a call that is about to crash.
 const LONGEST_SWEEP: u64 = 1 << 38;
@@ -13,106 +12,85 @@ const LONGEST_SWEEP: u64 = 1 << 38;
 #[derive(Default)]
 pub(crate) struct Tracer {
     pub(crate) caches: Option<Box<Hierarchy>>,
-    pub(crate) tally: Tally,
     /// The real time spent here, if it is wanted.
     pub(crate) own_time: Option<Duration>,
-}
-
-/// The misses of a burst.
-#[derive(Default)]
-pub(crate) struct Tally {
-    /// Whether to tell functions apart.
-    pub(crate) by_owner: bool,
-    owner: u32,
-    current: Misses,
-    earlier: FxHashMap<u32, Misses>,
-}
-
-impl Tally {
-    #[inline(always)]
-    fn access(&mut self, caches: &mut Hierarchy, address: u64, extent: u64, owner: u32) {
-        let outcome = caches.access(address, address.wrapping_add(extent));
-        if outcome.missed > 0 {
-            if self.by_owner && owner != self.owner {
-                self.switch(owner);
-            }
-            self.current.record(outcome);
-        }
-    }
-
-    #[cold]
-    fn switch(&mut self, owner: u32) {
-        self.earlier.entry(self.owner).or_default().add(&std::mem::take(&mut self.current));
-        self.owner = owner;
-    }
-
-    /// Takes the misses so far, with the functions that caused them.
-    pub(crate) fn take(&mut self) -> impl Iterator<Item = (u32, Misses)> {
-        self.earlier.drain().chain([(self.owner, std::mem::take(&mut self.current))])
-    }
+    replay: Replay,
 }
 
 impl Tracer {
     pub(crate) fn consume(&mut self, mut entries: &[Entry], thread_pointer: u64) {
         let Some(caches) = self.caches.as_deref_mut() else { return };
         let start = self.own_time.map(|_| Instant::now());
-        loop {
-            let repeats = caches.repeats();
-            let news =
-                entries.iter().position(|entry| !repeats(entry.word, entry.word.wrapping_add(extent(entry))));
-            drop(repeats);
-            let Some((entry, rest)) = news.and_then(|news| entries[news..].split_first()) else { break };
-            entries = rest;
-            if extent(entry) < Record::ThreadLocal as u64 {
-                self.tally.access(caches, entry.word, extent(entry), entry.tag >> 8);
-            } else {
-                let line = caches.line_bytes();
-                let access = |address, extent| self.tally.access(caches, address, extent, entry.tag >> 8);
-                entries = expand(entry.tag as u8, rest, thread_pointer, line, access);
-            }
+        while let [head, rest @ ..] = caches.access_all(entries)
+            && let Some(record) = head.record()
+        {
+            let owner = head.tag & !0xff;
+            let used = match record {
+                Record::ThreadLocal => {
+                    caches
+                        .access_all(&[Entry { word: thread_pointer.wrapping_add(rest[0].word), ..rest[0] }]);
+                    1
+                }
+                Record::Sweep => sweep(&rest[..2], owner, &mut self.replay, caches),
+                Record::Copy => sweep(&rest[..3], owner, &mut self.replay, caches),
+                Record::Gather => gather(&rest[..2 + INDEX_ENTRIES], owner, caches),
+                Record::Loop => whole_loop(rest, &mut self.replay, caches),
+            };
+            entries = &rest[used..];
         }
         self.own_time = self.own_time.zip(start).map(|(time, start)| time + start.elapsed());
     }
 }
 
-/// An ordinary entry's size less one.
-#[inline(always)]
-fn extent(entry: &Entry) -> u64 {
-    (entry.tag as u8).into()
+// Each of these replays the record that `entries` continue, and returns the number that it used.
+
+fn sweep(entries: &[Entry], owner: u32, replay: &mut Replay, caches: &mut Hierarchy) -> usize {
+    let (bytes, line) = (entries[0].word.saturating_mul(entries[0].tag.into()), caches.line_bytes());
+    if (1..LONGEST_SWEEP).contains(&bytes) {
+        // Each line of each array in turn, and then the last bytes, in case they lie in one more.
+        for (offset, runs) in [(0, bytes.div_ceil(line)), (bytes - 1, 1)] {
+            let next = |array: &Entry| Entry { word: array.word.wrapping_add(offset), tag: owner };
+            replay.streams.clear();
+            replay
+                .streams
+                .extend(entries[1..].iter().map(|array| Stream { next: next(array), stride: line as i64 }));
+            replay.run(runs, caches);
+        }
+    }
+    entries.len()
 }
 
-/// Makes the accesses of the record that `entries` continue, and returns the entries after it.
-#[inline(never)]
-fn expand(kind: u8, entries: &[Entry], thread: u64, line: u64, mut access: impl FnMut(u64, u64)) -> &[Entry] {
-    let first = entries[0];
-    if kind == Record::ThreadLocal as u8 {
-        access(thread.wrapping_add(first.word), extent(&first));
-        return &entries[1..];
+fn gather(entries: &[Entry], owner: u32, caches: &mut Hierarchy) -> usize {
+    let (base, mask) = (entries[0].word, entries[1].word);
+    let [size, index_size, scale, lanes] = entries[0].tag.to_le_bytes();
+    let mut indices = [0; INDEX_ENTRIES * size_of::<Entry>()];
+    for (bytes, entry) in indices.chunks_mut(size_of::<Entry>()).zip(&entries[2..]) {
+        bytes[..8].copy_from_slice(&{ entry.word }.to_le_bytes());
+        bytes[8..].copy_from_slice(&{ entry.tag }.to_le_bytes());
     }
-    if kind == Record::Gather as u8 {
-        let [size, index_size, scale, lanes] = first.tag.to_le_bytes();
-        let mut indices = [0; INDEX_ENTRIES * size_of::<Entry>()];
-        for (bytes, entry) in indices.chunks_mut(size_of::<Entry>()).zip(&entries[2..]) {
-            bytes[..8].copy_from_slice(&{ entry.word }.to_le_bytes());
-            bytes[8..].copy_from_slice(&{ entry.tag }.to_le_bytes());
-        }
-        for (lane, bytes) in indices.chunks(index_size.into()).take(lanes.into()).enumerate() {
-            let mut index = [if bytes[bytes.len() - 1] < 0x80 { 0 } else { 0xff }; 8];
-            index[..bytes.len()].copy_from_slice(bytes);
-            if entries[1].word >> lane & 1 == 1 {
-                let offset = u64::from_le_bytes(index).wrapping_mul(scale.into());
-                access(first.word.wrapping_add(offset), u64::from(size) - 1);
-            }
-        }
-        return &entries[2 + INDEX_ENTRIES..];
+    let (mut accesses, mut active) = ([entries[0]; 16], 0);
+    for (lane, bytes) in indices.chunks(index_size.into()).take(lanes.into()).enumerate() {
+        let mut index = [if bytes[bytes.len() - 1] < 0x80 { 0 } else { 0xff }; 8];
+        index[..bytes.len()].copy_from_slice(bytes);
+        let word = base.wrapping_add(u64::from_le_bytes(index).wrapping_mul(scale.into()));
+        accesses[active] = Entry { word, tag: owner | (u32::from(size) - 1) };
+        active += (mask >> lane & 1) as usize;
     }
-    let (arrays, rest) = entries[1..].split_at(if kind == Record::Copy as u8 { 2 } else { 1 });
-    let bytes = first.word.saturating_mul(first.tag.into());
-    if (1..LONGEST_SWEEP).contains(&bytes) {
-        // Each line of each array in turn; the last step catches the ends of unaligned arrays.
-        for offset in (0..bytes).step_by(line as usize).chain([bytes - 1]) {
-            arrays.iter().for_each(|array| access(array.word.wrapping_add(offset), 0));
+    caches.access_all(&accesses[..active]);
+    entries.len()
+}
+
+fn whole_loop(entries: &[Entry], replay: &mut Replay, caches: &mut Hierarchy) -> usize {
+    let (runs, accesses) = (entries[0].word / u64::from(entries[0].tag), entries[1].word as usize);
+    let (starts, ends) = entries[2..][..2 * accesses].split_at(accesses);
+    replay.streams.clear();
+    replay.streams.extend(starts.iter().zip(ends).map(|(start, end)| {
+        let stride = (end.word.wrapping_sub(start.word) as i64).checked_div(runs as i64).unwrap_or(0);
+        Stream {
+            next: Entry { word: start.word.wrapping_add_signed(stride * i64::from(end.tag)), ..*start },
+            stride,
         }
-    }
-    rest
+    }));
+    replay.run(runs, caches);
+    2 + 2 * accesses
 }

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use iced_x86::{ConditionCode, Mnemonic};
+use iced_x86::Mnemonic;
 use maquette_emulation::layout::{SYMBOL, Shared, Slot, call_key};
 use maquette_emulation::library::Model;
 
@@ -26,10 +26,6 @@ pub(crate) fn sparing_flags(out: &mut String, live: Set, code: &str) {
         0 => emit!(out, "{code}"),
         _ => emit!(out, "{SKIP_RED_ZONE}; push %rax; lahf; seto %al\n{code}\n{RESTORE_FLAGS}"),
     }
-}
-
-pub(crate) fn conditional_jump(condition: ConditionCode) -> String {
-    format!("j{condition:?}")
 }
 
 /// Counts the block at `place`. Code that seldom runs goes to `cold`.
@@ -72,38 +68,31 @@ pub(crate) fn count(program: &Program, place: usize, spare: Spare, edits: &mut E
     emit!(edits.at(last).after, ".Lmq_end{place}:");
 }
 
+/// The code that notes where a loop's variable starts, and that which leaves its travel in `result`.
+pub(crate) fn travel(place: usize, induction: Induction, result: Gpr) -> (String, String) {
+    let origin = slot(place, offset_of!(Slot, origin));
+    let (variable, result) = (induction.register.sized(induction.bytes), result.sized(induction.bytes));
+    let copy = if variable == result { String::new() } else { format!("mov {variable}, {result}\n") };
+    let sign = if induction.step < 0 { format!("neg {result}\n") } else { String::new() };
+    (format!("mov {variable}, {origin}\n"), format!("{copy}sub {origin}, {result}\n{sign}"))
+}
+
 /// Makes a loop jump back to a point past its probe, and adds its travel when it ends.
 fn measure_travel(program: &Program, place: usize, induction: Induction, edits: &mut Edits) {
-    let Induction { register, bytes, step } = induction;
     let block = &program.blocks[place];
-    let (origin, amount) = (slot(place, offset_of!(Slot, origin)), slot(place, offset_of!(Slot, amount)));
-    let variable = register.sized(bytes);
-    emit!(
-        edits.at(&block.steps[0]).before,
-        "mov {variable}, {origin}\n.p2align 4,,10\n.p2align 3\n.Lmq_loop{place}:"
-    );
-
-    let Flow::Branch(condition) = block.last().flow else { unreachable!("a counted loop ends in a branch") };
-    let edit = edits.at(block.last());
-    edit.instead = Some(format!("{} .Lmq_loop{place}", conditional_jump(condition)));
     let live = block.next.map_or(Set::MAX, |next| program.blocks[next].live[0]);
-    let dead =
-        Gpr::VOLATILE.into_iter().filter(|free| live & free.bit() == 0).max_by_key(|&free| free == register);
-    let scratch = dead.unwrap_or(register);
-    if dead.is_none() {
-        emit!(edit.after, "{SKIP_RED_ZONE}; push {scratch}");
-    }
-    let travel = scratch.sized(bytes);
-    if scratch != register {
-        emit!(edit.after, "mov {variable}, {travel}");
-    }
-    emit!(edit.after, "sub {origin}, {travel}");
-    if step < 0 {
-        emit!(edit.after, "neg {travel}");
-    }
-    emit!(edit.after, "add {scratch}, {amount}");
-    if dead.is_none() {
-        emit!(edit.after, "pop {scratch}; {BACK_TO_RED_ZONE}");
+    let dead = Gpr::VOLATILE.into_iter().filter(|free| live & free.bit() == 0);
+    let dead = dead.max_by_key(|&free| free == induction.register);
+    let result = dead.unwrap_or(induction.register);
+    let (start, end) = travel(place, induction, result);
+    emit!(edits.at(&block.steps[0]).before, "{start}.p2align 4,,10\n.p2align 3\n.Lmq_loop{place}:");
+
+    let edit = edits.at(block.last());
+    edit.instead = Some(format!("{} .Lmq_loop{place}", block.last().jump()));
+    let end = format!("{end}add {result}, {}", slot(place, offset_of!(Slot, amount)));
+    match dead {
+        Some(_) => emit!(edit.after, "{end}"),
+        None => emit!(edit.after, "{SKIP_RED_ZONE}; push {result}\n{end}\npop {result}; {BACK_TO_RED_ZONE}"),
     }
 }
 

@@ -1,8 +1,8 @@
 //! Learns what each statement does, by assembling the text with marks and decoding the result.
 
 use iced_x86::{
-    ConditionCode, Decoder, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind,
-    Register, UsedMemory,
+    Decoder, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
+    UsedMemory,
 };
 use maquette_emulation::layout::{Element, Work};
 use object::{Object, ObjectSection, ObjectSymbol};
@@ -22,7 +22,7 @@ pub(crate) enum Flow {
     /// To a symbol.
     Jump,
     /// To a symbol, or on.
-    Branch(ConditionCode),
+    Branch,
     /// To a computed address.
     Indirect,
     Call,
@@ -128,6 +128,11 @@ impl Step {
         self.instruction.is_invalid()
     }
 
+    /// The mnemonic of a jump.
+    pub(crate) fn jump(&self) -> String {
+        format!("{:?}", self.instruction.mnemonic()).to_lowercase()
+    }
+
     fn make_opaque(&mut self) {
         let all = GENERAL | FLAGS;
         *self =
@@ -152,9 +157,7 @@ impl Step {
         self.flow = match instruction.flow_control() {
             FlowControl::Next if !repeats => Flow::Next,
             FlowControl::UnconditionalBranch if instruction.is_jmp_short_or_near() => Flow::Jump,
-            FlowControl::ConditionalBranch if instruction.is_jcc_short_or_near() => {
-                Flow::Branch(instruction.condition_code())
-            }
+            FlowControl::ConditionalBranch if instruction.is_jcc_short_or_near() => Flow::Branch,
             FlowControl::IndirectBranch => Flow::Indirect,
             FlowControl::Call | FlowControl::IndirectCall if instruction.mnemonic() == Mnemonic::Call => {
                 Flow::Call
@@ -206,7 +209,7 @@ impl Step {
             loads: (loads && !repeats).into(),
             stores: (stores && !repeats).into(),
             branches: (!matches!(self.flow, Flow::Next | Flow::Fixed)).into(),
-            conditionals: matches!(self.flow, Flow::Branch(_)).into(),
+            conditionals: (self.flow == Flow::Branch).into(),
             floats: (flops > 0).into(),
             vectors: packed.into(),
             divides: divides.into(),

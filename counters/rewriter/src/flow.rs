@@ -153,7 +153,7 @@ impl<'a> Program<'a> {
             let is_foreign = |name: &&str| !self.source.defined.contains(*name) && !name.contains('#');
             self.blocks[place].callee =
                 if last.is_opaque() { Some(INLINE_ASSEMBLY) } else { symbol.filter(is_foreign) };
-            if matches!(flow, Flow::Jump | Flow::Branch(_)) {
+            if matches!(flow, Flow::Jump | Flow::Branch) {
                 self.blocks[place].target = symbol.and_then(|name| labels.get(name).copied());
             }
             let block = &self.blocks[place];
@@ -184,7 +184,7 @@ impl<'a> Program<'a> {
                 };
                 let mut live = if block.falls() { live_at(block.next).unwrap_or(GENERAL | FLAGS) } else { 0 };
                 live |= match block.last().flow {
-                    Flow::Jump | Flow::Branch(_) => live_at(block.target).unwrap_or(outside),
+                    Flow::Jump | Flow::Branch => live_at(block.target).unwrap_or(outside),
                     Flow::Indirect => at_taken_labels,
                     _ => 0,
                 };

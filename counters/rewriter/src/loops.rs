@@ -1,12 +1,12 @@
 //! Loops of one block. They are the hottest code and the least able to hide a counter, so they
 //! are counted from outside, by how far an induction variable travels.
 
-use iced_x86::{InstructionInfoFactory, Mnemonic, OpKind, Register};
+use iced_x86::{CodeSize, InstructionInfoFactory, Mnemonic, OpKind, Register, UsedMemory};
 use rustc_hash::FxHashMap;
 
 use crate::decode::{Flow, Step, is_read, is_write};
 use crate::flow::Block;
-use crate::registers::{FLAGS, Gpr};
+use crate::registers::{FLAGS, Gpr, set_of};
 
 /// Nominal cycles from an address to its data.
 const LOAD_LATENCY: u16 = 4;
@@ -24,7 +24,7 @@ pub(crate) struct Induction {
 
 /// The variable by which to count the block at `place`, if it is such a loop.
 pub(crate) fn induction(block: &Block, place: usize) -> Option<Induction> {
-    let is_loop = block.target == Some(place) && matches!(block.last().flow, Flow::Branch(_));
+    let is_loop = block.target == Some(place) && block.last().flow == Flow::Branch;
     if !is_loop
         || block.live[block.steps.len()] & FLAGS != 0
         || block.steps[0].instruction.mnemonic() == Mnemonic::Endbr64
@@ -68,6 +68,36 @@ fn increment(step: &Step) -> Option<Induction> {
         _ => return None,
     };
     Some(Induction { register: Gpr::of(register)?, bytes, step })
+}
+
+/// For each access of a loop, whether it comes after the updates of its address's registers; or
+/// `None` unless every address advances evenly.
+pub(crate) fn even_accesses(steps: &[Step]) -> Option<Vec<(&Step, &UsedMemory, bool)>> {
+    let writers =
+        |register| steps.iter().enumerate().filter(move |(_, step)| step.writes & set_of(register) != 0);
+    let advances_evenly = |step: &Step| {
+        let instruction = &step.instruction;
+        let adds_register = matches!(instruction.mnemonic(), Mnemonic::Add | Mnemonic::Sub)
+            && instruction.op_kinds().all(|kind| kind == OpKind::Register)
+            && writers(instruction.op1_register()).next().is_none();
+        instruction.op0_register().is_gpr64() && (adds_register || increment(step).is_some())
+    };
+    let mut accesses = Vec::new();
+    for (place, step) in steps.iter().enumerate() {
+        for used in &step.memory {
+            let updates = || writers(used.base()).chain(writers(used.index()));
+            let is_late = updates().any(|(at, _)| at < place);
+            let is_simple = used.address_size() == CodeSize::Code64
+                && used.vsib_size() == 0
+                && used.segment() != Register::FS;
+            if !is_simple || !updates().all(|(at, update)| advances_evenly(update) && (at < place) == is_late)
+            {
+                return None;
+            }
+            accesses.push((step, used, is_late));
+        }
+    }
+    Some(accesses)
 }
 
 /// The cycles by which each run of a loop delays the next through its registers; at least one.

@@ -10,9 +10,10 @@ use iced_x86::{OpKind, Register, UsedMemory};
 use maquette_emulation::layout::{Entry, INDEX_ENTRIES, Record, Slot, TRACE_FULL, owner};
 use maquette_emulation::library::Model;
 
-use crate::counting::{called_model, conditional_jump, searches, slot, sparing_flags};
+use crate::counting::{called_model, searches, slot, sparing_flags, travel};
 use crate::decode::{Flow, Step, is_read};
 use crate::flow::{Block, Function, Program};
+use crate::loops::{self, Induction};
 use crate::output::in_its_syntax;
 use crate::registers::{Gpr, Set, name, set_of};
 use crate::routines::{Routine, Spare};
@@ -69,8 +70,57 @@ struct Copier<'a> {
 impl Copier<'_> {
     fn block(&mut self, place: usize) {
         let block = &self.program.blocks[place];
-        let stays = self.program.stays(block);
         emit!(self.out, ".Lmq_copy{place}:");
+        match loops::induction(block, place).zip(loops::even_accesses(&block.steps)) {
+            Some((induction, accesses)) => self.whole_loop(place, induction, &accesses),
+            None => self.step_by_step(place),
+        }
+        if !self.program.stays(block) {
+            self.leave(&format!(".Lmq_last{place}"));
+        } else if block.falls() && block.next.is_none() {
+            self.leave(&format!(".Lmq_end{place}"));
+        }
+    }
+
+    /// Runs a loop at full speed, and records only where its accesses start and end.
+    fn whole_loop(&mut self, place: usize, induction: Induction, accesses: &[(&Step, &UsedMemory, bool)]) {
+        let (block, scratch) = (&self.program.blocks[place], self.spare.scratch);
+        self.probe(place, block, 0);
+        // The head is written last, when its numbers are known.
+        const HEAD: usize = 3;
+        self.pending = HEAD;
+        accesses.iter().for_each(|(step, used, _)| self.record_access(step, used));
+        let recorded = self.pending - HEAD;
+
+        let (mut code, end) = travel(place, induction, scratch);
+        emit!(code, ".p2align 4\n.Lmq_copy_loop{place}:");
+        for step in block.steps.iter().filter(|step| step.flow == Flow::Next) {
+            let statement = self.program.statement(step);
+            in_its_syntax(&mut code, statement, statement.text);
+        }
+        emit!(code, "{} .Lmq_copy_loop{place}", block.last().jump());
+        let all = |set: fn(&Step) -> Set| block.steps.iter().fold(0, |all, step| all | set(step));
+        self.as_the_program(all(|step| step.reads | step.writes), all(|step| step.writes), &code);
+
+        for &(step, used, is_late) in accesses {
+            if let Some(address) = self.address(step, used) {
+                self.entry(&address.to_string(), is_late.into());
+            }
+        }
+        self.as_the_program(induction.register.bit(), 0, &end);
+        let step = induction.step.unsigned_abs() as u32;
+        self.pending = 0;
+        self.start(Record::Loop);
+        self.entry(&scratch.to_string(), step);
+        self.entry(&format!("${recorded}"), 0);
+        self.pending += 2 * recorded;
+        self.advance();
+        // The probe has counted one run.
+        emit!(self.out, "sub ${step}, {scratch}; add {scratch}, {}", slot(place, offset_of!(Slot, amount)));
+    }
+
+    fn step_by_step(&mut self, place: usize) {
+        let block = &self.program.blocks[place];
         for (index, step) in block.steps.iter().enumerate() {
             if index == block.probe_place() {
                 self.probe(place, block, block.live[index]);
@@ -81,16 +131,8 @@ impl Copier<'_> {
             }
         }
         self.advance();
-        match (block.last().flow, block.target) {
-            _ if !stays => return self.leave(&format!(".Lmq_last{place}")),
-            (Flow::Branch(condition), Some(to)) => {
-                emit!(self.out, "{} .Lmq_copy{to}", conditional_jump(condition))
-            }
-            (Flow::Jump, Some(to)) => return emit!(self.out, "jmp .Lmq_copy{to}"),
-            _ => {}
-        }
-        if block.next.is_none() {
-            self.leave(&format!(".Lmq_end{place}"));
+        if let Some(target) = block.target.filter(|_| self.program.stays(block)) {
+            emit!(self.out, "{} .Lmq_copy{target}", block.last().jump());
         }
     }
 
@@ -107,7 +149,8 @@ impl Copier<'_> {
         emit!(self.stubs, ".Lmq_copy_stub{place}:");
         Routine::Link { block: place }.call(&mut self.stubs);
         emit!(self.stubs, "jmp .Lmq_copy_counted{place}");
-        if block.callee.is_some() || block.steps.iter().any(|step| !step.memory.is_empty()) {
+        let is_loop = block.target == Some(place);
+        if is_loop || block.callee.is_some() || block.steps.iter().any(|step| !step.memory.is_empty()) {
             let cursor = self.spare.cursor.sized(4);
             code += &format!("test ${TRACE_FULL}, {cursor}; jnz .Lmq_full{place}\n.Lmq_drained{place}:");
             emit!(self.stubs, ".Lmq_full{place}:");
