@@ -4,13 +4,14 @@
 //! much as the wait itself, so a rank that does nothing but poll, while something else is under
 //! way, naps instead. A nap ends at the first poll after any news for the rank, which is when
 //! polling would have noticed it. Otherwise it lasts 1/64 of the wait so far, which bounds how late
-//! a loop notices anything else, such as a timeout.
+//! a loop notices anything else. A loop that reads the clock may be waiting for a timeout, so it naps
+//! even when nothing is under way, and for 1/1024 of the wait.
 
 use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 
-use maquette_sim_core::{Kernel, ProcessId, Span};
+use maquette_sim_core::{Kernel, ProcessId, Span, Time};
 use rustc_hash::FxHashSet;
 
 use crate::Rank;
@@ -20,6 +21,7 @@ const PATIENCE: u64 = 100_000;
 /// The same, once a wait of that rank has ended with news: it has shown that it polls until then.
 const SHORT_PATIENCE: u64 = 64;
 const NAP_DIVISOR: u64 = 64;
+const TIMED_NAP_DIVISOR: u64 = 1024;
 /// A rank that computes this much for each poll is working, not just polling.
 const WORK_PER_POLL: Span = Span::from_nanos(100);
 /// Failures in the whole job, with nothing else under way, after which the pollers count as blocked.
@@ -34,6 +36,8 @@ pub(crate) struct Streak {
     /// The rank's compute time when it began.
     compute: Span,
     waits_for_news: bool,
+    /// Whether the rank has read the clock since its last poll.
+    timed: bool,
 }
 
 impl Streak {
@@ -86,7 +90,11 @@ impl Activity {
 
 enum Pause {
     OnePoll,
-    Nap(Span),
+    /// It ends early when nothing is under way any more, unless the loop is timed.
+    Nap {
+        span: Span,
+        timed: bool,
+    },
     UntilNews,
 }
 
@@ -107,11 +115,11 @@ impl Rank {
         match self.plan_pause(poll) {
             Pause::OnePoll => kernel.sleep(poll).await,
             Pause::UntilNews => poll_fn(|_| self.poll_news()).await,
-            Pause::Nap(span) => {
+            Pause::Nap { span, timed } => {
                 {
                     let mut nap = pin!(kernel.sleep(span));
                     poll_fn(|context| {
-                        if self.poll_news().is_ready() || self.engine().activity.under_way == 0 {
+                        if self.poll_news().is_ready() || !timed && self.engine().activity.under_way == 0 {
                             return Poll::Ready(());
                         }
                         nap.as_mut().poll(context)
@@ -146,24 +154,34 @@ impl Rank {
             activity.quiet_polls = 0;
         }
         streak.polls += 1;
+        let timed = std::mem::take(&mut streak.timed);
         let patience = if streak.waits_for_news { SHORT_PATIENCE } else { PATIENCE };
         if state.stats.compute - streak.compute > WORK_PER_POLL * streak.polls {
             activity.quiet_polls = 0;
             return Pause::OnePoll;
         }
-        if activity.under_way == 0 {
+        if activity.under_way == 0 && !timed {
             activity.quiet_polls += 1;
             let hopeless = activity.quiet_polls > HOPELESS && streak.polls > patience;
             return if hopeless { Pause::UntilNews } else { Pause::OnePoll };
         }
-        let polls = streak.waited.as_picos() / NAP_DIVISOR / poll.as_picos();
+        let divisor = if timed { TIMED_NAP_DIVISOR } else { NAP_DIVISOR };
+        let polls = streak.waited.as_picos() / divisor / poll.as_picos();
         if streak.polls <= patience || polls < 2 {
             return Pause::OnePoll;
         }
         if activity.nappers.insert(self.index()) {
             activity.to_wake.push(engine.kernel.current());
         }
-        Pause::Nap(poll * polls)
+        Pause::Nap { span: poll * polls, timed }
+    }
+
+    /// Reads the clock as the program asked, and then spends the time that reading it takes.
+    pub async fn read_clock(&self) -> Time {
+        let now = self.now();
+        self.engine().rank(self.index()).streak.timed = true;
+        self.spend(self.job().model().wtime).await;
+        now
     }
 
     /// Tells a rank of the world that something it may be polling for has changed.

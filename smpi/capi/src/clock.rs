@@ -5,11 +5,9 @@ use std::time::Duration;
 use crate::prelude::*;
 use crate::run::Runtime;
 
-/// Reads the clock, and then spends the time that reading it takes.
+/// The time since the start.
 pub(crate) fn read(me: &Caller) -> Duration {
-    let now = me.rank().now();
-    me.block_on(me.rank().spend(me.rank().job().model().wtime));
-    Duration::from_nanos(now.since_start().as_nanos())
+    Duration::from_nanos(me.block_on(me.rank().read_clock()).since_start().as_nanos())
 }
 
 /// The loader serves other threads and ends loops that spin. Its reading is in whole nanoseconds, so
