@@ -20,6 +20,8 @@ struct Await {
     peer: Option<u32>,
     envelope: Envelope,
     posted_by: Call,
+    /// What the peer has to do to a window, if this is not about a message.
+    deed: Option<&'static str>,
 }
 
 impl Await {
@@ -33,14 +35,25 @@ impl Await {
             Operation::Receive { pattern, peer, .. } | Operation::Probe { pattern, peer } => {
                 (false, peer, pattern)
             }
+            Operation::Window { peer, deed } => {
+                let (peer, envelope) = (Some(peer), Envelope::new(0, None, None));
+                return Some(Await {
+                    sending: false,
+                    peer,
+                    envelope,
+                    posted_by: pending.call,
+                    deed: Some(deed),
+                });
+            }
             Operation::Matched(_) | Operation::Other => return None,
         };
-        Some(Await { sending, peer, envelope, posted_by: pending.call })
+        Some(Await { sending, peer, envelope, posted_by: pending.call, deed: None })
     }
 
     fn describe(&self, engine: &Engine, current: Call) -> String {
         let peer = self.peer.map_or("any rank".to_owned(), |peer| format!("rank {peer}"));
         let mut text = match (is_collective(self.envelope.context()), self.sending) {
+            _ if let Some(deed) = self.deed => format!("for {peer} {deed}"),
             (true, _) => format!("for {peer} to take part"),
             (false, true) => format!("to send to {peer}, {}", address(self.envelope)),
             (false, false) => format!("for a message from {peer}, {}", address(self.envelope)),
@@ -141,7 +154,9 @@ pub(crate) fn deadlock(engine: &Engine) -> String {
         let _ = write!(text, "\n  note: {line}");
     }
     let firsts: Vec<Await> = cycle.iter().map(|&rank| awaits[rank as usize][0]).collect();
-    let remedy = if firsts.iter().any(|first| is_collective(first.envelope.context())) {
+    let remedy = if awaits.iter().flatten().any(|item| item.deed.is_some()) {
+        "take a window's locks in one order, release them before blocking, and post before you start"
+    } else if firsts.iter().any(|first| is_collective(first.envelope.context())) {
         "every rank of a communicator must make the same collective calls in the same order"
     } else if !firsts.is_empty() && firsts.iter().all(|first| first.sending) {
         "a send may block until it is received: use MPI_Sendrecv, or post an MPI_Irecv first"

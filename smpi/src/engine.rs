@@ -128,6 +128,8 @@ pub(crate) enum Operation {
     Matched(Message),
     /// A blocking probe.
     Probe { pattern: Envelope, peer: Option<u32> },
+    /// A one-sided synchronisation that needs a rank of the world to do something, such as `to unlock`.
+    Window { peer: u32, deed: &'static str },
     /// Anything else, and whatever has nothing left to match.
     Other,
 }

@@ -1,5 +1,6 @@
 //! A job: ranks placed on a platform, from their start to its outcome.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::{Rc, Weak};
 
@@ -93,6 +94,7 @@ struct State {
     engine: RefCell<Engine>,
     choices: Choices,
     meetings: RefCell<Meetings>,
+    services: RefCell<Vec<Rc<dyn Any>>>,
     simulation: RefCell<Option<Simulation>>,
     running: Cell<u32>,
     failure: RefCell<Option<Failure>>,
@@ -137,6 +139,7 @@ impl Job {
             world: Context::world(Group::range(placement.len() as u32)),
             contexts: Cell::new(Context::PREDEFINED),
             meetings: RefCell::default(),
+            services: RefCell::default(),
             simulation: RefCell::new(Some(simulation)),
             running: Cell::new(placement.len() as u32),
             failure: RefCell::new(None),
@@ -223,6 +226,16 @@ impl Job {
     #[inline]
     pub(crate) fn choices(&self) -> &Choices {
         &self.0.choices
+    }
+
+    /// The job's one value of type `T`, made when it is first needed.
+    pub(crate) fn service<T: 'static>(&self, make: impl FnOnce(&Job) -> T) -> Rc<T> {
+        let known = self.0.services.borrow().iter().find_map(|service| service.clone().downcast().ok());
+        known.unwrap_or_else(|| {
+            let service = Rc::new(make(self));
+            self.0.services.borrow_mut().push(service.clone());
+            service
+        })
     }
 
     pub(crate) fn world(&self) -> &Rc<Context> {

@@ -7,6 +7,7 @@ mod creation;
 mod diagnosis;
 mod engine;
 mod exchange;
+pub mod file;
 mod intercomm;
 mod job;
 pub mod matching;
@@ -20,6 +21,7 @@ mod request;
 mod topology;
 mod typed;
 mod warnings;
+pub mod window;
 
 pub use collective::{Algorithm, Blocks, Collective, Counts, Kind, Usage, check_algorithms};
 pub use collective_between::Role;

@@ -262,7 +262,8 @@ impl Engine {
                     }
                 }
             }
-            Operation::Matched(_) | Operation::Probe { .. } | Operation::Other => {}
+            Operation::Matched(_) | Operation::Probe { .. } | Operation::Window { .. } | Operation::Other => {
+            }
         }
     }
 

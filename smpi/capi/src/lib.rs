@@ -37,6 +37,7 @@ mod data;
 mod entry;
 mod environment;
 mod error;
+mod file;
 mod handle;
 mod info;
 mod memory;
@@ -47,6 +48,7 @@ mod run;
 mod session;
 mod status;
 mod topology;
+mod window;
 
 pub use entry::{preset_call_site, refuse_buffer};
 pub use run::{Fatal, install, run_rank, services};

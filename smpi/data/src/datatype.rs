@@ -6,6 +6,7 @@
 mod array;
 mod construct;
 mod predefined;
+mod rescale;
 mod signature;
 mod walk;
 
@@ -136,7 +137,13 @@ pub struct Contents {
 impl Contents {
     /// Those of a constructor with no numbers among its arguments.
     pub fn new(combiner: Combiner, datatypes: Vec<Datatype>) -> Contents {
-        Contents { combiner, integers: Vec::new(), addresses: Vec::new(), large_counts: Vec::new(), datatypes }
+        Contents {
+            combiner,
+            integers: Vec::new(),
+            addresses: Vec::new(),
+            large_counts: Vec::new(),
+            datatypes,
+        }
     }
 }
 

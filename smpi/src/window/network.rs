@@ -1,0 +1,165 @@
+//! The messages of one-sided communication, and what each does when it arrives.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use maquette_sim_core::{Listener, ListenerId, Time};
+use slab::Slab;
+
+use super::access::Effect;
+use super::lock::Claim;
+use super::{Pending, Shared, State};
+use crate::{Job, Request};
+
+/// What a message says.
+pub(super) enum Content {
+    /// An operation on the receiver's memory.
+    Access(Effect),
+    /// That operations of the receiver are done. It carries what they fetched, if anything.
+    Reply {
+        done: Pending,
+        request: Option<Request>,
+    },
+    Post,
+    Complete,
+    Lock(Claim),
+    /// `ready` is when the lock became free, if the request had to wait for that.
+    Grant {
+        ready: Time,
+    },
+    Unlock(Claim),
+}
+
+impl Content {
+    /// Whether it is from an origin to a target, and so takes effect in the order of sending.
+    fn is_ordered(&self) -> bool {
+        matches!(self, Content::Access(_) | Content::Complete | Content::Lock(_) | Content::Unlock(_))
+    }
+}
+
+struct Message {
+    window: Rc<Shared>,
+    from: u32,
+    to: u32,
+    bytes: u64,
+    content: Content,
+    left: Time,
+    /// How many of two things it still awaits: its own arrival, and the message before it.
+    awaits: u8,
+    next: Option<u32>,
+}
+
+#[derive(Default)]
+struct InFlight(RefCell<Slab<Message>>);
+
+/// The one-sided messages of all of a job's windows.
+pub(super) struct Network {
+    messages: Rc<InFlight>,
+    listener: ListenerId,
+}
+
+impl Network {
+    pub(super) fn new(job: &Job) -> Network {
+        let messages = Rc::<InFlight>::default();
+        Network { listener: job.kernel().listen(messages.clone()), messages }
+    }
+}
+
+impl InFlight {
+    /// Counts off one thing that a message awaits, and takes it out if that was the last.
+    fn advance(&self, id: u32) -> Option<Message> {
+        let mut messages = self.0.borrow_mut();
+        messages[id as usize].awaits -= 1;
+        (messages[id as usize].awaits == 0).then(|| messages.remove(id as usize))
+    }
+}
+
+impl Listener for InFlight {
+    fn done(&self, id: u64) {
+        let mut next = Some(id as u32);
+        while let Some(message) = next.and_then(|id| self.advance(id)) {
+            next = message.next;
+            message.deliver();
+        }
+    }
+}
+
+impl Message {
+    fn deliver(self) {
+        let Message { window, from, to, bytes, content, left, next, .. } = self;
+        let state = &mut *window.state.borrow_mut();
+        {
+            let mut engine = window.job.engine();
+            engine.activity.end(window.job.kernel());
+            let stats = &mut engine.rank(window.group.member(to)).stats;
+            stats.messages_received += 1;
+            stats.bytes_received += bytes;
+        }
+        let last = content.is_ordered() && next.is_none();
+        match content {
+            Content::Access(effect) => effect.apply(&window, state, from, to),
+            Content::Reply { done, request } => window.finish(state, to, from, done, request),
+            Content::Post => window.accept_post(state, to, from, left),
+            Content::Complete => {
+                state.with_pair(from, to, |pair| pair.completed = true);
+                window.wake(state, to, left);
+            }
+            Content::Lock(claim) => window.request_lock(state, claim),
+            Content::Grant { ready } => {
+                state.member(to).granted = true;
+                window.wake(state, to, ready);
+            }
+            Content::Unlock(claim) => window.release_lock(state, claim),
+        }
+        if last {
+            // One acknowledgement reports all the writes of a burst.
+            let remote = state.with_pair(from, to, |pair| {
+                pair.latest = None;
+                std::mem::take(&mut pair.unacknowledged)
+            });
+            if remote > 0 {
+                window.send(
+                    state,
+                    to,
+                    from,
+                    0,
+                    Content::Reply { done: Pending { local: 0, remote }, request: None },
+                );
+            }
+        }
+    }
+}
+
+impl Shared {
+    /// Starts a message of `bytes` between two ranks of the window.
+    pub(super) fn send(self: &Rc<Self>, state: &mut State, from: u32, to: u32, bytes: u64, content: Content) {
+        let (kernel, messages) = (self.job.kernel(), &mut *self.network.messages.0.borrow_mut());
+        let id = messages.vacant_key() as u32;
+        let mut awaits = 1;
+        if content.is_ordered()
+            && let Some(before) = state.with_pair(from, to, |pair| pair.latest.replace(id))
+        {
+            messages[before as usize].next = Some(id);
+            awaits += 1;
+        }
+        messages.insert(Message {
+            window: self.clone(),
+            from,
+            to,
+            bytes,
+            content,
+            left: kernel.now(),
+            awaits,
+            next: None,
+        });
+
+        let mut engine = self.job.engine();
+        engine.activity.begin();
+        engine.messages_sent += 1;
+        let destination = engine.rank(self.group.member(to)).host;
+        let sender = engine.rank(self.group.member(from));
+        sender.stats.messages_sent += 1;
+        sender.stats.bytes_sent += bytes;
+        kernel.start_transfer(sender.host, destination, bytes, self.network.listener, id.into());
+    }
+}
