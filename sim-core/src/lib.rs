@@ -27,6 +27,7 @@
 
 mod engine;
 mod error;
+mod event;
 mod flows;
 mod fluid;
 mod heap;
@@ -46,10 +47,11 @@ mod time;
 mod topology;
 
 pub use error::RunError;
+pub use event::{Cause, Event, Message, Participation, Place, RegionKind, TaskId, Transfer};
 pub use kernel::{Activity, Kernel, Listener, ListenerId};
 pub use mailbox::{Mailbox, Receiving, Sending};
 pub use model::{FlowModel, LogGp, NetworkModel, Piecewise};
-pub use observer::{Event, Message, Observer, Observers, Place, RegionKind, TaskId};
+pub use observer::{Observer, Observers};
 pub use process::{JoinHandle, Process};
 pub use route::LoneTransfer;
 pub use scheduler::ProcessId;

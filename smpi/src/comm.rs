@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use maquette_data::Group;
+use maquette_sim_core::{Event, Place};
 
 use crate::exchange::Calls;
 use crate::{Job, Rank};
@@ -27,6 +28,16 @@ impl Context {
         Rc::new(Context { id, groups: (first, second), sides: Default::default(), calls: RefCell::default() })
     }
 
+    fn found(job: &Job, first: Group, second: Option<Group>) -> Rc<Context> {
+        let id = job.next_context();
+        if job.kernel().observers().any() {
+            let members: Vec<u32> = first.members().collect();
+            let others: Vec<u32> = second.iter().flat_map(Group::members).collect();
+            job.kernel().emit(Place::default(), Event::Team { id, members: &members, others: &others });
+        }
+        Context::numbered(id, first, second)
+    }
+
     pub(crate) fn world(group: Group) -> Rc<Context> {
         Context::numbered(0, group, None)
     }
@@ -37,17 +48,17 @@ impl Context {
 
     /// A new communicator. One rank makes it, and every member must be given the same `Rc`.
     pub fn new(job: &Job, group: Group) -> Rc<Context> {
-        Context::numbered(job.next_context(), group, None)
+        Context::found(job, group, None)
     }
 
     /// A new intercommunicator between two disjoint groups.
     pub fn between(job: &Job, first: Group, second: Group) -> Rc<Context> {
-        Context::numbered(job.next_context(), first, Some(second))
+        Context::found(job, first, Some(second))
     }
 
     /// Another with the same groups.
     pub(crate) fn duplicate(&self, job: &Job) -> Rc<Context> {
-        Context::numbered(job.next_context(), self.groups.0.clone(), self.groups.1.clone())
+        Context::found(job, self.groups.0.clone(), self.groups.1.clone())
     }
 
     /// How many ranks there are, on both sides.

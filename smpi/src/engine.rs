@@ -1,7 +1,8 @@
 //! The state that point-to-point communication works on: ranks, requests and messages.
 
 use maquette_data::{Buffer, Error};
-use maquette_sim_core::{Event, HostId, Kernel, ListenerId, Message, Place, ProcessId, Span, TaskId, Time};
+use maquette_sim_core::{Cause, Event, HostId, Kernel, ListenerId, Message, ProcessId, Span, TaskId, Time};
+use rustc_hash::FxHashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 
@@ -205,6 +206,8 @@ pub(crate) struct Engine {
     pub(crate) listener: ListenerId,
     /// The main task of rank 0. Those of the others follow it.
     pub(crate) first_task: TaskId,
+    /// The request of each background operation, by its process. It is kept only for tools.
+    pub(crate) background: FxHashMap<ProcessId, u32>,
     pub(crate) ranks: Vec<RankState>,
     pub(crate) requests: Slab<Pending>,
     pub(crate) messages: Slab<Transmission>,
@@ -214,19 +217,6 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn main_task(&self, rank: u32) -> Place {
-        Place { locality: rank, worker: 0, task: TaskId(self.first_task.0 + u64::from(rank)) }
-    }
-
-    #[inline]
-    pub(crate) fn emit(&self, rank: u32, event: Event<'_>) {
-        let observers = self.kernel.observers();
-        if observers.any() {
-            let acting = observers.acting().filter(|place| place.locality == rank);
-            self.kernel.emit(acting.unwrap_or(self.main_task(rank)), event);
-        }
-    }
-
     #[inline]
     pub(crate) fn rank(&mut self, index: u32) -> &mut RankState {
         &mut self.ranks[index as usize]
@@ -267,7 +257,10 @@ impl Engine {
             self.kernel.wake(waiter);
         }
         if pending.freed {
-            self.requests.remove(request.0 as usize);
+            let pending = self.requests.remove(request.0 as usize);
+            if self.is_observed() {
+                self.tell_finish(self.main_task(owner), request, &pending);
+            }
         }
         self.notify(owner);
     }
@@ -291,15 +284,22 @@ impl Engine {
         }
     }
 
-    /// Accounts for having been blocked from `since`, on something whose peer was ready at `ready`.
+    /// Accounts for having been blocked from `since`, on peers that were ready at `ready`. `causes`
+    /// are what was ready last, and what completed last.
     #[inline]
-    pub(crate) fn blocked(&mut self, rank: u32, since: Time, ready: Time) {
+    pub(crate) fn blocked(&mut self, rank: u32, since: Time, ready: Time, causes: [Cause; 2]) {
         let current = self.kernel.current();
         let state = self.rank(rank);
         if state.process == Some(current) {
             state.stats.waiting += ready - since;
         } else {
             state.background_ready = state.background_ready.max(ready);
+        }
+        if self.is_observed() && self.kernel.now() > since {
+            self.emit(
+                rank,
+                Event::Blocked { since, ready: ready.max(since), late: causes[0], last: causes[1] },
+            );
         }
     }
 }

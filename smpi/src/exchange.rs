@@ -7,6 +7,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use maquette_data::{Buffer, Error, ErrorClass, Result};
+use maquette_sim_core::{Event, Participation};
 
 use crate::warnings::counted;
 use crate::{Call, Comm, Mode, Request};
@@ -122,6 +123,17 @@ impl Comm {
             );
             return Err(Error::new(class, text));
         }
+        let Signature { name, root, bytes, .. } = signature;
+        let (team, rank) = (self.id(), self.position());
+        owner.emit(Event::Collective(Participation {
+            name,
+            team,
+            sequence: number,
+            size,
+            rank,
+            root,
+            bytes,
+        }));
         Ok(Exchange { comm: self.clone(), record, tag: (number & 0x7fff_ffff).cast_signed() })
     }
 }

@@ -124,6 +124,7 @@ impl Job {
             engine: RefCell::new(Engine {
                 kernel: kernel.clone(),
                 listener: kernel.listen(Rc::new(Arrivals(state.clone()))),
+                background: Default::default(),
                 first_task: kernel.observers().new_tasks(placement.len() as u64),
                 ranks: placement.iter().copied().map(RankState::new).collect(),
                 requests: Slab::new(),

@@ -12,6 +12,7 @@ mod intercomm;
 mod job;
 pub mod matching;
 mod meeting;
+mod observation;
 mod partitioned;
 mod point_to_point;
 mod polling;

@@ -6,6 +6,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use maquette_data::{Buffer, Result};
+use maquette_sim_core::{Cause, Event};
 
 use crate::engine::Operation;
 use crate::matching::Envelope;
@@ -33,6 +34,7 @@ impl Channel<'_> {
             envelope: Envelope::new(self.context, Some(self.comm.rank()), Some(tag)),
             from: owner.index(),
             to: self.comm.peers().member(dest),
+            dest,
             mode: if forced { Mode::Synchronous } else { mode },
             stable: stable || collective,
             local: false,
@@ -181,8 +183,8 @@ impl Comm {
                 return Poll::Pending;
             };
             let message = engine.message(id);
-            let (status, left) = (message.status(), message.left);
-            engine.blocked(index, since, left);
+            let (status, left, cause) = (message.status(), message.left, Cause::Message(message.id));
+            engine.blocked(index, since, left, [cause; 2]);
             engine.release(request);
             Poll::Ready(status)
         })
@@ -210,6 +212,7 @@ impl Rank {
         let mut engine = self.engine();
         let pattern = engine.message(message.0).envelope;
         let request = engine.new_request(self.index(), Operation::Receive { pattern, peer: None, buffer });
+        engine.emit(self.index(), Event::Post { request: request.0, internal: false });
         engine.deliver(self.job().model(), message.0, request);
         request
     }

@@ -11,7 +11,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 
-use maquette_sim_core::{Kernel, ProcessId, Span, Time};
+use maquette_sim_core::{Cause, Kernel, ProcessId, Span, Time};
 use rustc_hash::FxHashSet;
 
 use crate::Rank;
@@ -133,7 +133,7 @@ impl Rank {
         let now = kernel.now();
         let mut engine = self.engine();
         engine.rank(self.index()).streak.waited += now - since;
-        engine.blocked(self.index(), since, now);
+        engine.blocked(self.index(), since, now, [Cause::Poll; 2]);
     }
 
     fn poll_news(&self) -> Poll<()> {

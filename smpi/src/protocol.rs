@@ -14,7 +14,7 @@
 
 use maquette_data::{Buffer, Error, ErrorClass};
 use maquette_platforms::MpiModel;
-use maquette_sim_core::{Event, Message};
+use maquette_sim_core::Event;
 
 use crate::engine::{Completion, Engine, Operation, Request, Stage, Transmission};
 use crate::matching::Envelope;
@@ -44,6 +44,8 @@ pub(crate) struct Outgoing {
     pub(crate) envelope: Envelope,
     pub(crate) from: u32,
     pub(crate) to: u32,
+    /// The receiver's rank in the communicator.
+    pub(crate) dest: u32,
     pub(crate) mode: Mode,
     /// The buffer stays untouched until the request is finished, so copying it can wait. Programs
     /// are not trusted with that: many reuse a small buffer early, and real libraries let them.
@@ -74,13 +76,8 @@ impl Engine {
         sender.stats.bytes_sent += bytes;
         sender.lent += 1;
         let call = sender.call;
-        let number = self.kernel.observers().new_message();
-        if !is_collective(send.envelope.context()) {
-            let tag = send.envelope.tag().unwrap_or(0);
-            self.emit(send.from, Event::Send(Message { id: number, peer: send.to, tag, bytes }));
-        }
         self.messages.insert(Transmission {
-            id: number,
+            id: self.kernel.observers().new_message(),
             envelope: send.envelope,
             from: send.from,
             to: send.to,
@@ -94,6 +91,9 @@ impl Engine {
             send: Some(request),
             receive: None,
         });
+        if self.is_observed() {
+            self.emit(send.from, Event::Send(self.messages[id as usize].seen(request, send.to, send.dest)));
+        }
         let matcher = &mut self.rank(send.to).matcher;
         if let Some(receive) = matcher.take_receive(send.envelope) {
             self.deliver(model, id, Request(receive));
@@ -120,6 +120,7 @@ impl Engine {
         buffer: Buffer,
     ) -> Request {
         let request = self.new_request(owner, Operation::Receive { pattern, peer, buffer });
+        self.emit(owner, Event::Post { request: request.0, internal: is_collective(pattern.context()) });
         let state = self.rank(owner);
         state.streak.abandon();
         match state.matcher.take_message(pattern) {
@@ -137,6 +138,11 @@ impl Engine {
 
     /// Gives a message to the receive that matched it.
     pub(crate) fn deliver(&mut self, model: &MpiModel, id: u32, receive: Request) {
+        if self.is_observed() {
+            let message = &self.messages[id as usize];
+            self.kernel
+                .emit(self.main_task(message.to), Event::Match { message: message.id, request: receive.0 });
+        }
         let message = &mut self.messages[id as usize];
         let pending = &mut self.requests[receive.0 as usize];
         let operation = std::mem::replace(&mut pending.operation, Operation::Other);
@@ -148,10 +154,9 @@ impl Engine {
         }
         message.receive = Some(receive);
         pending.completion.status = message.status();
-        if !is_collective(message.envelope.context()) {
-            let (id, tag) = (message.id, pending.completion.status.tag);
+        if self.kernel.observers().any() {
             pending.operation =
-                Operation::Matched(Message { id, peer: message.from, tag, bytes: message.bytes });
+                Operation::Matched(message.seen(receive, message.from, message.status().source));
         }
         if message.bytes > buffer.bytes() {
             pending.completion.status.bytes = buffer.bytes();
@@ -171,7 +176,12 @@ impl Engine {
         }
         match message.stage {
             Stage::Held => self.depart(id),
-            Stage::Local | Stage::Arrived => self.retire(id),
+            Stage::Local => {
+                message.left = self.kernel.now();
+                self.tell_arrival(id);
+                self.retire(id);
+            }
+            Stage::Arrived => self.retire(id),
             Stage::Travelling | Stage::Dropped => {}
         }
     }
@@ -196,6 +206,9 @@ impl Engine {
 
     pub(crate) fn arrive(&mut self, id: u32) {
         self.activity.end(&self.kernel);
+        if self.is_observed() {
+            self.tell_arrival(id);
+        }
         let message = self.message(id);
         if message.receive.is_some() || message.stage == Stage::Dropped {
             self.retire(id);
@@ -225,13 +238,12 @@ impl Engine {
     #[inline]
     pub(crate) fn release(&mut self, request: Request) -> Completion {
         let pending = self.requests.remove(request.0 as usize);
-        match pending.operation {
-            Operation::Send { message } => {
-                self.message(message).send = None;
-                self.copy_aside(message);
-            }
-            Operation::Matched(message) => self.emit(pending.owner, Event::Receive(message)),
-            _ => {}
+        if let Operation::Send { message } = pending.operation {
+            self.message(message).send = None;
+            self.copy_aside(message);
+        }
+        if self.is_observed() {
+            self.tell_finish(self.place(pending.owner), request, &pending);
         }
         pending.completion
     }

@@ -122,8 +122,10 @@ impl Rank {
 
     /// Sleeps, as the program asked.
     pub async fn sleep(&self, span: Span) {
+        let since = self.now();
         let slept = self.busy(span, self.job.kernel().sleep(span)).await;
         self.engine().rank(self.index).stats.asleep += slept;
+        self.emit(Event::Slept { since });
     }
 
     /// Computes that many floating-point operations.

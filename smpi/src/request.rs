@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use maquette_data::Result;
-use maquette_sim_core::{Span, Time};
+use maquette_sim_core::{Cause, Event, Span, Time};
 
 use crate::engine::Operation;
 use crate::{Completion, Rank, Request, Status};
@@ -13,20 +13,27 @@ impl Rank {
     /// Starts an operation that goes on while the rank does other things.
     pub fn spawn(&self, operation: impl Future<Output = Result<Status>> + 'static) -> Request {
         let (request, rank) = (self.promise(), self.clone());
-        self.job().kernel().launch(async move {
+        let process = self.job().kernel().launch(async move {
             let result = operation.await;
             {
                 let mut engine = rank.engine();
                 engine.request(request).ready = engine.rank(rank.index()).background_ready;
             }
             rank.fulfil(request, result);
+            rank.engine().background.remove(&rank.job().kernel().current());
         });
+        let mut engine = self.engine();
+        if engine.is_observed() {
+            engine.background.insert(process, request.0);
+        }
         request
     }
 
     /// A request that completes when it is given to [`Rank::fulfil`].
     pub fn promise(&self) -> Request {
-        self.engine().new_request(self.index(), Operation::Other)
+        let request = self.engine().new_request(self.index(), Operation::Other);
+        self.emit(Event::Spawn { request: request.0 });
+        request
     }
 
     /// Completes a promise, which may be another rank's.
@@ -37,6 +44,7 @@ impl Rank {
             Ok(status) => completion.status = status,
             Err(error) => completion.error = Some(error),
         }
+        engine.emit(self.index(), Event::Fulfil { request: request.0 });
         engine.complete(request);
     }
 
@@ -86,7 +94,7 @@ impl Rank {
     pub async fn wait(&self, request: Request) -> Completion {
         let since = self.now();
         let ready = self.completion(request).await;
-        self.engine().blocked(self.index(), since, ready);
+        self.engine().blocked(self.index(), since, ready, [Cause::Request(request.0); 2]);
         self.finish(request).await
     }
 
@@ -94,20 +102,23 @@ impl Rank {
     /// they did. Finishing them then takes no time.
     pub async fn complete_all(&self, requests: &[Request]) {
         let since = self.now();
-        let mut ready = since;
         for &request in requests {
-            ready = ready.max(self.completion(request).await);
+            self.completion(request).await;
         }
         let paid = {
             let mut engine = self.engine();
-            engine.blocked(self.index(), since, ready);
+            let (mut late, mut last) = ((since, 0), (since, 0));
             let mut overheads: Vec<(Time, Span)> = Vec::new();
             for &request in requests {
                 let pending = engine.request(request);
+                (late, last) =
+                    (late.max((pending.ready, request.0)), last.max((pending.completed, request.0)));
                 if !pending.overhead.is_zero() {
                     overheads.push((pending.completed, std::mem::take(&mut pending.overhead)));
                 }
             }
+            let causes = [if late.0 > since { late.1 } else { last.1 }, last.1].map(Cause::Request);
+            engine.blocked(self.index(), since, late.0, causes);
             overheads.sort_unstable();
             overheads.into_iter().fold(since, |free, (completed, overhead)| free.max(completed) + overhead)
         };
@@ -145,7 +156,7 @@ impl Rank {
                 return Poll::Pending;
             }
             let ready = engine.request(requests[first.1]).ready;
-            engine.blocked(self.index(), since, ready);
+            engine.blocked(self.index(), since, ready, [Cause::Request(requests[first.1].0); 2]);
             Poll::Ready(first.1)
         })
         .await
