@@ -3,7 +3,12 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use maquette_platforms::Platform;
 use serde::{Deserialize, Serialize};
+
+use crate::event::{Sources, is_known};
+use crate::path::named_events;
+use crate::{Error, Program, Result, units};
 
 /// Where the duration of a burst comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
@@ -51,6 +56,12 @@ pub struct Options {
     /// Where the duration of computation comes from [default: measured]
     #[arg(long, value_name = "HOW")]
     pub compute: Option<Compute>,
+    /// Count computation with the costs that --save-fit found for this program
+    #[arg(long, value_name = "FILE")]
+    pub fit: Option<PathBuf>,
+    /// Fit the cost model to this run, and save the fit
+    #[arg(long, value_name = "FILE")]
+    pub save_fit: Option<PathBuf>,
     /// Insist that every event comes from this source
     #[arg(long, value_name = "SOURCE")]
     pub counter_source: Option<Source>,
@@ -75,4 +86,49 @@ pub struct Options {
     /// Leave out the CSV header
     #[arg(long, alias = "hpx:no-csv-header")]
     pub no_csv_header: bool,
+}
+
+impl Options {
+    /// Where the duration of bursts comes from, on a platform that may have turned measurement off.
+    pub(crate) fn compute_on(&self, platform: &Platform) -> Result<Compute> {
+        match (self.compute, &self.fit) {
+            (None | Some(Compute::Counted), Some(_)) => Ok(Compute::Counted),
+            (Some(_), Some(_)) => Err(Error::new("`--fit` applies only to `--compute counted`")),
+            (Some(Compute::None), None) if self.save_fit.is_some() => {
+                Err(Error::new("with `--compute none` there is nothing for `--save-fit` to fit"))
+            }
+            (Some(compute), None) => Ok(compute),
+            (None, None) if platform.compute.measure || self.save_fit.is_some() => Ok(Compute::Measured),
+            (None, None) => Ok(Compute::None),
+        }
+    }
+
+    /// Each counter to print, and whether printing resets it.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = (&str, bool)> {
+        let kept = self.print_counter.iter().map(|path| (path.as_str(), self.reset_counters));
+        kept.chain(self.print_counter_reset.iter().map(|path| (path.as_str(), true)))
+    }
+
+    fn uses_cost_model(&self) -> bool {
+        self.compute == Some(Compute::Counted) || self.fit.is_some() || self.save_fit.is_some()
+    }
+
+    /// Whether a source file must be built with `--counters` for this run: for counted time, or for an event
+    /// that only emulation gives. A program that `calls_papi` may ask for any event.
+    pub fn needs_emulation(&self, platform: &Platform, calls_papi: bool) -> bool {
+        if matches!(self.counter_source, Some(Source::Real | Source::Declared)) {
+            return false;
+        }
+        let setting = platform.compute.papi_events.as_deref().unwrap_or_default();
+        let units = units::parse(setting, &is_known).unwrap_or_default();
+        let in_units = units.iter().flat_map(|unit| &unit.events).map(|word| word.text);
+        let in_paths = self.paths().flat_map(|(path, _)| named_events(path));
+        let works = |program, name| Sources { program, insist: self.counter_source }.resolve(name).is_ok();
+        let is_pattern = |name: &str| name.contains(['*', '?', '[']) && !name.contains("::");
+        let mut names = in_units.chain(in_paths).chain(calls_papi.then_some("PAPI_TOT_INS"));
+        self.uses_cost_model()
+            || names.any(|name| {
+                is_pattern(name) || !works(Program::Plain, name) && works(Program::Instrumented, name)
+            })
+    }
 }

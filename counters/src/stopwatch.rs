@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::sync::LazyLock;
 
 /// Comparing the clocks this often costs about 2% of the run.
 const WINDOW_NANOS: f64 = 25_000.0;
@@ -38,6 +39,15 @@ fn simultaneous_readings() -> (u64, u64) {
     tries.min().map(|(_, ticks, nanos)| (ticks, nanos)).unwrap_or_default()
 }
 
+fn calibrate() -> f64 {
+    let first = simultaneous_readings();
+    let mut last = first;
+    while last.1 - first.1 < CALIBRATION_NANOS {
+        last = simultaneous_readings();
+    }
+    (last.1 - first.1) as f64 / last.0.saturating_sub(first.0).max(1) as f64
+}
+
 /// Times one burst after another on the calling thread.
 pub(crate) struct Stopwatch {
     nanos_per_tick: f64,
@@ -51,12 +61,8 @@ pub(crate) struct Stopwatch {
 
 impl Stopwatch {
     pub(crate) fn new() -> Stopwatch {
-        let first = simultaneous_readings();
-        let mut last = first;
-        while last.1 - first.1 < CALIBRATION_NANOS {
-            last = simultaneous_readings();
-        }
-        let nanos_per_tick = (last.1 - first.1) as f64 / last.0.saturating_sub(first.0).max(1) as f64;
+        static NANOS_PER_TICK: LazyLock<f64> = LazyLock::new(calibrate);
+        let nanos_per_tick = *NANOS_PER_TICK;
         let mut empty: [u64; 63] = std::array::from_fn(|_| {
             let before = ticks();
             ticks().saturating_sub(before)

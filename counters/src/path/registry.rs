@@ -1,0 +1,282 @@
+//! The counters of a run, and the expansion of a path into them.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use glob::MatchOptions;
+use maquette_sim_core::{Kernel, LinkId};
+
+use super::counter::{Counter, Gauge, Node, OPERATIONS};
+use super::name::Name;
+use super::statistic::Statistic;
+use crate::pattern::Pattern;
+use crate::units::strip_word;
+use crate::{Error, EventId, Marks, Meters, Result};
+
+/// The most counters that one path may stand for.
+const MOST: usize = 1 << 24;
+
+/// What a family has one counter for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// Each worker, and each rank's total.
+    Worker,
+    /// Each rank.
+    Locality,
+    /// Each link, and their total.
+    Link,
+}
+
+/// A kind of counter.
+#[derive(Clone, Copy, Debug)]
+pub struct Family {
+    /// Its path without an instance, such as `/mpi/count/sent`.
+    pub name: &'static str,
+    /// What it has instances for.
+    pub scope: Scope,
+    /// Its unit; empty for a plain number.
+    pub unit: &'static str,
+    /// What it counts.
+    pub help: &'static str,
+}
+
+impl Family {
+    /// Its path with wildcards for the instance.
+    pub fn skeleton(&self) -> String {
+        let instance = match self.scope {
+            Scope::Worker => "locality#*/worker-thread#*",
+            Scope::Locality => "locality#*/total",
+            Scope::Link => "link#*",
+        };
+        with_instance(self.name, instance)
+    }
+}
+
+fn with_instance(name: &str, instance: &str) -> String {
+    let (object, counter) = name[1..].split_once('/').unwrap_or_default();
+    format!("/{object}{{{instance}}}/{counter}")
+}
+
+const UPTIME: Family =
+    Family { name: "/runtime/uptime", scope: Scope::Locality, unit: "ns", help: "Simulated time" };
+const LINK_BYTES: Family =
+    Family { name: "/links/bytes", scope: Scope::Link, unit: "bytes", help: "Data that has crossed a link" };
+
+/// The families that every registry has, besides `/papi`, `/statistics` and `/arithmetics`.
+pub const FAMILIES: [Family; 2] = [UPTIME, LINK_BYTES];
+
+/// Finds counters by path.
+#[derive(Clone)]
+pub struct Registry {
+    meters: Meters,
+    pub(super) kernel: Kernel,
+    families: Vec<(Family, Rc<dyn Gauge>)>,
+}
+
+struct EventGauge(Meters, EventId);
+
+impl Gauge for EventGauge {
+    fn read(&self, worker: u32) -> u64 {
+        self.0.total_so_far(self.1, worker)
+    }
+
+    fn marks(&self, worker: u32) -> Marks {
+        self.0.marks(self.1, worker)
+    }
+}
+
+/// An instance's name, and the workers, rank or links that it sums.
+type Instance = (String, Range<u32>);
+
+impl Registry {
+    /// The counters of `meters` and of `kernel`.
+    pub fn new(meters: &Meters, kernel: &Kernel) -> Registry {
+        meters.follow(kernel);
+        let mut registry = Registry { meters: meters.clone(), kernel: kernel.clone(), families: Vec::new() };
+        let (clock, links) = (kernel.clone(), kernel.clone());
+        registry.add(UPTIME, move |_| clock.now().since_start().as_nanos());
+        registry.add(LINK_BYTES, move |link| links.link_bytes(LinkId(link)));
+        registry
+    }
+
+    /// Adds a family. `read` gives the running total of the worker, rank or link with that index.
+    pub fn add(&mut self, family: Family, read: impl Fn(u32) -> u64 + 'static) {
+        self.families.push((family, Rc::new(read)));
+    }
+
+    /// The counters that a path stands for: at least one. An event that was not being counted is from now on.
+    pub fn query(&self, path: &str) -> Result<Vec<Counter>> {
+        let shown: String = path.trim().chars().take(200).collect();
+        let counters = self.expand(path).map_err(|error| error.from_origin(format!("counter `{shown}`")))?;
+        self.meters.open_events()?;
+        Ok(counters)
+    }
+
+    fn expand(&self, path: &str) -> Result<Vec<Counter>> {
+        let name = Name::parse(path)?;
+        if name.is("statistics") {
+            let missing =
+                || Error::new("nothing to sample").help("write `/statistics{PATH}/average@INTERVAL`");
+            return Statistic::start(&name, self.expand(name.instance.ok_or_else(missing)?)?, &self.kernel);
+        }
+        if name.is("arithmetics") {
+            return Ok(vec![self.arithmetic(&name, path)?]);
+        }
+        if let Some(parameters) = name.parameters {
+            return Err(Error::new(format!("this counter takes no parameters, but has `@{parameters}`")));
+        }
+        if name.is("papi") { self.events(&name) } else { self.others(&name) }
+    }
+
+    fn arithmetic(&self, name: &Name, path: &str) -> Result<Counter> {
+        let known = OPERATIONS.iter().find(|(known, ..)| known.eq_ignore_ascii_case(name.counter));
+        let &(kind, operation, keeps_unit) = known
+            .ok_or_else(|| Error::unknown("operation", name.counter, OPERATIONS.map(|(name, ..)| name)))?;
+        let mut operands = Vec::new();
+        for operand in name.operands() {
+            operands.extend(self.expand(operand)?);
+            limit(operands.len())?;
+        }
+        if operands.len() < if kind == "divide" { 2 } else { 1 } {
+            let error = Error::new(format!("`{kind}` has too few operands"));
+            return Err(error.help(format!("write `/arithmetics/{kind}@PATH,PATH`")));
+        }
+        let unit = operands[0].unit;
+        let unit = if keeps_unit && operands.iter().all(|operand| operand.unit == unit) { unit } else { "" };
+        Ok(Counter { path: path.trim().to_owned(), unit, node: Node::Arithmetic(operation, operands) })
+    }
+
+    fn events(&self, name: &Name) -> Result<Vec<Counter>> {
+        let instances = self.instances(Scope::Worker, name.instance)?;
+        let events = match name.counter.contains(['*', '?', '[']) {
+            true => matching(name.counter, self.meters.event_names(), String::as_str)?,
+            false => vec![name.counter.to_owned()],
+        };
+        if events.is_empty() {
+            let error = Error::new(format!("`{}` matches no event", name.counter));
+            return Err(
+                error.help("a pattern matches the emulated events, and those named elsewhere in the run")
+            );
+        }
+        let mut counters = Vec::new();
+        for event in events {
+            let id = self.meters.event(&event)?;
+            self.meters.require(instances.iter().flat_map(|(_, workers)| workers.clone()), &[id])?;
+            let gauge: Rc<dyn Gauge> = Rc::new(EventGauge(self.meters.clone(), id));
+            counters.extend(sums(&format!("/papi/{event}"), "", &gauge, &instances));
+        }
+        Ok(counters)
+    }
+
+    fn others(&self, name: &Name) -> Result<Vec<Counter>> {
+        let wanted = format!("/{}/{}", name.object, name.counter);
+        let families = matching(&wanted, &self.families, |(family, _)| family.name)?;
+        if families.is_empty() {
+            let built_in =
+                ["papi", "statistics", "arithmetics"].map(|object| format!("/{object}/{}", name.counter));
+            let meant = built_in.into_iter().filter(|path| strsim::osa_distance(path, &wanted) <= 2);
+            let names = self.families.iter().map(|(family, _)| family.name.to_owned());
+            return Err(Error::unknown("counter", &wanted, names.chain(meant)));
+        }
+        let mut counters = Vec::new();
+        for (family, gauge) in families {
+            counters.extend(sums(
+                family.name,
+                family.unit,
+                gauge,
+                &self.instances(family.scope, name.instance)?,
+            ));
+        }
+        Ok(counters)
+    }
+
+    fn instances(&self, scope: Scope, instance: Option<&str>) -> Result<Vec<Instance>> {
+        if scope == Scope::Link {
+            return self.links(instance.unwrap_or("link#*"));
+        }
+        let instance = instance.unwrap_or("locality#*/total");
+        let malformed = || {
+            let workers = if scope == Scope::Worker { ", `locality#0/worker-thread#*`" } else { "" };
+            Error::new(format!("this counter has no instance `{instance}`"))
+                .help(format!("write `locality#0/total`{workers} or `locality#*/total`"))
+        };
+        let index = |text, word| strip_word(text, word).and_then(Pattern::parse_index).ok_or_else(malformed);
+        let mut parts: Vec<&str> = instance.split('/').map(str::trim).collect();
+        parts.retain(|part| !["pool#default", "pool#*"].contains(part));
+        let (ranks, within) = match parts[..] {
+            [ranks] => (ranks, None),
+            [ranks, total] if total.eq_ignore_ascii_case("total") => (ranks, None),
+            [ranks, within] if scope == Scope::Worker => (ranks, Some(index(within, "worker-thread#")?)),
+            _ => return Err(malformed()),
+        };
+
+        let workers = self.meters.workers();
+        let mut instances = Vec::new();
+        for rank in index(ranks, "locality#")?.indices(workers.ranks()) {
+            let own = if scope == Scope::Worker { workers.of_rank(rank) } else { rank..rank + 1 };
+            let worker =
+                |at| (format!("locality#{rank}/worker-thread#{at}"), own.start + at..own.start + at + 1);
+            match &within {
+                Some(pattern) => instances.extend(pattern.indices(own.len() as u32).into_iter().map(worker)),
+                None => instances.push((format!("locality#{rank}/total"), own)),
+            }
+        }
+        if instances.is_empty() {
+            let last = workers.ranks().saturating_sub(1);
+            let help =
+                format!("the localities are 0 to {last}, and a plain MPI rank has only `worker-thread#0`");
+            return Err(Error::new(format!("`{instance}` matches nothing in this run")).help(help));
+        }
+        Ok(instances)
+    }
+
+    fn links(&self, instance: &str) -> Result<Vec<Instance>> {
+        let topology = self.kernel.topology();
+        let count = topology.link_count();
+        limit(count as usize)?;
+        if instance.eq_ignore_ascii_case("total") {
+            return Ok(vec![("total".into(), 0..count)]);
+        }
+        let malformed = || {
+            Error::new(format!("links have no instance `{instance}`"))
+                .help("write `link#NAME`, `link#*` or `total`")
+        };
+        let wanted = strip_word(instance, "link#").ok_or_else(malformed)?;
+        let pattern = Pattern::parse(wanted).ok_or_else(malformed)?;
+        let named = || (0..count).map(|link| (topology.link_name(LinkId(link)), link));
+        let matched = named().filter(|(name, _)| name == wanted || pattern.matches(name));
+        let instances: Vec<Instance> =
+            matched.map(|(name, link)| (format!("link#{name}"), link..link + 1)).collect();
+        if instances.is_empty() {
+            return Err(Error::unknown("link", wanted, named().take(10_000).map(|(name, _)| name)));
+        }
+        Ok(instances)
+    }
+}
+
+fn sums(name: &str, unit: &'static str, gauge: &Rc<dyn Gauge>, instances: &[Instance]) -> Vec<Counter> {
+    let counter = |(instance, parts): &Instance| Counter {
+        path: with_instance(name, instance),
+        unit,
+        node: Node::Sum { gauge: Rc::clone(gauge), parts: parts.clone(), base: 0 },
+    };
+    instances.iter().map(counter).collect()
+}
+
+fn matching<T>(
+    pattern: &str,
+    items: impl IntoIterator<Item = T>,
+    name: impl Fn(&T) -> &str,
+) -> Result<Vec<T>> {
+    let glob =
+        glob::Pattern::new(pattern).map_err(|error| Error::new(format!("bad pattern: {}", error.msg)))?;
+    let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
+    Ok(items.into_iter().filter(|item| glob.matches_with(name(item), options)).collect())
+}
+
+fn limit(counters: usize) -> Result<()> {
+    match counters > MOST {
+        true => Err(Error::new(format!("this ranges over {counters} counters, and the limit is {MOST}"))),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,9 @@
+//! Events counted by this machine, through PAPI.
+
+mod bridge;
+mod set;
+#[path = "../../papi/src/table.rs"]
+mod table;
+
+pub(crate) use bridge::Papi;
+pub(crate) use set::{RealSet, probe};
