@@ -55,6 +55,9 @@ impl Args {
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let toolkit = toolkit::unpack()?;
     let name = Path::new(&args.command[0]);
+    let options = &args.options.counters;
+    let platform =
+        || maquette_platforms::load(args.options.platform.as_deref(), args.options.ranks, &args.options.cfg);
     let scratch = Language::of(name)
         .map(|_| tempfile::tempdir())
         .transpose()
@@ -62,12 +65,14 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let program = match &scratch {
         Some(folder) => {
             let built = folder.path().join(name.file_stem().unwrap_or_default());
-            compile::build(name, &built, false)?;
+            compile::build(name, &built, options.needs_emulation(&platform()?, calls_papi(name)))?;
             built
         }
         None => find(name),
     };
     let direct = executable::command(&program, &toolkit)?;
+    // Counts repeat only if addresses do. A program's own PAPI calls cannot be foreseen, so this is for every run.
+    maquette_counters::fix_addresses();
     let options = serde_json::to_string(&args.options).context("the paths in options must be UTF-8")?;
     let prepare = |command: &mut Command| {
         command.envs(direct.get_envs().filter_map(|(name, value)| Some((name, value?))));
@@ -92,6 +97,12 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     };
     prepare(command.arg0(name));
     Err(command.exec()).with_context(|| format!("cannot start {}", name.display()))
+}
+
+/// Whether a source file, in any language, mentions PAPI's interface.
+fn calls_papi(source: &Path) -> bool {
+    let text = std::fs::read(source).unwrap_or_default().to_ascii_lowercase();
+    [&b"papi.h"[..], b"papi_"].iter().any(|word| text.windows(word.len()).any(|window| window == *word))
 }
 
 /// Looks for a bare name in the working directory, then in `PATH`.

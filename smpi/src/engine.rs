@@ -80,6 +80,13 @@ impl Stats {
     }
 }
 
+/// How a rank spends time outside MPI.
+#[derive(Clone, Copy)]
+pub(crate) enum Occupation {
+    Computing,
+    Asleep,
+}
+
 pub(crate) struct RankState {
     pub(crate) host: HostId,
     /// The process that runs the program, as opposed to background operations.
@@ -87,6 +94,8 @@ pub(crate) struct RankState {
     pub(crate) call: Call,
     pub(crate) matcher: Matcher,
     pub(crate) stats: Stats,
+    /// What `stats` will be charged for when it ends, and since when.
+    pub(crate) occupied: Option<(Occupation, Time)>,
     pub(crate) streak: Streak,
     /// The processes to wake when a message comes or a request completes.
     pub(crate) watchers: SmallVec<[ProcessId; 2]>,
@@ -108,6 +117,7 @@ impl RankState {
             call: Call { name: "MPI", site: 0 },
             matcher: Matcher::default(),
             stats: Stats::default(),
+            occupied: None,
             streak: Streak::default(),
             watchers: SmallVec::new(),
             bursts: 0,

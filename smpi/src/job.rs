@@ -1,16 +1,17 @@
 //! A job: ranks placed on a platform, from their start to its outcome.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::{Rc, Weak};
 
+use maquette_counters::Meters;
 use maquette_data::{Error, Group, Result};
 use maquette_platforms::{MpiModel, Platform};
 use maquette_sim_core::{Event, HostId, Kernel, Listener, Place, RunError, Simulation, TaskId, Time};
 use slab::Slab;
 
 use crate::collective::Choices;
-use crate::engine::{Engine, RankState};
+use crate::engine::{Engine, Occupation, RankState};
 use crate::meeting::Meetings;
 use crate::polling::Activity;
 use crate::warnings::Warnings;
@@ -97,6 +98,7 @@ struct State {
     services: RefCell<Vec<Rc<dyn Any>>>,
     simulation: RefCell<Option<Simulation>>,
     running: Cell<u32>,
+    meters: OnceCell<Meters>,
     failure: RefCell<Option<Failure>>,
 }
 
@@ -144,6 +146,7 @@ impl Job {
             simulation: RefCell::new(Some(simulation)),
             running: Cell::new(placement.len() as u32),
             failure: RefCell::new(None),
+            meters: OnceCell::new(),
         }))
     }
 
@@ -191,7 +194,14 @@ impl Job {
     pub fn stats(&self, rank: u32) -> Stats {
         let mut engine = self.engine();
         let state = engine.rank(rank);
-        if state.ended { state.stats } else { Stats { end: self.0.kernel.now(), ..state.stats } }
+        let mut stats =
+            Stats { end: if state.ended { state.stats.end } else { self.0.kernel.now() }, ..state.stats };
+        match state.occupied {
+            Some((Occupation::Computing, since)) => stats.compute += stats.end - since,
+            Some((Occupation::Asleep, since)) => stats.asleep += stats.end - since,
+            None => {}
+        }
+        stats
     }
 
     /// Has `report` called every few thousand events of the run.
@@ -218,6 +228,10 @@ impl Job {
     #[inline]
     pub(crate) fn engine(&self) -> RefMut<'_, Engine> {
         self.0.engine.borrow_mut()
+    }
+
+    pub(crate) fn meters(&self) -> &OnceCell<Meters> {
+        &self.0.meters
     }
 
     pub(crate) fn meetings(&self) -> RefMut<'_, Meetings> {

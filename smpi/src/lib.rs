@@ -3,6 +3,7 @@
 mod collective;
 mod collective_between;
 mod comm;
+mod counters;
 mod creation;
 mod diagnosis;
 mod engine;
@@ -27,6 +28,7 @@ pub mod window;
 pub use collective::{Algorithm, Blocks, Collective, Counts, Kind, Usage, check_algorithms};
 pub use collective_between::Role;
 pub use comm::{Comm, Context};
+pub use counters::counter_families;
 pub use engine::{Call, Completion, Request, Stats, Status};
 pub use exchange::{Exchange, Signature};
 pub use job::{Failure, Job, Outcome, Progress, Settings};

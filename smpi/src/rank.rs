@@ -5,7 +5,7 @@ use std::cell::RefMut;
 use maquette_data::{Group, Result};
 use maquette_sim_core::{Event, HostId, RegionKind, Span, Time};
 
-use crate::engine::Engine;
+use crate::engine::{Engine, Occupation};
 use crate::{Call, Comm, Context, Failure, Job};
 
 /// Anything shorter is taken for a polling loop's own instructions, not for activity.
@@ -123,8 +123,12 @@ impl Rank {
     /// Sleeps, as the program asked.
     pub async fn sleep(&self, span: Span) {
         let since = self.now();
+        self.engine().rank(self.index).occupied = Some((Occupation::Asleep, since));
         let slept = self.busy(span, self.job.kernel().sleep(span)).await;
-        self.engine().rank(self.index).stats.asleep += slept;
+        let mut engine = self.engine();
+        let state = engine.rank(self.index);
+        (state.stats.asleep, state.occupied) = (state.stats.asleep + slept, None);
+        drop(engine);
         self.emit(Event::Slept { since });
     }
 
@@ -144,13 +148,17 @@ impl Rank {
             let mut engine = self.engine();
             let state = engine.rank(self.index);
             state.bursts += 1;
+            state.occupied = Some((Occupation::Computing, self.now()));
             (state.host, state.bursts)
         };
         let since = self.now();
         let seed = self.job.settings().seed;
         let span = self.job.platform().perturb(self.index, host, since, span, seed, burst);
         let took = self.busy(span, self.job.kernel().compute_for(host, span)).await;
-        self.engine().rank(self.index).stats.compute += took;
+        let mut engine = self.engine();
+        let state = engine.rank(self.index);
+        (state.stats.compute, state.occupied) = (state.stats.compute + took, None);
+        drop(engine);
         self.emit(Event::Computed { since });
     }
 

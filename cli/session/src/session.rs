@@ -56,6 +56,7 @@ impl Session {
             describe_site: driver.describe_site,
         };
         let job = Job::new(Rc::new(platform), placement, settings);
+        job.install_meters(&meters)?;
         if !options.quiet {
             progress::follow(&job, started, driver.progress_drawn);
         }

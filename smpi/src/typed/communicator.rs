@@ -1,5 +1,6 @@
 //! A typed communicator: its ranks, its clock, and point-to-point messages.
 
+use maquette_counters::{Counter, Work};
 use maquette_data::{Buffer, Datatype, Element, Error, ErrorClass, Result};
 use maquette_sim_core::{Span, Time};
 
@@ -63,7 +64,22 @@ impl Communicator {
 
     /// Takes the time of that many floating-point operations on this rank's host.
     pub async fn compute(&self, flops: f64) {
-        self.0.owner().compute(flops).await;
+        self.work(&Work::new().flops(flops)).await;
+    }
+
+    /// Takes the time of declared work, and adds it to this rank's counters.
+    pub async fn work(&self, work: &Work) {
+        self.0.owner().work(work).await;
+    }
+
+    /// Runs `body`, and takes the time that it took, scaled to this rank's host.
+    pub async fn measure<T>(&self, body: impl FnOnce() -> T) -> T {
+        self.0.owner().measure(body).await
+    }
+
+    /// The counters that a path stands for. An event that was not being counted is from now on.
+    pub fn counters(&self, path: &str) -> maquette_counters::Result<Vec<Counter>> {
+        self.0.owner().job().counters(path)
     }
 
     /// Lets time pass without using a core.

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use maquette_counters::{Meters, Options, Program, Report};
 use maquette_data::Error;
 use maquette_platforms::{Placement, Platform};
 use maquette_sim_core::{Observer, Span};
@@ -13,7 +14,7 @@ use crate::{Failure, Job, Settings};
 /// Why a Rust program gave no results.
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
-    /// The platform or the placement is wrong.
+    /// The platform, the placement or a counter is wrong.
     #[error(transparent)]
     Platform(#[from] maquette_platforms::Error),
     /// The run deadlocked, or a rank failed.
@@ -29,11 +30,13 @@ pub struct Run<T> {
     pub time: Span,
     /// Mistakes of the program that did not stop it.
     pub warnings: Vec<String>,
-    /// The job, for its statistics.
+    /// The totals of the events that [`Launcher::events`] named.
+    pub counters: Report,
+    /// The job, for its statistics and counters.
     pub job: Job,
 }
 
-/// Runs Rust programs on a simulated machine. Only the work that they declare takes time.
+/// Runs Rust programs on a simulated machine. Only the work that they declare or measure takes time.
 ///
 /// ```
 /// use maquette_smpi::Launcher;
@@ -54,6 +57,8 @@ pub struct Launcher {
     placement: Placement,
     settings: Settings,
     observers: Vec<Rc<RefCell<dyn Observer>>>,
+    events: Option<String>,
+    counters: Options,
 }
 
 impl Launcher {
@@ -65,6 +70,8 @@ impl Launcher {
             placement: Placement::default(),
             settings: Settings::default(),
             observers: Vec::new(),
+            events: None,
+            counters: Options::default(),
         }
     }
 
@@ -89,17 +96,30 @@ impl Launcher {
         self
     }
 
+    /// Counts events from the start, given as for `smpi/papi-events`: `default:PAPI_FP_OPS;rank0:declared::cells`.
+    pub fn events(self, units: &str) -> Launcher {
+        Launcher { events: Some(units.to_owned()), ..self }
+    }
+
+    /// Chooses counters to print, as the options of `maquette run` do.
+    pub fn counters(self, counters: Options) -> Launcher {
+        Launcher { counters, ..self }
+    }
+
     /// Runs `program` on every rank, with that rank's `MPI_COMM_WORLD`.
     pub fn run<T: 'static, F: Future<Output = Result<T, Error>> + 'static>(
         self,
         program: impl Fn(Communicator) -> F + 'static,
     ) -> Result<Run<T>, LaunchError> {
         let ranks = Some(self.ranks);
-        let platform = self.platform.map_or_else(|| maquette_platforms::load(None, ranks, &[]), Ok)?;
+        let mut platform = self.platform.map_or_else(|| maquette_platforms::load(None, ranks, &[]), Ok)?;
         crate::check_algorithms(&platform.mpi)?;
         let placement = platform.place(ranks, &self.placement)?;
+        platform.compute.papi_events = self.events.or(platform.compute.papi_events);
+        let meters = Meters::for_program(Program::Declaring, &self.counters, &platform, &placement)?;
         let job = Job::new(Rc::new(platform), placement, self.settings);
         self.observers.into_iter().for_each(|observer| job.kernel().observers().attach(observer));
+        job.install_meters(&meters)?;
         let results: Vec<Option<T>> = (0..self.ranks).map(|_| None).collect();
         let shared = Rc::new((program, RefCell::new(results)));
         let theirs = shared.clone();
@@ -113,10 +133,17 @@ impl Launcher {
                 Box::pin(rank.finalize()).await
             }
         });
+        let counters = meters.finish();
         if let Some(failure) = outcome.failure {
             return Err(failure.into());
         }
         let results = shared.1.take().into_iter().flatten().collect();
-        Ok(Run { results, time: outcome.end.since_start(), warnings: outcome.warnings, job })
+        Ok(Run {
+            results,
+            time: outcome.end.since_start(),
+            warnings: outcome.warnings,
+            counters: counters?,
+            job,
+        })
     }
 }
