@@ -23,5 +23,9 @@ fn table_lines(table: &'static str) -> impl Iterator<Item = &'static str> {
 
 /// The tables leave out the usual prefix.
 fn full_name(name: &str) -> String {
-    if name.starts_with("MPIX_") { name.to_owned() } else { format!("MPI_{name}") }
+    if name.starts_with("MPIX_") || name.starts_with("MPII_") {
+        name.to_owned()
+    } else {
+        format!("MPI_{name}")
+    }
 }

@@ -70,9 +70,13 @@ impl Procedure {
             return format!("{}{name}", if profiling { "p" } else { "" });
         }
         let name = if profiling { name.replacen("mpi_", "pmpir_", 1) } else { name };
-        let buffers = self.function.parameters.iter().any(|parameter| parameter.kind == Kind::Buffer);
+        let buffers = self.takes_buffer();
         let large = self.large || self.generic_name() != self.function.name;
         format!("{name}_f08{}{}", if buffers { "ts" } else { "" }, if large { "_large" } else { "" })
+    }
+
+    fn takes_buffer(&self) -> bool {
+        self.function.parameters.iter().any(|parameter| parameter.kind == Kind::Buffer)
     }
 
     /// Whether its last argument is `ierror`.

@@ -79,9 +79,10 @@ fn declaration(procedure: &Procedure, parameter: &Parameter) -> String {
         Kind::Status if f08 => ("type(MPI_Status)".to_owned(), shape),
         Kind::Handle(kind) if f08 => (format!("type({})", kind.type_name()), shape),
         Kind::Range if f08 => ("integer".to_owned(), "(3, *)"),
-        // Programs in the classic style pass a scalar for an array of one, and pointers of every sort.
+        // Programs in the classic style confuse scalars with arrays of one, above all in calls with
+        // buffers, which MPICH does not check. They pass pointers of every sort.
         Kind::Buffer | Kind::Pointer | Kind::Status => return unchecked(name),
-        _ if parameter.array && !f08 => return unchecked(name),
+        _ if !f08 && (parameter.array || procedure.takes_buffer()) => return unchecked(name),
         Kind::Logical => ("logical".to_owned(), shape),
         Kind::Handle(_) => ("integer".to_owned(), shape),
         kind if procedure.is_default_integer(kind) => ("integer".to_owned(), shape),
