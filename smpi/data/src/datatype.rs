@@ -62,9 +62,6 @@ pub(crate) struct Shape {
     true_upper: i64,
     depth: u16,
     alignment: u8,
-    /// Whether the bounds were set explicitly, and so override those of the data (section 5.1.6).
-    lower_is_set: bool,
-    upper_is_set: bool,
     /// Whether the data is one run of bytes, in the order of the type map.
     contiguous: bool,
     /// Whether any of the data is `MPI_BYTE` or `MPI_PACKED`.
@@ -83,8 +80,6 @@ impl Shape {
         true_upper: 0,
         depth: 0,
         alignment: 1,
-        lower_is_set: false,
-        upper_is_set: false,
         contiguous: true,
         untyped: false,
         uniform: None,

@@ -1,4 +1,8 @@
 //! The constructors of derived datatypes, and the bounds they give (MPI 4.0, sections 5.1.2 to 5.1.10).
+//!
+//! Bounds follow MPICH where it departs from the standard, since programs built for its ABI were tested
+//! against it: explicit bounds do not override those of an enclosing struct's other members, and a struct
+//! whose members are all of one datatype is not padded.
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
@@ -62,7 +66,7 @@ pub(super) enum Bounds {
     Set { lower: i64, extent: i64 },
 }
 
-/// A bound so far. One that was set explicitly beats any that was not.
+/// A bound so far. One that `MPI_LB` or `MPI_UB` marks beats any other.
 type Bound = Option<(bool, i128)>;
 
 pub(super) fn assemble(given: impl IntoIterator<Item = Part>, bounds: Bounds) -> Result<Datatype> {
@@ -78,8 +82,13 @@ pub(super) fn assemble(given: impl IntoIterator<Item = Part>, bounds: Bounds) ->
         }
         let (lowest, highest) = part.reach()?;
         let old_lower = i128::from(old.lower);
-        lower = lower.max(Some((old.lower_is_set, -(lowest + old_lower))));
-        upper = upper.max(Some((old.upper_is_set, highest + old_lower + i128::from(old.extent))));
+        let (marks_lower, marks_upper) = (part.datatype == Datatype::LB, part.datatype == Datatype::UB);
+        if !marks_upper {
+            lower = lower.max(Some((marks_lower, -(lowest + old_lower))));
+        }
+        if !marks_lower {
+            upper = upper.max(Some((marks_upper, highest + old_lower + i128::from(old.extent))));
+        }
         if old.size == 0 {
             continue;
         }
@@ -107,18 +116,15 @@ pub(super) fn assemble(given: impl IntoIterator<Item = Part>, bounds: Bounds) ->
         Type,
         "datatypes nest at most {DEEPEST_NESTING} deep; list the members in one struct instead"
     );
-    if let Bounds::Set { lower: at, extent } = bounds {
-        (lower, upper) = (Some((true, -i128::from(at))), Some((true, i128::from(at) + i128::from(extent))));
-    }
-    let ((lower_is_set, below), (upper_is_set, above)) =
-        (lower.unwrap_or_default(), upper.unwrap_or_default());
-    let mut extent = above + below;
-    if matches!(bounds, Bounds::Padded) && !upper_is_set {
-        extent += (-extent).rem_euclid(shape.alignment.into());
-    }
+    let (below, (marked, above)) = (lower.unwrap_or_default().1, upper.unwrap_or_default());
+    let (below, extent) = match bounds {
+        Bounds::Set { lower, extent } => (-i128::from(lower), extent.into()),
+        Bounds::Padded if !marked => (below, above + below + (-above - below).rem_euclid(shape.alignment.into())),
+        _ => (below, above + below),
+    };
     fit(i128::from(shape.true_upper) - i128::from(shape.true_lower))?;
     fit(extent - below)?;
-    let shape = Shape { lower: fit(-below)?, extent: fit(extent)?, lower_is_set, upper_is_set, ..shape };
+    let shape = Shape { lower: fit(-below)?, extent: fit(extent)?, ..shape };
     Ok(Datatype(Repr::Derived(Rc::new(Derived {
         shape,
         parts: parts.into(),
@@ -164,8 +170,9 @@ impl Datatype {
 
     /// Members given as (length, displacement in bytes, datatype).
     pub fn structure(members: impl IntoIterator<Item = (u64, i64, Datatype)>) -> Result<Datatype> {
-        let parts = members.into_iter().map(|(length, offset, old)| Part::block(&old, offset, length));
-        assemble(parts, Bounds::Padded)
+        let parts: Vec<_> = members.into_iter().map(|(length, offset, old)| Part::block(&old, offset, length)).collect();
+        let mixed = parts.iter().any(|part| part.datatype != parts[0].datatype);
+        assemble(parts, if mixed { Bounds::Padded } else { Bounds::Natural })
     }
 
     /// The same data with other bounds.

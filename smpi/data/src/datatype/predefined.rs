@@ -214,8 +214,6 @@ impl Named {
             extent: size as i64,
             true_upper: size as i64,
             alignment: alignment as u8,
-            lower_is_set: matches!(self, Named::LB),
-            upper_is_set: matches!(self, Named::UB),
             uniform: if size == 0 { None } else { Some(self) },
             untyped: matches!(self.kind(), Kind::Untyped),
             ..Shape::EMPTY
