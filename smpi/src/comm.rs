@@ -61,6 +61,10 @@ impl Context {
         Context::found(job, self.groups.0.clone(), self.groups.1.clone())
     }
 
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
     /// How many ranks there are, on both sides.
     pub(crate) fn size(&self) -> u32 {
         self.groups.0.size() + self.groups.1.as_ref().map_or(0, Group::size)

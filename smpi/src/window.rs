@@ -27,7 +27,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use maquette_data::{Buffer, Datatype, Group, Result, require};
-use maquette_sim_core::Time;
+use maquette_sim_core::{Event, Time};
 use rustc_hash::FxHashMap;
 
 pub use access::{Access, Target};
@@ -36,7 +36,7 @@ pub use lock::LockKind;
 use lock::Locks;
 use network::Network;
 
-use crate::engine::Operation;
+use crate::engine::{Engine, Operation};
 use crate::{Comm, Context, Job, Request, Signature};
 
 /// What each rank tells the others of its memory: an address, a size and a unit.
@@ -119,16 +119,26 @@ impl State {
 }
 
 impl Shared {
-    /// Has a rank look again at what it blocks on or polls for. Until `ready`, it was waiting for a
-    /// peer rather than for the network.
-    fn wake(&self, state: &mut State, rank: u32, ready: Time) {
-        let mut engine = self.job.engine();
+    /// Has a rank look again at what it blocks on or polls for, because of what `peer` did. Until
+    /// `ready`, it was waiting for that peer rather than for the network.
+    fn wake(&self, state: &mut State, rank: u32, peer: u32, ready: Time) {
         match state.member(rank).waiter.take() {
-            Some(request) => {
-                engine.request(request).ready = ready;
-                engine.complete(request);
-            }
-            None => engine.notify(self.group.member(rank)),
+            Some(request) => self.fulfil(request, peer, ready),
+            None => self.job.engine().notify(self.group.member(rank)),
+        }
+    }
+
+    fn fulfil(&self, request: Request, peer: u32, ready: Time) {
+        let mut engine = self.job.engine();
+        self.tell(&engine, peer, || Event::Fulfil { request: request.0 });
+        engine.request(request).ready = ready;
+        engine.complete(request);
+    }
+
+    /// Tells observers of something that the network does for a rank.
+    fn tell(&self, engine: &Engine, rank: u32, event: impl FnOnce() -> Event<'static>) {
+        if engine.is_observed() {
+            engine.kernel.emit(engine.main_task(self.group.member(rank)), event());
         }
     }
 }
@@ -209,15 +219,11 @@ impl Window {
     async fn block(&self, mut awaited: impl FnMut(&mut State) -> Option<(u32, &'static str)>) {
         let owner = self.comm.owner();
         loop {
-            let request = {
-                let mut state = self.state();
-                let Some((peer, deed)) = awaited(&mut state) else { return };
-                let operation = Operation::Window { peer: self.group().member(peer), deed };
-                *state
-                    .member(self.comm.rank())
-                    .waiter
-                    .insert(owner.engine().new_request(owner.index(), operation))
-            };
+            let Some((peer, deed)) = awaited(&mut self.state()) else { return };
+            let request = owner.promise();
+            owner.engine().request(request).operation =
+                Operation::Window { peer: self.group().member(peer), deed };
+            self.state().member(self.comm.rank()).waiter = Some(request);
             owner.wait(request).await;
         }
     }

@@ -62,7 +62,10 @@ fn operations_take_their_closed_form_times() {
     let measured: BTreeMap<_, _> = stdout.lines().filter_map(|line| line.split_once(' ')).collect();
     assert!(measured.keys().eq(expected.keys()), "{stdout}");
     for (name, time) in expected {
-        assert!((measured[name].parse::<f64>().unwrap() - time).abs() < 0.003, "{name} should take {time} us:\n{stdout}");
+        assert!(
+            (measured[name].parse::<f64>().unwrap() - time).abs() < 0.003,
+            "{name} should take {time} us:\n{stdout}"
+        );
     }
 }
 

@@ -59,7 +59,7 @@ impl Epoch {
 impl Shared {
     pub(super) fn accept_post(&self, state: &mut State, origin: u32, target: u32, posted: Time) {
         state.with_pair(origin, target, |pair| pair.posts += 1);
-        self.wake(state, origin, posted);
+        self.wake(state, origin, target, posted);
     }
 }
 

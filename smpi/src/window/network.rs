@@ -3,12 +3,13 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use maquette_sim_core::{Listener, ListenerId, Time};
+use maquette_sim_core::{Event, Listener, ListenerId, Time, Transfer};
 use slab::Slab;
 
 use super::access::Effect;
 use super::lock::Claim;
 use super::{Pending, Shared, State};
+use crate::engine::Engine;
 use crate::{Job, Request};
 
 /// What a message says.
@@ -39,6 +40,8 @@ impl Content {
 
 struct Message {
     window: Rc<Shared>,
+    /// What observers know it by.
+    number: u64,
     from: u32,
     to: u32,
     bytes: u64,
@@ -76,6 +79,7 @@ impl InFlight {
 
 impl Listener for InFlight {
     fn done(&self, id: u64) {
+        self.0.borrow()[id as usize].tell_arrival();
         let mut next = Some(id as u32);
         while let Some(message) = next.and_then(|id| self.advance(id)) {
             next = message.next;
@@ -85,16 +89,43 @@ impl Listener for InFlight {
 }
 
 impl Message {
-    fn deliver(self) {
-        let Message { window, from, to, bytes, content, left, next, .. } = self;
-        let state = &mut *window.state.borrow_mut();
-        {
-            let mut engine = window.job.engine();
-            engine.activity.end(window.job.kernel());
-            let stats = &mut engine.rank(window.group.member(to)).stats;
-            stats.messages_received += 1;
-            stats.bytes_received += bytes;
+    /// What observers see of it at the end opposite `peer`.
+    fn seen(&self, peer: u32) -> maquette_sim_core::Message {
+        maquette_sim_core::Message {
+            id: self.number,
+            peer: self.window.group.member(peer),
+            peer_rank: peer,
+            bytes: self.bytes,
+            team: self.window.context.id(),
+            internal: true,
+            ..Default::default()
         }
+    }
+
+    fn transfer(&self, engine: &Engine) -> Transfer {
+        let [from, to] =
+            [self.from, self.to].map(|rank| engine.ranks[self.window.group.member(rank) as usize].host);
+        Transfer { message: self.number, since: self.left, from, to, bytes: self.bytes }
+    }
+
+    fn tell_arrival(&self) {
+        let engine = self.window.job.engine();
+        self.window.tell(&engine, self.to, || Event::Arrive(self.transfer(&engine)));
+    }
+
+    fn count_receipt(&self) {
+        let (window, mut engine) = (&self.window, self.window.job.engine());
+        window.tell(&engine, self.to, || Event::Receive(self.seen(self.from)));
+        engine.activity.end(window.job.kernel());
+        let stats = &mut engine.rank(window.group.member(self.to)).stats;
+        stats.messages_received += 1;
+        stats.bytes_received += self.bytes;
+    }
+
+    fn deliver(self) {
+        self.count_receipt();
+        let Message { window, from, to, content, left, next, .. } = self;
+        let state = &mut *window.state.borrow_mut();
         let last = content.is_ordered() && next.is_none();
         match content {
             Content::Access(effect) => effect.apply(&window, state, from, to),
@@ -102,12 +133,12 @@ impl Message {
             Content::Post => window.accept_post(state, to, from, left),
             Content::Complete => {
                 state.with_pair(from, to, |pair| pair.completed = true);
-                window.wake(state, to, left);
+                window.wake(state, to, from, left);
             }
             Content::Lock(claim) => window.request_lock(state, claim),
             Content::Grant { ready } => {
                 state.member(to).granted = true;
-                window.wake(state, to, ready);
+                window.wake(state, to, from, ready);
             }
             Content::Unlock(claim) => window.release_lock(state, claim),
         }
@@ -142,24 +173,19 @@ impl Shared {
             messages[before as usize].next = Some(id);
             awaits += 1;
         }
-        messages.insert(Message {
-            window: self.clone(),
-            from,
-            to,
-            bytes,
-            content,
-            left: kernel.now(),
-            awaits,
-            next: None,
-        });
+        let (number, left) = (kernel.observers().new_message(), kernel.now());
+        let message =
+            Message { window: self.clone(), number, from, to, bytes, content, left, awaits, next: None };
 
         let mut engine = self.job.engine();
+        self.tell(&engine, from, || Event::Send(message.seen(to)));
         engine.activity.begin();
         engine.messages_sent += 1;
-        let destination = engine.rank(self.group.member(to)).host;
-        let sender = engine.rank(self.group.member(from));
-        sender.stats.messages_sent += 1;
-        sender.stats.bytes_sent += bytes;
-        kernel.start_transfer(sender.host, destination, bytes, self.network.listener, id.into());
+        let stats = &mut engine.rank(self.group.member(from)).stats;
+        stats.messages_sent += 1;
+        stats.bytes_sent += bytes;
+        let way = message.transfer(&engine);
+        messages.insert(message);
+        kernel.start_transfer(way.from, way.to, bytes, self.network.listener, id.into());
     }
 }

@@ -119,7 +119,9 @@ pub(super) fn assemble(given: impl IntoIterator<Item = Part>, bounds: Bounds) ->
     let (below, (marked, above)) = (lower.unwrap_or_default().1, upper.unwrap_or_default());
     let (below, extent) = match bounds {
         Bounds::Set { lower, extent } => (-i128::from(lower), extent.into()),
-        Bounds::Padded if !marked => (below, above + below + (-above - below).rem_euclid(shape.alignment.into())),
+        Bounds::Padded if !marked => {
+            (below, above + below + (-above - below).rem_euclid(shape.alignment.into()))
+        }
         _ => (below, above + below),
     };
     fit(i128::from(shape.true_upper) - i128::from(shape.true_lower))?;
@@ -170,7 +172,8 @@ impl Datatype {
 
     /// Members given as (length, displacement in bytes, datatype).
     pub fn structure(members: impl IntoIterator<Item = (u64, i64, Datatype)>) -> Result<Datatype> {
-        let parts: Vec<_> = members.into_iter().map(|(length, offset, old)| Part::block(&old, offset, length)).collect();
+        let parts: Vec<_> =
+            members.into_iter().map(|(length, offset, old)| Part::block(&old, offset, length)).collect();
         let mixed = parts.iter().any(|part| part.datatype != parts[0].datatype);
         assemble(parts, if mixed { Bounds::Padded } else { Bounds::Natural })
     }

@@ -20,13 +20,21 @@ fn random_type(random: &mut SmallRng, depth: u32) -> (Datatype, Map) {
         let starts = (0..length as i64).map(|index| at + index * old.extent());
         starts.flat_map(|start| map.iter().map(move |&(offset, size)| (start + offset, size))).collect()
     };
-    let (count, length, stride) = (random.random_range(0..5), random.random_range(0..4), random.random_range(-4..5));
-    let blocks: Vec<(u64, i64)> = (0..count).map(|_| (random.random_range(0..3), random.random_range(-6..6))).collect();
+    let (count, length, stride) =
+        (random.random_range(0..5), random.random_range(0..4), random.random_range(-4..5));
+    let blocks: Vec<(u64, i64)> =
+        (0..count).map(|_| (random.random_range(0..3), random.random_range(-6..6))).collect();
     let extent = old.extent();
     let (new, map) = match random.random_range(0..5) {
         0 => (old.contiguous(count), block(&old, &map, count, 0)),
-        1 => (old.vector(count, length, stride), (0..count as i64).flat_map(|i| block(&old, &map, length, i * stride * extent)).collect()),
-        2 => (old.indexed(blocks.clone()), blocks.iter().flat_map(|&(n, at)| block(&old, &map, n, at * extent)).collect()),
+        1 => (
+            old.vector(count, length, stride),
+            (0..count as i64).flat_map(|i| block(&old, &map, length, i * stride * extent)).collect(),
+        ),
+        2 => (
+            old.indexed(blocks.clone()),
+            blocks.iter().flat_map(|&(n, at)| block(&old, &map, n, at * extent)).collect(),
+        ),
         3 => (old.resized(stride, random.random_range(-8..32)), map),
         _ => {
             let ((other, other_map), at) = (random_type(random, depth - 1), 4 * random.random_range(-4..8));
@@ -39,7 +47,8 @@ fn random_type(random: &mut SmallRng, depth: u32) -> (Datatype, Map) {
 
 /// Where each byte of data in `count` elements is.
 fn places(datatype: &Datatype, map: &Map, count: u64) -> Vec<i64> {
-    let bytes = |start: i64| map.iter().flat_map(move |&(offset, size)| start + offset..start + offset + size);
+    let bytes =
+        |start: i64| map.iter().flat_map(move |&(offset, size)| start + offset..start + offset + size);
     (0..count as i64).flat_map(|index| bytes(index * datatype.extent())).collect()
 }
 
@@ -79,7 +88,8 @@ fn element_counts_and_signatures_follow_the_type_map() {
         }
         // Each basic type here has its own size, so sizes are signatures.
         let elements = random.random_range(0..12);
-        let sizes = |map: &Map| map.iter().cycle().take(elements).map(|entry| entry.1 as u64).collect::<Vec<_>>();
+        let sizes =
+            |map: &Map| map.iter().cycle().take(elements).map(|entry| entry.1 as u64).collect::<Vec<_>>();
         let bytes: u64 = sizes(&one_map).iter().sum();
         assert_eq!(one.elements_in(bytes), Some(elements as u64));
         assert_eq!(one.bytes_of_elements(elements as u64), bytes);
