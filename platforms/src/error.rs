@@ -40,6 +40,10 @@ impl Error {
         Error::new(format!("unknown {kind} `{}`", shorten(word))).help(crate::suggest(word, valid))
     }
 
+    pub(crate) fn missing(key: &str) -> Error {
+        Error::new(format!("`{key}` is missing")).help(format!("add `{key}` here"))
+    }
+
     /// Adds a remedy.
     pub fn help(mut self, help: impl Into<String>) -> Error {
         self.0.help = Some(help.into());
@@ -86,6 +90,31 @@ impl Error {
     pub(crate) fn keys(&self) -> &[String] {
         &self.0.keys
     }
+}
+
+/// Passes on an error with the key under which it arose.
+pub(crate) trait Under {
+    fn under(self, key: impl ToString) -> Self;
+}
+
+impl<T> Under for Result<T> {
+    fn under(self, key: impl ToString) -> Self {
+        self.map_err(|error| error.under(key))
+    }
+}
+
+/// Calls `visit` on each entry of the list under `key`, and stops at the first error.
+pub(crate) fn each<'a, T, U>(
+    key: &str,
+    list: &'a [T],
+    mut visit: impl FnMut(&'a T) -> Result<U>,
+) -> Result<Vec<U>> {
+    list.iter().enumerate().map(|(index, entry)| visit(entry).under(index).under(key)).collect()
+}
+
+/// Fails under `key` unless `holds`.
+pub(crate) fn require(holds: bool, key: &str, message: &str, help: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::new(message).help(help).under(key)) }
 }
 
 /// Keeps a quoted piece of a user's input short and printable.

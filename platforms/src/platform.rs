@@ -1,19 +1,21 @@
 //! A machine, ready to simulate.
 
-use std::path::PathBuf;
 use std::rc::Rc;
 
-use maquette_sim_core::{
-    Host, HostId, Link, LinkId, NetworkModel, ScheduledChange, Sharing, Span, Time, Topology,
-};
+use maquette_sim_core::{HostId, NetworkModel, ScheduledChange, Simulation, Span, Time, Topology};
 
-use crate::{ComputeModel, Error, MpiModel, Processor, Result, Storage};
+use crate::machine::Machine;
+use crate::noise::Noise;
+use crate::traffic::Traffic;
+use crate::{ComputeModel, MpiModel, Processor, Result, Storage};
 
 /// A machine and its timing model.
 #[derive(Clone)]
 pub struct Platform {
     /// What to call it.
     pub name: String,
+    /// What it models, and where its figures come from.
+    pub about: Option<String>,
     /// Its hosts, links and routes.
     pub topology: Rc<dyn Topology>,
     /// How transfers take time.
@@ -28,104 +30,47 @@ pub struct Platform {
     pub storage: Storage,
     /// What the user should know about how the input was read.
     pub notes: Vec<String>,
-    processor: Processor,
-}
-
-/// Which host runs each rank.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Placement {
-    /// As `smpirun` places ranks on a platform with SimGrid's conventions; otherwise `Block`.
-    #[default]
-    Auto,
-    /// Fill each host's cores before going to the next.
-    Block,
-    /// One rank to each host in turn.
-    Cyclic,
-    /// Each rank on a free core drawn with this seed.
-    Random(u64),
-    /// As a hostfile says, in SimGrid's, MPICH's or Open MPI's syntax.
-    Hostfile(PathBuf),
+    pub(crate) machine: Rc<Machine>,
+    pub(crate) noise: Option<Noise>,
+    pub(crate) traffic: Vec<Rc<Traffic>>,
 }
 
 impl Platform {
     /// A host's cores.
-    pub fn processor(&self, _host: HostId) -> &Processor {
-        &self.processor
+    pub fn processor(&self, host: HostId) -> &Processor {
+        &self.machine.kind(host).processor
     }
 
-    /// Each rank's host. Without `ranks`, there are as many as the placement has places.
-    pub fn place(&self, ranks: Option<u32>, placement: &Placement) -> Result<Vec<HostId>> {
-        if matches!(placement, Placement::Random(_) | Placement::Hostfile(_)) {
-            return Err(Error::new("this placement is not supported"));
+    /// One of SimGrid's properties of a host.
+    pub fn property(&self, host: HostId, key: &str) -> Option<&str> {
+        self.machine.kind(host).properties.get(key).map(String::as_str)
+    }
+
+    /// The host with this name.
+    pub fn host(&self, name: &str) -> Result<HostId> {
+        self.machine.host_named(name).ok_or_else(|| self.machine.unknown_host(name))
+    }
+
+    /// Schedules the slow-downs and failures, and starts the background traffic.
+    pub fn install(&self, simulation: &Simulation, seed: u64) {
+        self.changes.iter().for_each(|change| simulation.schedule(*change));
+        for (index, traffic) in self.traffic.iter().enumerate() {
+            traffic.start(simulation.kernel(), index, seed);
         }
-        let hosts = self.topology.host_count();
-        Ok((0..ranks.unwrap_or(hosts)).map(|rank| HostId(rank % hosts)).collect())
     }
 
     /// How long the `burst`th burst of `rank`, which starts at `now`, takes with variability and stragglers.
     #[inline]
-    pub fn perturb(
-        &self,
-        _rank: u32,
-        _host: HostId,
-        _now: Time,
-        span: Span,
-        _seed: u64,
-        _burst: u64,
-    ) -> Span {
-        span
+    pub fn perturb(&self, rank: u32, host: HostId, now: Time, span: Span, seed: u64, burst: u64) -> Span {
+        match &self.noise {
+            Some(noise) if !span.is_zero() => noise.perturb(rank, host, now, span, seed, burst),
+            _ => span,
+        }
     }
 }
 
-/// Loads a file or a ready-made platform, or with no `spec` one that fits `ranks`, then applies `--cfg` pairs.
-pub fn load(spec: Option<&str>, ranks: Option<u32>, cfg: &[(String, String)]) -> Result<Platform> {
-    if spec.is_some() || !cfg.is_empty() {
-        return Err(Error::new("only the default platform is supported"));
-    }
-    Ok(Platform {
-        name: "default".into(),
-        topology: Rc::new(Crossbar(ranks.unwrap_or(4))),
-        network: NetworkModel::default(),
-        changes: Vec::new(),
-        mpi: MpiModel::default(),
-        compute: ComputeModel::default(),
-        storage: Storage::default(),
-        notes: Vec::new(),
-        processor: Processor::default(),
-    })
-}
-
-struct Crossbar(u32);
-
-impl Topology for Crossbar {
-    fn host_count(&self) -> u32 {
-        self.0
-    }
-    fn link_count(&self) -> u32 {
-        3 * self.0
-    }
-    fn host(&self, _: HostId) -> Host {
-        Host { speed: 1e10, cores: 1 }
-    }
-    fn link(&self, id: LinkId) -> Link {
-        if id.0 < 2 * self.0 {
-            Link { bandwidth: 12.5e9, latency: Span::from_nanos(500), sharing: Sharing::Shared }
-        } else {
-            Link { bandwidth: 10e9, latency: Span::from_nanos(200), sharing: Sharing::Fatpipe }
-        }
-    }
-    fn host_name(&self, id: HostId) -> String {
-        format!("node-{}", id.0)
-    }
-    fn link_name(&self, id: LinkId) -> String {
-        format!("link-{}", id.0)
-    }
-    fn route(&self, from: HostId, to: HostId, links: &mut Vec<LinkId>) -> bool {
-        if from == to {
-            links.push(LinkId(2 * self.0 + from.0));
-        } else {
-            links.extend([LinkId(2 * from.0), LinkId(2 * to.0 + 1)]);
-        }
-        true
+impl std::fmt::Debug for Platform {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Platform").field("name", &self.name).finish_non_exhaustive()
     }
 }

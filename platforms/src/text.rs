@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::{Error, Result};
 
 /// The largest file that is read, in bytes.
-const LARGEST: u64 = 64 << 20;
+const LARGEST: u64 = 32 << 20;
 
 /// Reads a file of UTF-8, or of UTF-16 with a byte-order mark. Every line of the result ends in `\n` alone.
 pub fn read_text(path: &Path) -> Result<String> {

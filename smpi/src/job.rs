@@ -120,7 +120,7 @@ impl Job {
     /// A job with a rank for each entry of `placement`.
     pub fn new(platform: Rc<Platform>, placement: Vec<HostId>, settings: Settings) -> Job {
         let simulation = Simulation::new(platform.topology.clone(), platform.network.clone());
-        platform.changes.iter().for_each(|change| simulation.schedule(*change));
+        platform.install(&simulation, settings.seed);
         let kernel = simulation.kernel().clone();
         Job(Rc::new_cyclic(|state| State {
             engine: RefCell::new(Engine {

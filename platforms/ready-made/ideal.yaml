@@ -1,0 +1,6 @@
+version: 1
+about: A host for each rank, with messages that take no time.
+cluster:
+  speed: 10Gf
+network:
+  model: ideal

@@ -1,0 +1,8 @@
+version: 1
+about: Eight cores that exchange messages through memory. Illustrative figures.
+hosts:
+  - name: laptop
+    cores: 8
+    speed: 10Gf
+    memory: {bandwidth: 8GB/s, latency: 300ns}
+storage: {bandwidth: 2GB/s, latency: 50us}

@@ -1,0 +1,172 @@
+//! Hosts' speeds, cores, caches and memory.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use maquette_sim_core::{Host, Link, Sharing, Span};
+
+use crate::description::{self, Channel, Exception};
+use crate::error::{Under, each, require};
+use crate::machine::{Kind, Machine};
+use crate::{Cache, Description, Error, Processor, Result, Speed};
+
+const MOST_CORES: u32 = 1 << 20;
+const LARGEST_CACHE: u64 = 4 << 30;
+
+pub(super) fn speed(given: Option<Speed>) -> f64 {
+    given.map_or(1e10, |speed| speed.0)
+}
+
+/// What a host, a cluster or an exception says of its hosts.
+pub(super) struct Traits<'a> {
+    pub(super) speed: Option<f64>,
+    pub(super) cores: Option<u32>,
+    pub(super) processor: &'a Option<description::Processor>,
+    pub(super) memory: &'a Option<Channel>,
+}
+
+/// What a host is like where it says nothing, if it has the speed from which measured time is scaled.
+pub(super) fn default_kind(description: &Description, speed: f64) -> Result<Kind> {
+    let latency = if description.is_simgrid() { Span::ZERO } else { Span::from_nanos(200) };
+    let kind = Kind {
+        host: Host { speed, cores: 1 },
+        processor: Processor::default(),
+        clocked: false,
+        memory: Link { bandwidth: 1e10, latency, sharing: Sharing::Fatpipe },
+        hairpin: false,
+        properties: BTreeMap::new(),
+    };
+    Traits { speed: None, cores: None, processor: &description.processor, memory: &description.memory }
+        .over(&kind)
+}
+
+impl Traits<'_> {
+    /// `base`, changed in these ways.
+    pub(super) fn over(&self, base: &Kind) -> Result<Kind> {
+        let mut kind = base.clone();
+        kind.host = Host {
+            speed: self.speed.unwrap_or(base.host.speed),
+            cores: self.cores.unwrap_or(base.host.cores),
+        };
+        let help = format!("give from 1 to {MOST_CORES}");
+        require(
+            (1..=MOST_CORES).contains(&kind.host.cores),
+            "cores",
+            "this number of cores is out of range",
+            &help,
+        )?;
+        if !kind.clocked {
+            kind.processor.frequency *= kind.host.speed / base.host.speed;
+        }
+        if let Some(processor) = self.processor {
+            change_processor(&mut kind, processor).under("processor")?;
+        }
+        if let Some(memory) = self.memory {
+            (kind.memory, kind.hairpin) =
+                (channel(memory, Some(base.memory.bandwidth), Sharing::Fatpipe).under("memory")?, false);
+        }
+        Ok(kind)
+    }
+}
+
+/// A link that has no direction.
+pub(super) fn channel(channel: &Channel, usual_bandwidth: Option<f64>, usual: Sharing) -> Result<Link> {
+    let duplex = channel.sharing == Some(description::Sharing::Duplex);
+    require(
+        !duplex,
+        "sharing",
+        "this link has no direction, so it cannot be duplex",
+        "use `shared` or `fatpipe`",
+    )?;
+    let latency = channel.latency.unwrap_or_default().span();
+    let bandwidth = channel
+        .bandwidth
+        .map(|rate| rate.0)
+        .or(usual_bandwidth)
+        .ok_or_else(|| Error::missing("bandwidth"))?;
+    Ok(Link { bandwidth, latency, sharing: channel.sharing.map_or(usual, sharing) })
+}
+
+/// How each direction of a cable is shared.
+pub(super) fn sharing(sharing: description::Sharing) -> Sharing {
+    if sharing == description::Sharing::Fatpipe { Sharing::Fatpipe } else { Sharing::Shared }
+}
+
+fn change_processor(kind: &mut Kind, given: &description::Processor) -> Result<()> {
+    let processor = &mut kind.processor;
+    if let Some(frequency) = given.frequency {
+        (processor.frequency, kind.clocked) = (frequency.0, true);
+    }
+    if let Some(costs) = given.costs {
+        for (key, value) in crate::yaml::tree(&costs).as_mapping().into_iter().flatten() {
+            cycles(value.as_f64(), key.as_str().unwrap_or_default()).under("costs")?;
+        }
+        processor.costs = crate::Costs { misses: costs.misses.or(processor.costs.misses), ..costs };
+    }
+    if !given.caches.is_empty() {
+        require(given.caches.len() <= 3, "caches", "there are more than three caches", "list one to three")?;
+        let mut usual = Processor::default().caches.into_iter();
+        let line = given.caches[0].line.map_or(64, |line| line.count());
+        processor.caches = each("caches", &given.caches, |given| cache(given, line, usual.next()))?;
+        processor.costs.misses.get_or_insert(true);
+    }
+    Ok(())
+}
+
+fn cycles(value: Option<f64>, key: &str) -> Result<()> {
+    let sensible = value.is_none_or(|cycles| (0.0..=1e9).contains(&cycles));
+    require(sensible, key, "this cost is out of range", "give from 0 to 1e9 cycles")
+}
+
+fn cache(given: &description::Cache, line: u64, usual: Option<Cache>) -> Result<Cache> {
+    let usual = usual.expect("the default processor has three caches");
+    let (size, ways) = (given.size.count(), given.ways.unwrap_or(usual.ways));
+    let valid = line.is_power_of_two() && (16..=4096).contains(&line);
+    require(valid, "line", "this is no size for a cache line", "give a power of two from 16 to 4096")?;
+    let same = given.line.is_none_or(|own| own.count() == line);
+    require(same, "line", "caches have different lines", "give all levels the first one's line")?;
+    require((1..=64).contains(&ways), "ways", "this number of ways is out of range", "give from 1 to 64")?;
+    require(
+        (1..=LARGEST_CACHE).contains(&size),
+        "size",
+        "this cache size is out of range",
+        "give up to 4GiB",
+    )?;
+    if !size.is_multiple_of(line * u64::from(ways)) {
+        let error =
+            Error::new(format!("{size} bytes are not a whole number of sets of {ways} lines of {line}"));
+        return Err(error
+            .help("cache sizes are binary: write `KiB` or `MiB`, and check `ways`")
+            .under("size"));
+    }
+    cycles(given.random_miss, "random-miss")?;
+    cycles(given.sequential_miss, "sequential-miss")?;
+    let random_miss = given.random_miss.unwrap_or(usual.random_miss);
+    let sequential_miss = given.sequential_miss.unwrap_or(usual.sequential_miss);
+    Ok(Cache { size, line: line as u32, ways, random_miss, sequential_miss })
+}
+
+/// Splits the runs of equal hosts around those that differ.
+pub(super) fn add_exceptions(machine: &mut Machine, exceptions: &[Exception]) -> Result<()> {
+    let mut runs: BTreeMap<u32, Rc<Kind>> = machine.kinds.iter().cloned().collect();
+    each("exceptions", exceptions, |exception| {
+        let Exception { hosts, speed, cores, processor, memory } = exception;
+        let traits = Traits { speed: speed.map(|speed| speed.0), cores: *cores, processor, memory };
+        let mut hosts = machine.select_hosts(hosts).under("hosts")?;
+        hosts.sort_unstable();
+        hosts.dedup();
+        for stretch in hosts.chunk_by(|one, next| one.0 + 1 == next.0) {
+            let (first, end) = (stretch[0].0, stretch[0].0 + stretch.len() as u32);
+            for bound in [first, end].into_iter().filter(|bound| *bound < machine.host_count) {
+                let (_, kind) = runs.range(..=bound).next_back().expect("the first run starts at zero");
+                runs.insert(bound, kind.clone());
+            }
+            for (_, kind) in runs.range_mut(first..end) {
+                *kind = Rc::new(traits.over(kind)?);
+            }
+        }
+        Ok(())
+    })?;
+    machine.kinds = runs.into_iter().collect();
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! A description with its origin, so that every mistake can be shown where it was made.
+
+use std::path::Path;
+
+use crate::build::{self, Context};
+use crate::cfg::{self, Change};
+use crate::description::VERSION;
+use crate::{Description, Error, Platform, Result, catalogue, read_text, xml, yaml};
+
+/// A platform as read from a file or chosen by name, before it is built.
+pub struct Source {
+    description: Description,
+    file: String,
+    text: String,
+    /// For XML, where each part of the description came from.
+    elements: Option<xml::Places>,
+    changes: Vec<Change>,
+    context: Context,
+}
+
+/// Loads a file or a ready-made platform, or with no `spec` one that fits `ranks`, then applies `--cfg` pairs.
+pub fn load(spec: Option<&str>, ranks: Option<u32>, cfg: &[(String, String)]) -> Result<Platform> {
+    Source::open(spec.unwrap_or("default"))?.configure(cfg)?.build(ranks)
+}
+
+impl Source {
+    /// Reads the file `spec`, or else takes the ready-made platform of that name.
+    pub fn open(spec: &str) -> Result<Source> {
+        let path = Path::new(spec);
+        match catalogue::find(spec) {
+            Some(text) if !path.is_file() => Source::parse(&spec.to_lowercase(), text),
+            _ if path.exists() => Source::parse(spec, &read_text(path)?),
+            _ => Err(not_found(path)),
+        }
+    }
+
+    /// Reads YAML or XML `text`. Messages call it `file`, and profiles are sought beside that.
+    pub fn parse(file: &str, text: &str) -> Result<Source> {
+        let name = Path::new(file).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let mut source = Source {
+            description: Description::default(),
+            file: file.into(),
+            text: text.into(),
+            elements: None,
+            changes: Vec::new(),
+            context: Context { name, ..Context::default() },
+        };
+        if text.trim_start().starts_with('<') {
+            let read = xml::read(file, text)?;
+            (source.description, source.elements, source.context.notes) =
+                (read.description, Some(read.places), read.notes);
+        } else {
+            let tree = yaml::parse(file, text)?;
+            source.description =
+                check_version(&tree).and_then(|()| yaml::typed(&tree)).map_err(|e| source.blame(e))?;
+        }
+        // Measured time is scaled from the speed as written, so that `--cfg` can try faster hosts.
+        source.context.written_speed = build::first_speed(&mut source.description);
+        Ok(source)
+    }
+
+    /// Applies `--cfg` pairs in order: SimGrid's keys, and paths such as `cluster.bandwidth`.
+    pub fn configure(mut self, cfg: &[(String, String)]) -> Result<Source> {
+        for (key, value) in cfg.iter().flat_map(|(key, value)| cfg::settings(key, value)) {
+            let origin = format!("--cfg={key}:{}", crate::error::shorten(value));
+            let applied = cfg::apply(&mut self.description, key, value, &mut self.context.notes);
+            let paths = applied.map_err(|error| error.from_origin(&origin))?;
+            self.changes.extend(paths.into_iter().map(|keys| Change { keys, origin: origin.clone() }));
+        }
+        Ok(self)
+    }
+
+    /// What was read, with the changes made to it.
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// Checks the description and makes the platform. A cluster that gives no size fits `ranks`.
+    pub fn build(&self, ranks: Option<u32>) -> Result<Platform> {
+        let context = Context { ranks, ..self.context.clone() };
+        build::platform(self.description.clone(), &context).map_err(|error| self.blame(error))
+    }
+
+    /// Gives an error the place that its keys lead to.
+    fn blame(&self, error: Error) -> Error {
+        let keys = error.keys();
+        let touches =
+            |change: &&Change| !keys.is_empty() && change.keys.iter().zip(keys).all(|(a, b)| a == b);
+        if let Some(change) = self.changes.iter().rfind(touches) {
+            return error.from_origin(&change.origin);
+        }
+        let place = match &self.elements {
+            Some(elements) => elements.locate(&self.text, keys),
+            None => yaml::locate(&self.text, keys),
+        };
+        match place {
+            Some((line, column)) => error.at(&self.file, &self.text, line, column),
+            None => error.from_origin(&self.file),
+        }
+    }
+}
+
+/// A newer format's unknown keys are not the first thing to complain of.
+fn check_version(tree: &serde_yaml::Value) -> Result<()> {
+    let version = tree.get("version").and_then(serde_yaml::Value::as_u64);
+    version.map_or(Ok(()), |version| build::check_version(version.try_into().unwrap_or(VERSION + 1)))
+}
+
+fn not_found(path: &Path) -> Error {
+    let spec = path.display().to_string();
+    let folder = path.parent().unwrap_or(path);
+    let listed = std::fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten().take(10_000);
+    let mut files: Vec<String> =
+        listed.map(|entry| folder.join(entry.file_name()).display().to_string()).collect();
+    files.retain(|file| [".yaml", ".yml", ".xml"].iter().any(|extension| file.ends_with(extension)));
+    files.sort();
+    let names: Vec<&str> = crate::ready_made().collect();
+    let help = match crate::nearest(&spec, names.iter().copied().chain(files.iter().map(String::as_str))) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("give a YAML or XML file, or one of {}", names.join(", ")),
+    };
+    Error::new(format!("there is no platform file or ready-made platform `{spec}`")).help(help)
+}

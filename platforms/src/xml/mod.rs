@@ -1,0 +1,164 @@
+//! SimGrid's platform files, versions 4 and 4.1, read into a [`Description`].
+
+mod cluster;
+mod element;
+mod places;
+mod profile;
+mod zone;
+
+use std::path::Path;
+
+use self::element::{Element, File};
+pub(crate) use self::places::Places;
+use self::profile::Quantity;
+use crate::description::{Conventions, Zone};
+use crate::{Description, Error, Result, Seconds, cfg, read_text};
+
+/// The most lines of profiles, counting each use of one.
+const MOST_EVENTS: usize = 2_000_000;
+
+/// A file's description, with what is known of its origin.
+#[derive(Default)]
+pub(crate) struct Reader {
+    pub(crate) description: Description,
+    pub(crate) places: Places,
+    pub(crate) notes: Vec<String>,
+    /// How many hosts cabinets have made.
+    cabinet_hosts: usize,
+}
+
+pub(crate) fn read(name: &str, text: &str) -> Result<Reader> {
+    let file = File { name, text };
+    let document = file.parse()?;
+    let root = Element { node: document.root_element(), file };
+    root.tag("platform")?;
+    root.only("version")?.parse("version", |version| match version.parse::<f64>() {
+        Ok(number) if (4.0..=5.0).contains(&number) => Ok(()),
+        _ => Err(Error::new(format!("version {version} of SimGrid's format is not supported"))
+            .help("convert the file to version 4.1 with SimGrid's `simgrid_update_xml`")),
+    })?;
+
+    let mut reader = Reader::default();
+    reader.description.conventions = Some(Conventions::Simgrid);
+    reader.place("", root);
+    let mut tops = Vec::new();
+    for child in root.children() {
+        match child.tag("config zone AS cluster cabinet peer trace trace_connect")? {
+            "config" => reader.config(child)?,
+            "trace" | "trace_connect" => {}
+            _ => tops.push(child),
+        }
+    }
+    // The file's one outermost zone is the description's top level.
+    let mut world = match tops[..] {
+        [only] if only.tag("zone AS").is_ok() => reader.zone(only, "")?,
+        _ => reader.members(Zone::default(), tops.into_iter(), "")?,
+    };
+    reader.description.swap_zone(&mut world);
+
+    let all = |tag| {
+        document
+            .descendants()
+            .filter(|node| node.is_element())
+            .map(|node| Element { node, file })
+            .filter(move |element| crate::yaml::same_word(element.node.tag_name().name(), tag))
+    };
+    let traces: Vec<Element> = all("trace").collect();
+    all("trace_connect").try_for_each(|connection| reader.connect(connection, &traces))?;
+    Ok(reader)
+}
+
+impl Reader {
+    fn place(&mut self, path: &str, element: Element) {
+        self.places.0.insert(path.into(), element.offset());
+    }
+
+    fn config(&mut self, config: Element) -> Result<()> {
+        for property in config.leaf("id")?.children() {
+            let (key, value) =
+                (property.only("id value")?.text("id")?, property.get("value").unwrap_or_default());
+            // SimGrid takes other keys for the user's own.
+            if !cfg::is_simgrid_key(&key) {
+                self.notes.push(format!("the setting {key} in <config> has no effect"));
+                continue;
+            }
+            let mut ignored = Description::default();
+            let overridden = cfg::is_set_by_smpirun(&key);
+            let target = if overridden { &mut ignored } else { &mut self.description };
+            for keys in
+                cfg::apply(target, &key, value, &mut self.notes).map_err(|error| property.error(error))?
+            {
+                self.place(&format!(".{}", keys.join(".")), property);
+            }
+            if overridden && !value.eq_ignore_ascii_case("SMPI") {
+                self.notes
+                    .push(format!("{key} in <config> has no effect, as under smpirun; give it with --cfg"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the profile that `element` names in `attribute`, if it does.
+    fn profile_file(
+        &mut self,
+        element: Element,
+        attribute: &str,
+        quantity: Quantity,
+        target: &str,
+        period: Option<Seconds>,
+    ) -> Result<()> {
+        let Some(name) = element.get(attribute) else { return Ok(()) };
+        let beside = Path::new(element.file.name).with_file_name(name);
+        let Some(path) = [beside, name.into()].into_iter().find(|path| path.is_file()) else {
+            let error = Error::new(format!("there is no profile `{name}`"));
+            return Err(
+                element.error_at(attribute, error.help("give its path from the platform file's folder"))
+            );
+        };
+        let text = read_text(&path)?;
+        let events = profile::events(&text, quantity, target, period);
+        let events =
+            events.map_err(|(line, error)| error.at(&path.display().to_string(), &text, line + 1, 1))?;
+        self.add_events(events, element)
+    }
+
+    fn add_events(&mut self, events: Vec<crate::description::Event>, element: Element) -> Result<()> {
+        if self.description.events.len() + events.len() > MOST_EVENTS {
+            let error = Error::new(format!("the profiles have more than {MOST_EVENTS} lines in all"));
+            return Err(element.error(error.help("use shorter ones, which may repeat")));
+        }
+        for event in events {
+            self.place(&format!(".events.{}", self.description.events.len()), element);
+            self.description.events.push(event);
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self, connection: Element, traces: &[Element]) -> Result<()> {
+        let kinds = [
+            ("HOST_AVAIL", Quantity::HostState),
+            ("SPEED", Quantity::HostSpeed),
+            ("LINK_AVAIL", Quantity::LinkState),
+            ("BANDWIDTH", Quantity::Bandwidth),
+            ("LATENCY", Quantity::Latency),
+        ];
+        let quantity =
+            connection.leaf("kind trace element")?.choice("kind", &kinds)?.unwrap_or(Quantity::HostState);
+        let (name, target) = (connection.text("trace")?, connection.text("element")?);
+        let trace = traces.iter().find(|trace| trace.get("id") == Some(&name)).ok_or_else(|| {
+            let error = Error::unknown("trace", &name, traces.iter().filter_map(|trace| trace.get("id")));
+            connection.error_at("trace", error)
+        })?;
+        // A negative period means none.
+        let period = |text: &str| Seconds::parse_or_bare(if text.starts_with('-') { "0" } else { text });
+        let period = trace.leaf("id file periodicity")?.parse("periodicity", period)?;
+        self.profile_file(*trace, "file", quantity, &target, period)?;
+        let text: String =
+            trace.node.children().filter(|node| node.is_text()).filter_map(|node| node.text()).collect();
+        let events = profile::events(&text, quantity, &target, period).map_err(|(line, error)| {
+            let first = crate::text::position(trace.file.text, trace.offset()).0;
+            error.at(trace.file.name, trace.file.text, first + line, 1)
+        })?;
+        self.add_events(events, connection)
+    }
+}
