@@ -1,4 +1,4 @@
-/* What the programs here share. Each passes under a real MPI too, unless it says otherwise. */
+/* What the programs here share. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* Each rank has its own share of the C library's state. Give it: first -ab second -n 7 --long=x */
+/* Each rank has its own share of the C library's state. Give it: first -ab second -n 7 --long=x
+ * With REAL_MPI defined, it passes under MPICH too. */
 #define _GNU_SOURCE
 #include "check.h"
 #include <err.h>

@@ -1,5 +1,4 @@
-/* Lines stay whole, input goes to rank 0, and a redirection holds for one rank.
- * A real MPI gives the same but for the whole lines. */
+/* Lines stay whole, input goes to rank 0, and a redirection holds for one rank. */
 #include "check.h"
 #include <fcntl.h>
 #include <unistd.h>
