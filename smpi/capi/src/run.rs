@@ -174,6 +174,11 @@ impl Services for Simulated {
         me.block_on(me.rank().compute_for(burst));
     }
 
+    fn unmeasured(&self, rank: u32, work: &mut dyn FnMut()) {
+        let _visit = Runtime::caller(rank).visit(None);
+        work();
+    }
+
     fn now(&self, rank: u32) -> Duration {
         crate::clock::read(Runtime::caller(rank).visit(None).caller())
     }

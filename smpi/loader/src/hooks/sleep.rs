@@ -114,12 +114,10 @@ fn from_timeval(time: &timeval) -> Option<Duration> {
     )
 }
 
-fn whole_seconds(span: Duration) -> c_uint {
-    span.as_secs_f64().ceil() as c_uint
-}
+
 
 extern "C" fn sleep(seconds: c_uint) -> c_uint {
-    whole_seconds(rest(Duration::from_secs(seconds.into())))
+    rest(Duration::from_secs(seconds.into())).as_secs() as c_uint
 }
 
 extern "C" fn usleep(micros: c_uint) -> c_int {
@@ -245,7 +243,7 @@ unsafe extern "C" fn alarm(seconds: c_uint) -> c_uint {
         // SAFETY: a child is an ordinary process.
         return unsafe { libc::alarm(seconds) };
     }
-    whole_seconds(set_alarm(Duration::from_secs(seconds.into()), Duration::ZERO).0)
+    set_alarm(Duration::from_secs(seconds.into()), Duration::ZERO).0.as_secs_f64().ceil() as c_uint
 }
 
 extern "C" fn setitimer(which: c_int, new: &itimerval, old: Option<&mut itimerval>) -> c_int {
