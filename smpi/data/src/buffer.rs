@@ -14,6 +14,8 @@ use crate::Datatype;
 pub trait AddressSpace {
     /// The place of the `len` bytes that rank `owner` knows by `address`. It holds until a rank next runs.
     fn locate(&self, owner: u32, address: usize, len: usize) -> *mut u8;
+    /// Whether those bytes are all still side by side. A datatype may span variables that move apart.
+    fn is_together(&self, owner: u32, address: usize, len: usize) -> bool;
 }
 
 /// A Rust type that can be sent.
@@ -217,6 +219,19 @@ impl Buffer {
             Memory::Owned(storage) | Memory::Packed(storage) => storage.locate(address, length as usize),
             Memory::Phantom => std::ptr::null_mut(),
         }
+    }
+
+    /// The place of the first element, if all the data is where the datatype says relative to it.
+    fn origin(&self) -> Option<*mut u8> {
+        if let Memory::Foreign { space, owner } = self.memory {
+            let span = self.datatype.span(self.count);
+            let (start, length) =
+                (self.address.wrapping_add(span.start as usize), span.end.abs_diff(span.start));
+            if !space.is_together(owner, start, length as usize) {
+                return None;
+            }
+        }
+        Some(self.as_ptr())
     }
 
     /// The place of the first `bytes` of data, if the data is one run.

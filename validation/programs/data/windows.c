@@ -54,6 +54,31 @@ static void spinning_ends(void) {
     CHECK(exposed[0] == rank);
 }
 
+/* One datatype gathers a global, a local and the heap, at a target that is swapped out. */
+static void scattered_variables(void) {
+    static long global;
+    long local = 100 + rank, *heap = malloc(sizeof *heap), fetched[3];
+    long *variables[] = {&global, &local, heap};
+    MPI_Aint own[3], theirs[3];
+    MPI_Datatype all;
+    MPI_Win dynamic;
+    int next = (rank + 1) % size;
+    global = rank, *heap = 200 + rank;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &dynamic);
+    for (int i = 0; i < 3; i++) {
+        MPI_Win_attach(dynamic, variables[i], sizeof(long));
+        MPI_Get_address(variables[i], &own[i]);
+    }
+    MPI_Sendrecv(own, 3, MPI_AINT, (rank + size - 1) % size, 0, theirs, 3, MPI_AINT, next, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Type_create_hindexed_block(3, 1, theirs, MPI_LONG, &all);
+    MPI_Type_commit(&all);
+    MPI_Win_fence(0, dynamic);
+    MPI_Get(fetched, 3, MPI_LONG, next, 0, 1, all, dynamic);
+    MPI_Win_fence(0, dynamic);
+    for (int i = 0; i < 3; i++) CHECK(fetched[i] == 100 * i + next);
+    MPI_Win_free(&dynamic);
+}
+
 static void make_mistake(const char *name) {
     MPI_Group world;
     MPI_Comm_group(MPI_COMM_WORLD, &world);
@@ -83,6 +108,7 @@ int main(int argc, char **argv) {
     locks_exclude();
     accumulates_keep_their_order();
     spinning_ends();
+    scattered_variables();
     MPI_Win_free(&window);
     return MPI_Finalize();
 }

@@ -3,13 +3,9 @@
 use std::ptr;
 
 use super::{Buffer, Storage};
-use crate::Runs;
 
 /// Between two scattered layouts, data goes through this many bytes at a time, so it stays in cache.
 const STAGE: u64 = 32 << 10;
-
-/// Runs further apart than this may be in different variables, so each is located by itself.
-const NEAR: u64 = 1 << 16;
 
 impl Buffer {
     /// Copies as much of the data of `source` as fits, and returns the bytes copied.
@@ -80,20 +76,14 @@ impl Buffer {
         if let Some(run) = self.run(end) {
             return transfer(run.wrapping_add(start as usize), end - start, 1, 0);
         }
-        self.datatype.for_each_run(start..end, |runs| match self.locate_runs(runs) {
-            Some(first) => transfer(first, runs.length, runs.repeat, runs.stride),
-            None => runs.offsets().for_each(|at| transfer(self.locate(at, runs.length), runs.length, 1, 0)),
-        });
-    }
-
-    /// The place of the first run, if the others are still at their stride from it.
-    #[inline]
-    fn locate_runs(&self, runs: Runs) -> Option<*mut u8> {
-        let first = self.locate(runs.offset, runs.length);
-        let distance = runs.stride.wrapping_mul(runs.repeat as i64 - 1);
-        let last = || self.locate(runs.offset.wrapping_add(distance), runs.length);
-        let near = runs.stride.unsigned_abs() <= NEAR;
-        (runs.repeat == 1 || (near && last() == first.wrapping_offset(distance as isize))).then_some(first)
+        match self.origin() {
+            Some(origin) => self.datatype.for_each_run(start..end, |runs| {
+                transfer(origin.wrapping_offset(runs.offset as isize), runs.length, runs.repeat, runs.stride);
+            }),
+            None => self.datatype.for_each_run(start..end, |runs| {
+                runs.offsets().for_each(|at| transfer(self.locate(at, runs.length), runs.length, 1, 0));
+            }),
+        }
     }
 }
 

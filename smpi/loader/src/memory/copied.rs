@@ -74,6 +74,10 @@ impl Copied {
         self.parts.iter().for_each(|part| unsafe { copy(row + part.offset, part.start, part.len) });
     }
 
+    pub(super) fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.parts.iter().map(|part| part.start..part.start + part.len)
+    }
+
     #[inline]
     pub(super) fn parked(&self, rank: u32, address: usize) -> Option<usize> {
         let part = self.parts[..self.parts.partition_point(|part| part.start <= address)].last()?;

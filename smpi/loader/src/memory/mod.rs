@@ -124,6 +124,15 @@ impl AddressSpace for Ranks {
         let parked = if owner == resident() { None } else { memory().parked(owner, address) };
         parked.unwrap_or(address) as *mut u8
     }
+
+    fn is_together(&self, owner: u32, address: usize, len: usize) -> bool {
+        let divides = |swapped: Range<usize>| {
+            [swapped.start, swapped.end].iter().any(|&edge| edge > address && edge - address < len)
+        };
+        let copied = memory().copied.iter().flat_map(|copied| copied.ranges());
+        owner == resident()
+            || !copied.chain(memory().remapped.iter().map(|remapped| remapped.range())).any(divides)
+    }
 }
 
 /// Finds a rank's bytes whether or not it is resident. An answer holds until a rank next runs.

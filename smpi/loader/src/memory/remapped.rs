@@ -70,6 +70,10 @@ impl Remapped {
         let _ = unsafe { sys::map_zeroes(&(place..place + len), libc::PROT_NONE) };
     }
 
+    pub(super) fn range(&self) -> Range<usize> {
+        self.pages.clone()
+    }
+
     #[inline]
     pub(super) fn parked(&self, rank: u32, address: usize) -> Option<usize> {
         self.pages.contains(&address).then(|| self.place(rank) + (address - self.pages.start))
