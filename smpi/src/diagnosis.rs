@@ -107,7 +107,7 @@ fn cycle(awaits: &[Vec<Await>]) -> Vec<u32> {
 }
 
 /// Says what each blocked rank awaits, and what would help.
-pub(crate) fn deadlock(engine: &Engine) -> String {
+pub(crate) fn deadlock(engine: &Engine, tasks: &[String]) -> String {
     let mut awaits = vec![Vec::new(); engine.ranks.len()];
     let mut requests: Vec<&Pending> = engine.requests.iter().map(|(_, pending)| pending).collect();
     // What a rank is blocked on right now goes first.
@@ -150,6 +150,7 @@ pub(crate) fn deadlock(engine: &Engine) -> String {
         let _ = write!(text, "\n  ranks {} wait in {}", ranges(&ranks), engine.warnings.describe(call));
     }
 
+    tasks.iter().for_each(|task| _ = write!(text, "\n  {task}"));
     for line in unreceived(engine).iter().take(SHOWN) {
         let _ = write!(text, "\n  note: {line}");
     }

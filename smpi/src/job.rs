@@ -1,13 +1,14 @@
-//! A job: ranks placed on a platform, from their start to its outcome.
+//! A job: ranks placed on a platform, and what they share.
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::rc::{Rc, Weak};
 
 use maquette_counters::Meters;
-use maquette_data::{Error, Group, Result};
+use maquette_data::Group;
 use maquette_platforms::{MpiModel, Platform};
-use maquette_sim_core::{Event, HostId, Kernel, Listener, Place, RunError, Simulation, TaskId, Time};
+use maquette_sim_core::{HostId, Kernel, Listener, Simulation, TaskId, Time};
+use maquette_tasks::Runtime;
 use slab::Slab;
 
 use crate::collective::Choices;
@@ -15,7 +16,7 @@ use crate::engine::{Engine, Occupation, RankState};
 use crate::meeting::Meetings;
 use crate::polling::Activity;
 use crate::warnings::Warnings;
-use crate::{Call, Context, Rank, Stats, diagnosis};
+use crate::{Call, Context, Failure, Rank, Stats};
 
 /// How a job runs, apart from its platform.
 #[derive(Clone, Copy, Debug)]
@@ -34,47 +35,6 @@ impl Default for Settings {
     }
 }
 
-/// Why a run did not reach its end.
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    /// No rank can go on. The text says what each awaits.
-    #[error("{0}")]
-    Deadlock(String),
-    /// The run was ended, by a rank or from outside.
-    #[error("{message}")]
-    Aborted {
-        /// The rank at fault.
-        rank: Option<u32>,
-        /// The exit status that it asked for.
-        status: i32,
-        /// What to tell the user.
-        message: String,
-    },
-    /// A rank returned an error.
-    #[error("rank {rank} failed: {error}")]
-    Rank {
-        /// Which one.
-        rank: u32,
-        /// Its error.
-        error: Error,
-    },
-    /// The simulated machine could not go on.
-    #[error(transparent)]
-    Machine(RunError),
-}
-
-/// What a run left.
-pub struct Outcome {
-    /// When the last rank ended, or the run failed.
-    pub end: Time,
-    /// Why the run failed, if it did.
-    pub failure: Option<Failure>,
-    /// Mistakes of the program that did not stop it.
-    pub warnings: Vec<String>,
-    /// Unfinished ranks live until this is dropped.
-    _simulation: Option<Simulation>,
-}
-
 /// How far a run has got.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
@@ -86,20 +46,21 @@ pub struct Progress {
     pub running: u32,
 }
 
-struct State {
+pub(crate) struct State {
     kernel: Kernel,
     platform: Rc<Platform>,
     settings: Settings,
     world: Rc<Context>,
     contexts: Cell<u64>,
-    engine: RefCell<Engine>,
+    pub(crate) engine: RefCell<Engine>,
     choices: Choices,
     meetings: RefCell<Meetings>,
     services: RefCell<Vec<Rc<dyn Any>>>,
-    simulation: RefCell<Option<Simulation>>,
-    running: Cell<u32>,
+    pub(crate) simulation: RefCell<Option<Simulation>>,
+    pub(crate) running: Cell<u32>,
     meters: OnceCell<Meters>,
-    failure: RefCell<Option<Failure>>,
+    pub(crate) runtime: OnceCell<Runtime>,
+    pub(crate) failure: RefCell<Option<Failure>>,
 }
 
 struct Arrivals(Weak<State>);
@@ -114,7 +75,7 @@ impl Listener for Arrivals {
 
 /// An MPI job on a simulated machine.
 #[derive(Clone)]
-pub struct Job(Rc<State>);
+pub struct Job(pub(crate) Rc<State>);
 
 impl Job {
     /// A job with a rank for each entry of `placement`.
@@ -127,7 +88,7 @@ impl Job {
                 kernel: kernel.clone(),
                 listener: kernel.listen(Rc::new(Arrivals(state.clone()))),
                 background: Default::default(),
-                first_task: kernel.observers().new_tasks(placement.len() as u64),
+                first_task: TaskId::NONE,
                 ranks: placement.iter().copied().map(RankState::new).collect(),
                 requests: Slab::new(),
                 messages: Slab::new(),
@@ -147,6 +108,7 @@ impl Job {
             running: Cell::new(placement.len() as u32),
             failure: RefCell::new(None),
             meters: OnceCell::new(),
+            runtime: OnceCell::new(),
         }))
     }
 
@@ -201,7 +163,7 @@ impl Job {
             Some((Occupation::Asleep, since)) => stats.asleep += stats.end - since,
             None => {}
         }
-        stats
+        self.runtime().map_or(stats, |runtime| stats.over_workers(runtime, rank, self.0.kernel.now()))
     }
 
     /// Has `report` called every few thousand events of the run.
@@ -259,74 +221,5 @@ impl Job {
 
     pub(crate) fn next_context(&self) -> u64 {
         self.0.contexts.replace(self.0.contexts.get() + 1)
-    }
-
-    /// Stops the run. The first failure is the one reported.
-    pub(crate) fn fail(&self, failure: Failure) {
-        self.0.failure.borrow_mut().get_or_insert(failure);
-        self.0.kernel.stop();
-    }
-
-    /// Runs `program` once for each rank, to the end.
-    ///
-    /// # Panics
-    /// If the job has run before.
-    pub fn run<F: Future<Output = Result<()>> + 'static>(
-        &self,
-        program: impl Fn(Rank) -> F + 'static,
-    ) -> Outcome {
-        let simulation = self.0.simulation.take().expect("a job runs once");
-        let program = Rc::new(program);
-        for index in 0..self.size() {
-            // The future is made in place: one that was moved in would be stored twice.
-            let (rank, program) = (self.rank(index), program.clone());
-            let process = self.kernel().launch(async move {
-                let result = program(rank.clone()).await;
-                rank.job().end(index, result);
-            });
-            self.engine().rank(index).process = Some(process);
-            let main = self.engine().main_task(index);
-            let new = Event::New { child: main.task, name: "main", locality: index };
-            self.kernel().emit(Place { task: TaskId::NONE, ..main }, new);
-            self.kernel().emit(main, Event::Start);
-        }
-        let ran = simulation.run();
-        let mut engine = self.engine();
-        let all_ended = self.0.running.get() == 0;
-        let failure = self.0.failure.take().or_else(|| match ran {
-            Ok(_) => None,
-            // Background operations that nobody waits for are leaks, not a deadlock.
-            Err(RunError::Deadlock { .. }) => {
-                (!all_ended).then(|| Failure::Deadlock(diagnosis::deadlock(&engine)))
-            }
-            Err(error) => Some(Failure::Machine(error)),
-        });
-        let mut end = self.kernel().now();
-        if failure.is_none() {
-            end = engine.ranks.iter().map(|rank| rank.stats.end).max().unwrap_or(end);
-            for text in diagnosis::unreceived(&engine) {
-                engine.warnings.add(text);
-            }
-        }
-        Outcome { end, failure, warnings: engine.warnings.take(), _simulation: Some(simulation) }
-    }
-
-    /// The outcome of a run that will never return, as after a crash. There is none if the crash
-    /// came in the middle of changing the job's state.
-    pub fn interrupt(&self, failure: Failure) -> Option<Outcome> {
-        let warnings = self.0.engine.try_borrow_mut().ok()?.warnings.take();
-        Some(Outcome { end: self.kernel().now(), failure: Some(failure), warnings, _simulation: None })
-    }
-
-    fn end(&self, rank: u32, result: Result<()>) {
-        if let Err(error) = result {
-            self.fail(Failure::Rank { rank, error });
-        }
-        let mut engine = self.engine();
-        engine.finalize(rank);
-        engine.emit(rank, Event::Stop);
-        self.0.running.set(self.0.running.get() - 1);
-        let state = engine.rank(rank);
-        (state.ended, state.stats.end) = (true, self.kernel().now());
     }
 }

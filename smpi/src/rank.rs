@@ -144,6 +144,11 @@ impl Rank {
         if span.is_zero() {
             return;
         }
+        if let Some(tasks) = self.tasks() {
+            // Boxed, so that ranks without tasks are no larger for it.
+            self.busy(span, Box::pin(tasks.compute_for(span))).await;
+            return;
+        }
         let (host, burst) = {
             let mut engine = self.engine();
             let state = engine.rank(self.index);

@@ -3,6 +3,7 @@
 use maquette_counters::{Counter, Work};
 use maquette_data::{Buffer, Datatype, Element, Error, ErrorClass, Result};
 use maquette_sim_core::{Span, Time};
+use maquette_tasks::Tasks;
 
 use super::{Receiving, Sending};
 use crate::{Call, Comm, Mode, Rank, Status};
@@ -55,6 +56,14 @@ impl Communicator {
     /// The untyped interface beneath this one, which has the rest of MPI.
     pub fn raw(&self) -> &Comm {
         &self.0
+    }
+
+    /// The task runtime, if [`Launcher::tasks`](crate::Launcher::tasks) asked for one.
+    pub fn tasks(&self) -> Result<Tasks> {
+        self.0
+            .owner()
+            .tasks()
+            .ok_or_else(|| Error::new(ErrorClass::Other, "there are no workers: use `Launcher::tasks`"))
     }
 
     /// The simulated time.

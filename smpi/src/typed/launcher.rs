@@ -7,6 +7,7 @@ use maquette_counters::{Meters, Options, Program, Report};
 use maquette_data::Error;
 use maquette_platforms::{Placement, Platform};
 use maquette_sim_core::{Observer, Span};
+use maquette_tasks::Config;
 
 use super::Communicator;
 use crate::{Failure, Job, Settings};
@@ -59,6 +60,7 @@ pub struct Launcher {
     observers: Vec<Rc<RefCell<dyn Observer>>>,
     events: Option<String>,
     counters: Options,
+    tasks: Option<Config>,
 }
 
 impl Launcher {
@@ -71,6 +73,7 @@ impl Launcher {
             settings: Settings::default(),
             observers: Vec::new(),
             events: None,
+            tasks: None,
             counters: Options::default(),
         }
     }
@@ -106,6 +109,11 @@ impl Launcher {
         Launcher { counters, ..self }
     }
 
+    /// Gives every rank workers, for [`Communicator::tasks`].
+    pub fn tasks(self, config: Config) -> Launcher {
+        Launcher { tasks: Some(config), ..self }
+    }
+
     /// Runs `program` on every rank, with that rank's `MPI_COMM_WORLD`.
     pub fn run<T: 'static, F: Future<Output = Result<T, Error>> + 'static>(
         self,
@@ -119,6 +127,7 @@ impl Launcher {
         let meters = Meters::for_program(Program::Declaring, &self.counters, &platform, &placement)?;
         let job = Job::new(Rc::new(platform), placement, self.settings);
         self.observers.into_iter().for_each(|observer| job.kernel().observers().attach(observer));
+        self.tasks.inspect(|config| job.enable_tasks(config, &meters));
         job.install_meters(&meters)?;
         let results: Vec<Option<T>> = (0..self.ranks).map(|_| None).collect();
         let shared = Rc::new((program, RefCell::new(results)));
@@ -129,6 +138,10 @@ impl Launcher {
                 rank.init().await;
                 let result = shared.0(Communicator::from(rank.world())).await?;
                 shared.1.borrow_mut()[rank.index() as usize] = Some(result);
+                if rank.tasks().is_some() {
+                    // Its other tasks may go on using MPI.
+                    return Ok(());
+                }
                 // Boxed, so that a rank is no larger than its program needs.
                 Box::pin(rank.finalize()).await
             }

@@ -3,6 +3,7 @@
 mod collectives;
 mod communicators;
 mod failures;
+mod hybrid;
 mod polling;
 mod timing;
 

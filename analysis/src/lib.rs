@@ -1,0 +1,18 @@
+//! Observers of a simulation, and their outputs. Each sees only the events that any tool gets.
+
+mod contexts;
+mod dot;
+mod findings;
+mod names;
+mod per_worker;
+mod plugin;
+mod score;
+mod timers;
+pub mod truth;
+
+pub use contexts::{Context, Contexts, SharedContexts, SourceFrame, Symbols};
+pub use findings::{Finding, read_findings};
+pub use per_worker::PerWorker;
+pub use plugin::{Plugin, PluginError};
+pub use score::{Line, Score, Standard, Verdict};
+pub use timers::{Timer, Timers};

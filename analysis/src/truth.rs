@@ -1,0 +1,148 @@
+//! What really happened in a run: wait states and their causes, the critical path, efficiency, and
+//! where each transfer's time went.
+//!
+//! Each task, and each background operation, is a *strand*. A strand carries the chain of work that
+//! led to its present, and hands it on with its messages and results. So the critical path is the
+//! chain of whichever strand ends last, and nothing has to be replayed.
+
+mod chain;
+mod document;
+mod export;
+mod ledger;
+mod messages;
+mod reading;
+mod strand;
+mod timestamps;
+
+use maquette_sim_core::{Cause, Event, Observer, Place, RegionKind, Span, TaskId, Time, Transfer};
+use rustc_hash::FxHashMap;
+
+use self::chain::Chain;
+pub use self::document::*;
+pub use self::export::Facts;
+use self::ledger::Ledger;
+use self::messages::Traffic;
+use self::strand::{Strand, StrandId};
+use self::timestamps::Timestamps;
+use crate::{Context, SharedContexts};
+
+/// Works out the ground truth as a run goes by.
+pub struct Truth {
+    contexts: SharedContexts,
+    strands: FxHashMap<StrandId, Strand>,
+    /// The chains of finished tasks, for those that use their results.
+    finished: FxHashMap<TaskId, Chain>,
+    /// When each worker would be free on an ideal network.
+    ideal_workers: FxHashMap<(u32, u32), Span>,
+    longest: Chain,
+    ideal_end: Span,
+    traffic: Traffic,
+    timestamps: Timestamps,
+    ledger: Ledger,
+    /// With the sender, the receiver, the sender's context and the arrival.
+    transfers: Vec<(Transfer, Option<u32>, u32, Context, Time)>,
+}
+
+impl Truth {
+    /// `contexts` must be attached first.
+    pub fn new(contexts: SharedContexts) -> Truth {
+        Truth {
+            contexts,
+            strands: FxHashMap::default(),
+            finished: FxHashMap::default(),
+            ideal_workers: FxHashMap::default(),
+            longest: Chain::default(),
+            ideal_end: Span::ZERO,
+            traffic: Traffic::default(),
+            timestamps: Timestamps::default(),
+            ledger: Ledger::default(),
+            transfers: Vec::new(),
+        }
+    }
+
+    fn end_phase(&mut self, strand: &mut Strand, now: Time, place: Place) {
+        strand.end_phase(now, &mut self.ledger);
+        self.ideal_workers.insert((place.locality, place.worker), strand.ideal);
+    }
+
+    fn stop(&mut self, mut strand: Strand, now: Time, place: Place) {
+        strand.settle(now, &mut self.ledger);
+        self.end_phase(&mut strand, now, place);
+        self.ideal_end = self.ideal_end.max(strand.ideal);
+        if strand.chain.end() >= self.longest.end() {
+            self.longest = strand.chain.clone();
+        }
+        self.finished.insert(place.task, strand.chain);
+    }
+
+    fn step(&mut self, strand: &mut Strand, now: Time, place: Place, event: &Event<'_>) {
+        let ledger = &mut self.ledger;
+        match *event {
+            Event::Ready => strand.ready = now,
+            Event::Start | Event::Resume => {
+                strand.begin_phase(now);
+                let free = self.ideal_workers.get(&(place.locality, place.worker));
+                strand.ideal = strand.ideal.max(free.copied().unwrap_or_default());
+            }
+            Event::Yield { .. } => {
+                strand.catch_up(now, ledger);
+                self.end_phase(strand, now, place);
+            }
+            Event::Depend { on, at } => {
+                let giver = self.strands.get(&StrandId::Task(on)).map(|giver| &giver.chain);
+                if let Some(chain) = giver.or(self.finished.get(&on)) {
+                    strand.depend(chain.until(at), at);
+                }
+            }
+            Event::Rename { .. } => strand.context = self.contexts.borrow().current(place.task),
+            Event::Enter { kind, .. } => {
+                let mut contexts = self.contexts.borrow_mut();
+                let context = contexts.current(place.task);
+                let before = if kind == RegionKind::Call { contexts.before(context) } else { strand.context };
+                strand.enter(now, context, before, kind, ledger);
+            }
+            Event::Leave => {
+                if let Some(call) = strand.leave(now, self.contexts.borrow().current(place.task), ledger) {
+                    self.timestamps.leave(call, strand.rank, now, ledger);
+                }
+            }
+            Event::Computed { since } => strand.computed(since, now, ledger),
+            Event::Slept { since } => strand.slept(since, now, ledger),
+            Event::Blocked { since, late: Cause::Poll, .. } => strand.polled(since, now, ledger),
+            Event::Collective(part) => self.timestamps.take_part(strand, part),
+            _ => self.communicate(strand, now, event),
+        }
+    }
+}
+
+impl Observer for Truth {
+    fn observe(&mut self, now: Time, place: Place, event: &Event<'_>) {
+        match *event {
+            Event::Match { message, request } => return self.traffic.matched(message, request),
+            Event::Arrive(transfer) => return self.arrive(transfer, place, now),
+            _ => {}
+        }
+        let id = place.operation.map_or(StrandId::Task(place.task), StrandId::Operation);
+        // Out of the map, so that it can be changed while the others are read.
+        let mut strand = self.strands.remove(&id);
+        match (*event, &mut strand) {
+            (Event::New { child, locality, .. }, parent) => {
+                let context = self.contexts.borrow().current(child);
+                let new = match parent {
+                    Some(parent) => parent.fork(now, locality, context, &mut self.ledger),
+                    None => Strand::first(locality, context),
+                };
+                self.strands.insert(StrandId::Task(child), new);
+            }
+            (Event::Stop, Some(_)) => self.stop(strand.take().expect("it is there"), now, place),
+            (Event::Fulfil { request }, Some(acting)) => {
+                self.fulfil(acting, request, now);
+                strand = strand.filter(|_| place.operation != Some(request));
+            }
+            (_, Some(strand)) => self.step(strand, now, place, event),
+            (Event::Receive(message), None) => self.traffic.forget(message.id),
+            (_, None) => {}
+        }
+        self.strands.extend(strand.map(|strand| (id, strand)));
+    }
+}

@@ -1,0 +1,271 @@
+//! Values that tasks give one another, and the ways of combining them.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::Poll;
+
+use maquette_sim_core::{Event, Span, TaskId, Time};
+use smallvec::SmallVec;
+
+use crate::runtime::{Body, Stage};
+use crate::{Runtime, Tasks};
+
+/// Where a value came from.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Origin {
+    pub(crate) task: TaskId,
+    pub(crate) at: Time,
+    /// The longest chain of computation that led to it.
+    pub(crate) depth: Span,
+}
+
+impl Origin {
+    /// That of a value which needs both.
+    fn and(self, later: Origin) -> Origin {
+        Origin { depth: self.depth.max(later.depth), ..if later.at >= self.at { later } else { self } }
+    }
+}
+
+pub(crate) type Callback = Box<dyn FnOnce(&Runtime)>;
+
+enum Waiter {
+    Task { key: usize, id: TaskId },
+    Callback(Callback),
+}
+
+struct Slot<T> {
+    value: RefCell<Option<T>>,
+    origin: Cell<Option<Origin>>,
+    waiters: RefCell<SmallVec<[Waiter; 1]>>,
+    /// Work that the first task to need the value does itself.
+    deferred: RefCell<Vec<Body>>,
+}
+
+/// A value that may not be there yet. Clones share it.
+pub struct Future<T>(Rc<Slot<T>>);
+
+impl<T> Clone for Future<T> {
+    fn clone(&self) -> Self {
+        Future(self.0.clone())
+    }
+}
+
+/// The right to give a [`Future`] its value.
+pub struct Promise<T>(Future<T>);
+
+impl<T> Promise<T> {
+    /// A promise and its future.
+    pub fn new() -> (Promise<T>, Future<T>) {
+        let slot = Slot {
+            value: None.into(),
+            origin: None.into(),
+            waiters: RefCell::default(),
+            deferred: RefCell::default(),
+        };
+        let future = Future(Rc::new(slot));
+        (Promise(future.clone()), future)
+    }
+
+    /// Gives the value, and wakes what waits for it. [`Runtime::run_callbacks`] must follow.
+    #[inline]
+    fn give(self, runtime: &Runtime, value: T, origin: Origin) {
+        let slot = &self.0.0;
+        *slot.value.borrow_mut() = Some(value);
+        slot.origin.set(Some(origin));
+        for waiter in slot.waiters.take() {
+            let state = &mut *runtime.state();
+            match waiter {
+                Waiter::Task { key, id } => {
+                    // It may have stopped waiting, if it waited for several things.
+                    if state
+                        .tasks
+                        .get(key)
+                        .is_some_and(|task| task.place.task == id && task.stage == Stage::Suspended)
+                    {
+                        runtime.resume(state, key);
+                    }
+                }
+                Waiter::Callback(callback) => state.callbacks.push_back(callback),
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn fulfil(self, runtime: &Runtime, value: T, origin: Origin) {
+        self.give(runtime, value, origin);
+        runtime.run_callbacks();
+    }
+}
+
+impl<T> Future<T> {
+    /// A future that has its value already.
+    pub fn ready(value: T) -> Future<T> {
+        let (_, future) = Promise::new();
+        *future.0.value.borrow_mut() = Some(value);
+        future.0.origin.set(Some(Origin::default()));
+        future
+    }
+
+    /// Whether the value is there.
+    #[inline]
+    pub fn is_ready(&self) -> bool {
+        self.0.origin.get().is_some()
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        self.0.origin.get().expect("the future is ready")
+    }
+
+    pub(crate) fn defer(&self, work: Vec<Body>) {
+        self.0.deferred.borrow_mut().extend(work);
+    }
+
+    pub(crate) fn take_deferred(&self) -> Vec<Body> {
+        self.0.deferred.take()
+    }
+
+    /// Has `callback` called once the value is there.
+    pub(crate) fn on_ready(&self, runtime: &Runtime, callback: Callback) {
+        if self.is_ready() {
+            runtime.state().callbacks.push_back(callback);
+            runtime.run_callbacks();
+        } else {
+            self.0.waiters.borrow_mut().push(Waiter::Callback(callback));
+        }
+    }
+
+    /// Takes the value out, for the last holder.
+    pub(crate) fn take(&self) -> Option<T> {
+        self.0.value.take()
+    }
+}
+
+impl<T: Clone> Future<T> {
+    /// The value of a ready future. It is copied only if another clone could still want it.
+    #[inline]
+    fn into_value(self) -> T {
+        let value = if Rc::strong_count(&self.0) == 1 { self.take() } else { self.0.value.borrow().clone() };
+        value.expect("the future is ready")
+    }
+}
+
+impl Runtime {
+    #[inline]
+    fn run_callbacks(&self) {
+        while let Some(callback) = { self.state().callbacks.pop_front() } {
+            callback(self);
+        }
+    }
+}
+
+impl Tasks {
+    pub(crate) fn origin(&self) -> Origin {
+        let task = self.task();
+        Origin { task: task.place.task, at: self.now(), depth: task.depth }
+    }
+
+    /// Records that this task goes on from a value.
+    #[inline]
+    pub(crate) fn depend(&self, origin: Origin) {
+        let own = {
+            let mut task = self.task();
+            task.depth = task.depth.max(origin.depth);
+            task.place.task
+        };
+        if origin.task != own && origin.task != TaskId::NONE {
+            self.emit(Event::Depend { on: origin.task, at: origin.at });
+        }
+    }
+
+    /// Gives a promise its value, then runs the synchronous continuations that waited for it.
+    pub async fn set<T>(&self, promise: Promise<T>, value: T) {
+        promise.fulfil(&self.0, value, self.origin());
+        self.run_continuations().await;
+    }
+
+    /// Runs the synchronous continuations that this task has just made ready, and theirs.
+    #[inline]
+    pub(crate) async fn run_continuations(&self) {
+        if self.0.state().continuations.is_empty() {
+            return;
+        }
+        // They are taken at once: another task may make its own while one of these is suspended.
+        let mut own = std::mem::take(&mut self.0.state().continuations);
+        while let Some(continuation) = own.pop_front() {
+            continuation.await;
+            own.append(&mut self.0.state().continuations);
+        }
+    }
+
+    /// Suspends until a future is ready.
+    pub async fn wait<T>(&self, future: &Future<T>) {
+        for work in future.take_deferred() {
+            work.await;
+            self.run_continuations().await;
+        }
+        if !future.is_ready() {
+            future.0.waiters.borrow_mut().push(Waiter::Task { key: self.key(), id: self.place().task });
+            poll_fn(|_| if future.is_ready() { Poll::Ready(()) } else { Poll::Pending }).await;
+        }
+        self.depend(future.origin());
+    }
+
+    /// Suspends until a future is ready, and gives its value.
+    pub async fn get<T: Clone>(&self, future: Future<T>) -> T {
+        self.wait(&future).await;
+        future.into_value()
+    }
+
+    /// A future of all the values, ready when the last is. It makes no task.
+    pub fn when_all<T: Clone + 'static>(&self, inputs: Vec<Future<T>>) -> Future<Vec<T>> {
+        let (promise, all) = Promise::new();
+        inputs.iter().for_each(|input| all.defer(input.take_deferred()));
+        self.0.state().callbacks.push_back(Box::new(move |runtime| gather(runtime, inputs, 0, promise)));
+        self.0.run_callbacks();
+        all
+    }
+
+    /// A future of the first value to be ready, with its position. It makes no task, and the other
+    /// inputs go on.
+    ///
+    /// # Panics
+    /// If there are no inputs.
+    pub fn when_any<T: Clone + 'static>(&self, inputs: Vec<Future<T>>) -> Future<(usize, T)> {
+        assert!(!inputs.is_empty(), "`when_any` needs an input");
+        let (promise, any) = Promise::new();
+        let promise = Rc::new(Cell::new(Some(promise)));
+        if !inputs.iter().any(Future::is_ready) {
+            any.defer(
+                inputs.iter().map(Future::take_deferred).find(|work| !work.is_empty()).unwrap_or_default(),
+            );
+        }
+        for (position, input) in inputs.into_iter().enumerate() {
+            let (promise, ready) = (promise.clone(), input.clone());
+            let win = move |runtime: &Runtime| {
+                if let Some(promise) = promise.take() {
+                    let origin = ready.origin();
+                    promise.give(runtime, (position, ready.into_value()), origin);
+                }
+            };
+            input.on_ready(&self.0, Box::new(win));
+        }
+        any
+    }
+}
+
+/// Waits for the first input from `start` on that is not ready, or gives all the values.
+fn gather<T: Clone + 'static>(
+    runtime: &Runtime,
+    inputs: Vec<Future<T>>,
+    start: usize,
+    promise: Promise<Vec<T>>,
+) {
+    if let Some(next) = (start..inputs.len()).find(|&position| !inputs[position].is_ready()) {
+        let awaited = inputs[next].clone();
+        awaited.on_ready(runtime, Box::new(move |runtime| gather(runtime, inputs, next + 1, promise)));
+        return;
+    }
+    let origin = inputs.iter().map(Future::origin).fold(Origin::default(), Origin::and);
+    promise.give(runtime, inputs.into_iter().map(Future::into_value).collect(), origin);
+}

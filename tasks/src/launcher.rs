@@ -1,0 +1,135 @@
+//! Runs a task program by itself.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use maquette_counters::{Meters, Options, Program};
+use maquette_platforms::{Placement, Platform};
+use maquette_sim_core::{Observer, RunError, Simulation, Span};
+
+use crate::scheduler::Scheduler;
+use crate::{Config, Overheads, Runtime, Tasks};
+
+/// How many tasks a deadlock report names.
+const LISTED: usize = 20;
+
+/// Why a task program gave no result.
+#[derive(Debug, thiserror::Error)]
+pub enum LaunchError {
+    /// The platform or the counters are wrong.
+    #[error(transparent)]
+    Platform(#[from] maquette_platforms::Error),
+    /// Tasks wait for what will never come.
+    #[error("deadlock: no task can go on\n  {}", .0.join("\n  "))]
+    Deadlock(Vec<String>),
+    /// The simulated machine could not go on.
+    #[error(transparent)]
+    Machine(RunError),
+}
+
+/// A finished run.
+pub struct Run<T> {
+    /// What the main task returned.
+    pub result: T,
+    /// The simulated time until the last task ended.
+    pub time: Span,
+    /// The runtime, for its statistics.
+    pub runtime: Runtime,
+}
+
+/// Runs task programs on a simulated machine.
+#[derive(Clone)]
+pub struct Launcher {
+    localities: u32,
+    platform: Option<Platform>,
+    config: Config,
+    seed: u64,
+    counters: Options,
+    observers: Vec<Rc<RefCell<dyn Observer>>>,
+}
+
+impl Launcher {
+    /// For that many localities, dealt to the hosts in turn.
+    pub fn new(localities: u32) -> Launcher {
+        let (config, counters) = (Config::default(), Options::default());
+        Launcher { localities, platform: None, config, seed: 0, counters, observers: Vec::new() }
+    }
+
+    /// Chooses the machine. The default has a host for each locality, with a core for each worker.
+    pub fn platform(self, platform: Platform) -> Launcher {
+        Launcher { platform: Some(platform), ..self }
+    }
+
+    /// Gives each locality that many workers.
+    pub fn workers(mut self, workers: u32) -> Launcher {
+        self.config.workers = Some(workers);
+        self
+    }
+
+    /// Chooses the scheduler, which `make` builds from the number of workers and a seed.
+    pub fn scheduler<S: Scheduler + 'static>(mut self, make: impl Fn(u32, u64) -> S + 'static) -> Launcher {
+        self.config.scheduler = Rc::new(move |workers, seed| Box::new(make(workers, seed)));
+        self
+    }
+
+    /// Chooses what the runtime's own work costs.
+    pub fn overheads(mut self, overheads: Overheads) -> Launcher {
+        self.config.overheads = overheads;
+        self
+    }
+
+    /// Chooses workers, scheduler and overheads at once.
+    pub fn config(self, config: Config) -> Launcher {
+        Launcher { config, ..self }
+    }
+
+    /// Seeds noise and random stealing.
+    pub fn seed(self, seed: u64) -> Launcher {
+        Launcher { seed, ..self }
+    }
+
+    /// Chooses how computation is timed and counted.
+    pub fn counters(self, counters: Options) -> Launcher {
+        Launcher { counters, ..self }
+    }
+
+    /// Attaches a tool. Keep a clone to read its results.
+    pub fn observe(mut self, observer: Rc<RefCell<dyn Observer>>) -> Launcher {
+        self.observers.push(observer);
+        self
+    }
+
+    /// Runs `main` as a task of locality 0, until every task has ended.
+    pub fn run<T: 'static, F: Future<Output = T> + 'static>(
+        self,
+        main: impl FnOnce(Tasks) -> F + 'static,
+    ) -> Result<Run<T>, LaunchError> {
+        if self.config.workers == Some(0) {
+            return Err(maquette_platforms::Error::new("a locality needs at least one worker").into());
+        }
+        let localities = Some(self.localities);
+        let cfg = self.config.fitting(self.localities);
+        let platform = self.platform.map_or_else(|| maquette_platforms::load(None, localities, &cfg), Ok)?;
+        let hosts = platform.place(localities, &Placement::Cyclic)?;
+        let meters = Meters::for_program(Program::Declaring, &self.counters, &platform, &hosts)?;
+        let simulation = Simulation::new(platform.topology.clone(), platform.network.clone());
+        platform.install(&simulation, self.seed);
+        let kernel = simulation.kernel();
+        self.observers.into_iter().for_each(|observer| kernel.observers().attach(observer));
+
+        let runtime =
+            Runtime::new(kernel, Rc::new(platform), meters.clone(), &hosts, &self.config, self.seed);
+        let result = runtime.start(0, "main", main);
+        let ran = simulation.run();
+        let unfinished = runtime.unfinished(LISTED);
+        runtime.shut_down();
+        meters.finish()?;
+        match (ran, result.take()) {
+            (Ok(end), Some(result)) if unfinished.is_empty() => {
+                Ok(Run { result, time: end.since_start(), runtime })
+            }
+            (Ok(_) | Err(RunError::Deadlock { .. }), _) => Err(LaunchError::Deadlock(unfinished)),
+            (Err(error), _) => Err(LaunchError::Machine(error)),
+        }
+    }
+}
