@@ -20,10 +20,11 @@ fn main() {
     } else {
         format!("include_bytes!({:?})", build_library(root, &out))
     };
-    let include = root.join("smpi/capi/include");
-    watch(if include.exists() { &include } else { include.parent().expect("it has a parent") });
     let mut headers = String::new();
-    list_headers(&include, &include, &mut headers);
+    for include in ["smpi/capi/include", "analysis/include"].map(|folder| root.join(folder)) {
+        watch(&include);
+        list_headers(&include, &include, &mut headers);
+    }
     let code =
         format!("static LIBRARY: &[u8] = {library};\nstatic HEADERS: &[(&str, &str)] = &[{headers}];\n");
     fs::write(out.join("embedded.rs"), code).expect("OUT_DIR is writable");

@@ -7,6 +7,7 @@ mod counters;
 mod executable;
 mod platform;
 mod run;
+mod score;
 mod smpirun;
 mod toolkit;
 mod wrappers;
@@ -38,6 +39,8 @@ enum Command {
     Fc(compile::Args),
     /// Print the folder that holds mpicc, mpicxx, mpifort and mpiexec, to put in PATH
     Wrappers(wrappers::Args),
+    /// Grade an analysis tool's findings against ground truth
+    Score(score::Args),
     /// Check, summarise, convert, draw or explain a platform
     Platform(platform::Args),
     /// List the events and counters that work on this machine
@@ -49,6 +52,14 @@ enum Command {
     As(assembler::Args),
 }
 
+/// Writes a command's result. A reader that has stopped, as `head` does, is no error.
+fn print(text: &str) -> std::io::Result<()> {
+    match std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
 fn dispatch() -> anyhow::Result<ExitCode> {
     let definition = Cli::command();
     let run = definition.find_subcommand("run").expect("`run` is a command");
@@ -58,6 +69,7 @@ fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Cxx(args) => compile::run(compile::Language::Cxx, args),
         Command::Fc(args) => compile::run(compile::Language::Fortran, args),
         Command::Wrappers(args) => wrappers::run(args),
+        Command::Score(args) => score::run(args),
         Command::Platform(args) => platform::run(args),
         Command::Counters(args) => counters::run(args),
         Command::Calibrate(args) => calibrate::run(args),

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use anyhow::{Context, Result};
+use maquette_analysis::{SourceFrame, Symbols};
 use maquette_fortran as _;
 use maquette_loader::{self as loader, Program};
 use maquette_session::{Driver, OPTIONS_VARIABLE, Options, Session, report};
@@ -30,7 +31,12 @@ fn simulate(program: Program) -> Result<i32> {
         }
         Err(_) => Options::one_rank(),
     };
-    let driver = Driver { describe_site: loader::describe, progress_drawn: loader::erase_line_before_output };
+    let driver = Driver {
+        describe_site: loader::describe,
+        progress_drawn: loader::erase_line_before_output,
+        symbols: Symbols { stack: loader::call_stack, describe: source_frames },
+        has_tasks: false,
+    };
     // Nothing is freed: the process is about to end, and a million ranks take a while to drop.
     let session: &'static Session = Box::leak(Box::new(Session::prepare(&options, driver)?));
     let job = &session.job;
@@ -44,6 +50,13 @@ fn simulate(program: Program) -> Result<i32> {
     maquette_session::erase_progress();
     loader::flush();
     Ok(session.conclude(outcome))
+}
+
+fn source_frames(site: usize) -> Vec<SourceFrame> {
+    loader::source_frames(site)
+        .into_iter()
+        .map(|(function, position)| SourceFrame { function, position })
+        .collect()
 }
 
 /// Ends a run that cannot go on, from wherever it is, with as much of its output as can be saved.

@@ -2,14 +2,18 @@
 
 mod options;
 mod output;
+mod products;
 mod progress;
 mod session;
 mod summary;
+mod workers;
 
 pub use options::{MOST_RANKS, Options};
 pub use output::Output;
+pub use products::Products;
 pub use progress::erase as erase_progress;
 pub use session::{Driver, Session};
+pub use workers::Workers;
 
 /// The environment variable in which `maquette run` hands its [`Options`] to the library, as JSON.
 pub const OPTIONS_VARIABLE: &str = "MAQUETTE_OPTIONS";

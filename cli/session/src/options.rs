@@ -3,8 +3,11 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use maquette_platforms::Placement;
+use maquette_platforms::{Placement, Platform};
+use maquette_tasks::Config;
 use serde::{Deserialize, Serialize};
+
+use crate::{Products, Workers};
 
 /// The most ranks that a command accepts.
 pub const MOST_RANKS: u32 = 1 << 24;
@@ -47,7 +50,7 @@ pub struct Options {
     #[arg(long)]
     pub synchronous_sends: bool,
     /// Each rank's stack, such as 16MiB [default: from 256MiB down to 256KiB as ranks grow]
-    #[arg(long, value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
     pub stack_size: Option<u64>,
     /// Also write the summary as JSON
     #[arg(long, value_name = "FILE")]
@@ -58,6 +61,12 @@ pub struct Options {
     /// Print no summary, notes or progress
     #[arg(short, long)]
     pub quiet: bool,
+    /// Outputs.
+    #[command(flatten)]
+    pub products: Products,
+    /// Tasks.
+    #[command(flatten)]
+    pub tasks: Workers,
     /// Computation and counters.
     #[command(flatten)]
     pub counters: maquette_counters::Options,
@@ -69,15 +78,29 @@ impl Options {
         Options { ranks: Some(1), quiet: true, ..Options::default() }
     }
 
-    pub(crate) fn placement(&self) -> Placement {
+    /// Loads the platform. For ranks with `tasks`, the default one has a core for each worker.
+    pub fn load_platform(&self, tasks: Option<&Config>) -> maquette_platforms::Result<Platform> {
+        let fitted =
+            tasks.filter(|_| self.platform.is_none()).map(|config| config.fitting(self.ranks.unwrap_or(1)));
+        let cfg = [fitted.unwrap_or_default(), self.cfg.clone()].concat();
+        maquette_platforms::load(self.platform.as_deref(), self.ranks, &cfg)
+    }
+
+    /// Ranks with `tasks` are dealt to the hosts in turn, to leave cores for their workers.
+    pub(crate) fn placement(&self, tasks: Option<&Config>) -> Placement {
         match (&self.hostfile, self.placement) {
             (Some(file), _) => Placement::Hostfile(file.clone()),
             (None, Some(Order::Block)) => Placement::Block,
             (None, Some(Order::Cyclic)) => Placement::Cyclic,
             (None, Some(Order::Random)) => Placement::Random(self.seed),
+            (None, None) if tasks.is_some() => Placement::Cyclic,
             (None, None) => Placement::Auto,
         }
     }
+}
+
+fn size(text: &str) -> maquette_platforms::Result<u64> {
+    text.parse().map(maquette_platforms::Bytes::count)
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), String> {

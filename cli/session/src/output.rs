@@ -28,6 +28,11 @@ impl Output {
         Ok(output)
     }
 
+    /// The same, for an option that may not have been given.
+    pub fn claim_if(name: &Option<PathBuf>) -> Result<Option<Output>> {
+        name.as_deref().map(Output::claim).transpose()
+    }
+
     /// A device or a pipe, which cannot be replaced.
     fn is_stream(&self) -> bool {
         self.name.starts_with("/dev") && !self.name.starts_with("/dev/shm")

@@ -1,12 +1,15 @@
 //! From options to a job that is ready to run, and from its outcome to an exit status.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use maquette_analysis::Symbols;
 use maquette_counters::Meters;
 use maquette_smpi::{Failure, Job, Outcome, Settings};
 
+use crate::products::Finisher;
 use crate::summary::Summary;
 use crate::{MOST_RANKS, Options, Output, progress, report, say};
 
@@ -17,6 +20,18 @@ pub struct Driver {
     pub describe_site: fn(usize) -> String,
     /// Hears that the progress line must be erased before the program's next output.
     pub progress_drawn: fn(),
+    /// Call stacks and their source lines.
+    pub symbols: Symbols,
+    /// Whether the ranks need workers, for tasks or threads.
+    pub has_tasks: bool,
+}
+
+/// For ranks that are not a program's: they have no source lines and print nothing.
+impl Default for Driver {
+    fn default() -> Self {
+        let describe_site = Settings::default().describe_site;
+        Driver { describe_site, progress_drawn: || {}, symbols: Symbols::default(), has_tasks: false }
+    }
 }
 
 /// A job with everything that the user asked for around it.
@@ -27,6 +42,7 @@ pub struct Session {
     pub meters: Meters,
     quiet: bool,
     summary: Option<Output>,
+    finishers: Cell<Vec<Finisher>>,
     started: Instant,
 }
 
@@ -34,12 +50,14 @@ impl Session {
     /// Finds every mistake in the options and the files that they name, before anything runs.
     pub fn prepare(options: &Options, driver: Driver) -> Result<Session> {
         let started = Instant::now();
-        let platform = maquette_platforms::load(options.platform.as_deref(), options.ranks, &options.cfg)?;
+        let tasks = driver.has_tasks.then(|| options.tasks.config());
+        let platform = options.load_platform(tasks.as_ref())?;
         maquette_smpi::check_algorithms(&platform.mpi)?;
-        let placement = platform.place(options.ranks, &options.placement())?;
+        let placement = platform
+            .place(options.ranks.or(tasks.as_ref().map(|_| 1)), &options.placement(tasks.as_ref()))?;
         ensure!(placement.len() <= MOST_RANKS as usize, "the platform has too many places: choose with -n");
         let meters = Meters::new(&options.counters, &platform, &placement)?;
-        let summary = options.summary.as_deref().map(Output::claim).transpose()?;
+        let summary = Output::claim_if(&options.summary)?;
         if !options.quiet {
             platform.notes.iter().for_each(|note| say(&format!("maquette: note: {note}\n")));
         }
@@ -56,11 +74,13 @@ impl Session {
             describe_site: driver.describe_site,
         };
         let job = Job::new(Rc::new(platform), placement, settings);
+        tasks.inspect(|config| job.enable_tasks(config, &meters));
         job.install_meters(&meters)?;
+        let finishers = Cell::new(options.products.prepare(&job, driver.symbols)?);
         if !options.quiet {
             progress::follow(&job, started, driver.progress_drawn);
         }
-        Ok(Session { job, meters, quiet: options.quiet, summary, started })
+        Ok(Session { job, meters, quiet: options.quiet, summary, finishers, started })
     }
 
     /// Reports how the run went, writes its outputs, and gives its exit status.
@@ -74,14 +94,17 @@ impl Session {
         };
         outcome.warnings.iter().for_each(|warning| say(&format!("maquette: warning: {warning}\n")));
         outcome.failure.iter().for_each(|failure| report(failure));
-        if let Err(error) = self.write_outputs(outcome) {
+        // One output that cannot be written does not cost the others.
+        let products = self.finishers.take().into_iter().map(|finish| finish(&self.job, outcome));
+        for error in products.chain(std::iter::once_with(|| self.summarise(outcome))).filter_map(Result::err)
+        {
             report(&error);
             status = status.max(1);
         }
         status
     }
 
-    fn write_outputs(&self, outcome: &Outcome) -> Result<()> {
+    fn summarise(&self, outcome: &Outcome) -> Result<()> {
         let summary = Summary::of(&self.job, outcome, self.meters.finish()?, self.started.elapsed());
         if !self.quiet && outcome.failure.is_none() {
             say(&summary.to_string());

@@ -7,6 +7,7 @@ use std::time::Duration;
 use maquette_counters::{Compute, Report};
 use maquette_sim_core::Span;
 use maquette_smpi::{Job, Outcome, Stats};
+use maquette_tasks::{Runtime, WorkerStats};
 use serde::{Serialize, Serializer};
 
 const FORMAT_VERSION: u32 = 1;
@@ -36,6 +37,52 @@ impl Spread {
     }
 }
 
+#[derive(Serialize)]
+struct TaskSummary {
+    workers: u64,
+    tasks: u64,
+    phases: u64,
+    steals: u64,
+    #[serde(serialize_with = "seconds")]
+    work_seconds: Span,
+    #[serde(serialize_with = "seconds")]
+    span_seconds: Span,
+    parallelism: f64,
+}
+
+impl TaskSummary {
+    fn of(runtime: &Runtime) -> TaskSummary {
+        let total = |part: fn(WorkerStats) -> u64| -> u64 {
+            let of_rank =
+                |rank| (0..runtime.workers(rank)).map(move |worker| part(runtime.worker_stats(rank, worker)));
+            (0..runtime.localities()).flat_map(of_rank).sum()
+        };
+        let (work, span) = (runtime.work(), runtime.span());
+        TaskSummary {
+            workers: total(|_| 1),
+            tasks: total(|stats| stats.tasks),
+            phases: total(|stats| stats.phases),
+            steals: total(|stats| stats.steals_made),
+            work_seconds: work,
+            span_seconds: span,
+            parallelism: if span.is_zero() { 1.0 } else { work.as_secs_f64() / span.as_secs_f64() },
+        }
+    }
+}
+
+impl fmt::Display for TaskSummary {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [tasks, workers, phases, steals] =
+            [self.tasks, self.workers, self.phases, self.steals].map(grouped);
+        writeln!(
+            out,
+            "  tasks          {tasks:>10}         (workers {workers}, phases {phases}, steals {steals})"
+        )?;
+        let TaskSummary { work_seconds: work, span_seconds: span, parallelism, .. } = self;
+        writeln!(out, "  work           {work:>10}         (span {span}, parallelism {parallelism:.2})")
+    }
+}
+
 /// The JSON leaves out the host's time, so that equal simulations give equal files.
 #[derive(Serialize)]
 pub(crate) struct Summary {
@@ -54,6 +101,7 @@ pub(crate) struct Summary {
     sleep_seconds: Spread,
     /// From a rank's end to that of the run.
     finished_seconds: Spread,
+    tasks: Option<TaskSummary>,
     messages: u64,
     bytes: u64,
     /// Calls, by collective and algorithm.
@@ -88,6 +136,7 @@ impl Summary {
             waiting_seconds: Spread::of(job, |stats| stats.waiting),
             sleep_seconds: Spread::of(job, |stats| stats.asleep),
             finished_seconds: Spread::of(job, |stats| outcome.end - stats.end),
+            tasks: job.runtime().map(TaskSummary::of),
             messages: total(|stats| stats.messages_sent),
             bytes: total(|stats| stats.bytes_sent),
             collectives,
@@ -136,6 +185,7 @@ impl fmt::Display for Summary {
             let (calls, width) = (grouped(algorithms.values().sum()), 24 - collective.len());
             writeln!(out, "  {collective} {calls:>width$}         ({})", names.join(", "))?;
         }
+        self.tasks.iter().try_for_each(|tasks| write!(out, "{tasks}"))?;
         writeln!(out, "  host time      {:>10}", Span::from_secs_f64(self.host_time.as_secs_f64()))?;
         write!(out, "{}", self.counters)
     }

@@ -136,3 +136,10 @@ pub fn describe(site: usize) -> String {
     let place = places.iter().find(|place| !place.in_header).unwrap_or(&places[0]);
     place.line.clone().unwrap_or_else(|| place.in_full())
 }
+
+/// The function and the position of the call that returns to `site`, and of each call that it was
+/// inlined into. The outermost is first.
+pub fn source_frames(site: usize) -> Vec<(Option<String>, String)> {
+    let places = places(site.saturating_sub(1)).into_iter().rev();
+    places.map(|place| (place.function, place.line.unwrap_or(place.offset))).collect()
+}

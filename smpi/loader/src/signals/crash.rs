@@ -8,6 +8,7 @@ use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, siginfo_t};
 
 use crate::hooks::{children, handlers};
 use crate::start::prepared;
+use crate::unwind::{_Unwind_Backtrace, _Unwind_GetIP};
 use crate::{catalog, memory, rank, source, sys};
 
 pub(super) const SIGNALS: [c_int; 5] = [SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT];
@@ -25,11 +26,6 @@ static STACK_POINTER: AtomicUsize = AtomicUsize::new(0);
 static FRAMES: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; 256];
 static FRAME_COUNT: AtomicUsize = AtomicUsize::new(0);
 static IS_UNWINDING: AtomicBool = AtomicBool::new(false);
-
-unsafe extern "C" {
-    fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, usize) -> c_int, data: usize) -> c_int;
-    fn _Unwind_GetIP(frame: *mut c_void) -> usize;
-}
 
 pub(super) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     if IS_UNWINDING.swap(false, Relaxed) {

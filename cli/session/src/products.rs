@@ -1,0 +1,72 @@
+//! The outputs that come from observing a run. A new one is a function, and a line in `ALL`.
+
+mod timers;
+mod tools;
+mod truth;
+
+use std::cell::{OnceCell, RefCell};
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use anyhow::Result;
+use maquette_analysis::{Contexts, SharedContexts, Symbols};
+use maquette_sim_core::Observer;
+use maquette_smpi::{Job, Outcome};
+use serde::{Deserialize, Serialize};
+
+/// What to write besides the summary.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[command(next_help_heading = "Outputs")]
+#[serde(default)]
+pub struct Products {
+    /// Write wait states, the critical path, efficiencies and transfers as JSON
+    #[arg(long, value_name = "FILE")]
+    pub truth: Option<PathBuf>,
+    /// Print the time of each task, region and MPI call
+    #[arg(long)]
+    pub timers: bool,
+    /// Write the tree of tasks and regions as DOT
+    #[arg(long, value_name = "FILE")]
+    pub task_tree: Option<PathBuf>,
+    /// Write which tasks create which as DOT
+    #[arg(long, value_name = "FILE")]
+    pub task_graph: Option<PathBuf>,
+    /// Load a tool that follows maquette_tool.h
+    #[arg(long, value_name = "LIBRARY")]
+    pub tool: Vec<PathBuf>,
+}
+
+/// Writes an output once the run is over, even if it failed.
+pub(crate) type Finisher = Box<dyn FnOnce(&Job, &Outcome) -> Result<()>>;
+
+/// Checks an output's options and attaches its observers, if it was asked for.
+type Preparer = fn(&Products, &Bench<'_>) -> Result<Option<Finisher>>;
+
+const ALL: [Preparer; 3] = [tools::prepare, timers::prepare, truth::prepare];
+
+/// What outputs attach their observers to.
+pub(crate) struct Bench<'a> {
+    job: &'a Job,
+    symbols: Symbols,
+    contexts: OnceCell<SharedContexts>,
+}
+
+impl Bench<'_> {
+    fn attach<O: Observer + 'static>(&self, observer: O) -> Rc<RefCell<O>> {
+        let observer = Rc::new(RefCell::new(observer));
+        self.job.kernel().observers().attach(observer.clone());
+        observer
+    }
+
+    /// The calling contexts, which cost an unwinding at every call, and so are shared.
+    fn contexts(&self) -> SharedContexts {
+        self.contexts.get_or_init(|| self.attach(Contexts::new(self.symbols))).clone()
+    }
+}
+
+impl Products {
+    pub(crate) fn prepare(&self, job: &Job, symbols: Symbols) -> Result<Vec<Finisher>> {
+        let bench = Bench { job, symbols, contexts: OnceCell::new() };
+        ALL.iter().filter_map(|prepare| prepare(self, &bench).transpose()).collect()
+    }
+}

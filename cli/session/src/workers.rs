@@ -1,0 +1,56 @@
+//! The options of the task runtime.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+use maquette_platforms::Seconds;
+use maquette_sim_core::Span;
+use maquette_tasks::scheduler::NAMED;
+use maquette_tasks::{Config, Overheads};
+use serde::{Deserialize, Serialize};
+
+/// The most workers that a rank may be given.
+const MOST_WORKERS: i64 = 65_536;
+
+/// How ranks run tasks and threads.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[command(next_help_heading = "Tasks")]
+#[serde(default)]
+pub struct Workers {
+    /// The workers of each rank [default: its share of its host's cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_WORKERS))]
+    pub workers: Option<u32>,
+    /// Which ready task a worker takes [default: work-stealing]
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(NAMED.map(|named| named.0)))]
+    pub scheduler: Option<String>,
+    /// What creating a task costs its parent, such as 300ns
+    #[arg(long, value_name = "TIME", value_parser = picoseconds)]
+    pub spawn_overhead: Option<u64>,
+    /// What starting or resuming a task costs its worker
+    #[arg(long, value_name = "TIME", value_parser = picoseconds)]
+    pub switch_overhead: Option<u64>,
+    /// What stealing it costs on top
+    #[arg(long, value_name = "TIME", value_parser = picoseconds)]
+    pub steal_overhead: Option<u64>,
+}
+
+fn picoseconds(text: &str) -> Result<u64> {
+    Ok(text.parse::<Seconds>()?.span().as_picos())
+}
+
+impl Workers {
+    pub(crate) fn config(&self) -> Config {
+        let span = |picos: Option<u64>| Span::from_picos(picos.unwrap_or(0));
+        let chosen = NAMED.into_iter().find(|named| self.scheduler.as_deref() == Some(named.0));
+        Config {
+            workers: self.workers,
+            scheduler: Rc::new(chosen.unwrap_or(NAMED[0]).1),
+            overheads: Overheads {
+                spawn: span(self.spawn_overhead),
+                switch: span(self.switch_overhead),
+                steal: span(self.steal_overhead),
+            },
+        }
+    }
+}
