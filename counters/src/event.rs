@@ -43,7 +43,9 @@ impl Marks {
     pub const DECLARED: Marks = Marks(8);
     /// Known to the simulator, as messages and link traffic are.
     pub const SIMULATED: Marks = Marks(16);
-    const NAMES: [&str; 5] = ["real", "multiplexed", "emulated", "declared", "simulated"];
+    /// Partly inferred from the sampled trips of a loop.
+    pub const EXTRAPOLATED: Marks = Marks(32);
+    const NAMES: [&str; 6] = ["real", "multiplexed", "emulated", "declared", "simulated", "extrapolated"];
 
     /// These marks, and `other`'s.
     pub fn and(self, other: Marks) -> Marks {
@@ -86,6 +88,11 @@ pub(crate) fn split_source(name: &str) -> (Option<Source>, &str) {
 pub(crate) fn is_known(name: &str) -> bool {
     let (_, name) = split_source(name);
     preset_index(name).is_some() || Papi::open().is_ok_and(|papi| papi.component(name).is_ok())
+}
+
+/// Whether a program may use this name: a known event, or a counter of its own.
+pub fn is_event(name: &str) -> bool {
+    split_source(name).0 == Some(Source::Declared) || is_known(name)
 }
 
 /// Chooses a source for each event.

@@ -20,9 +20,9 @@ mod work;
 mod workers;
 
 pub use addresses::fix_addresses;
-pub use event::{Marks, Program};
+pub use event::{Marks, Program, is_event};
 pub use maquette_platforms::{Error, Result};
-pub use meters::Meters;
+pub use meters::{Meters, Samples, Trip};
 pub use options::{Compute, Format, Options, Source};
 pub use path::{Counter, FAMILIES, Family, Registry, Scope, Value};
 pub use presets::{preset_index, presets};

@@ -20,6 +20,7 @@ struct Column {
     /// What each worker's latest burst added.
     latest: Vec<u64>,
     was_declared: bool,
+    was_extrapolated: bool,
     was_multiplexed: bool,
 }
 
@@ -61,6 +62,7 @@ impl Tally {
                 totals: vec![0; self.active.len()],
                 latest: vec![0; self.active.len()],
                 was_declared: false,
+                was_extrapolated: false,
                 was_multiplexed: false,
             });
             self.columns.len() - 1
@@ -206,6 +208,20 @@ impl Tally {
         }
     }
 
+    /// Adds the estimated counts of trips that a loop skipped, as a burst of its own.
+    pub(crate) fn add_extrapolated(&mut self, worker: u32, amount: impl Fn(EventId) -> u64) {
+        for &id in self.sets[self.active[worker as usize] as usize].events.iter() {
+            let column = &mut self.columns[id.0 as usize];
+            column.add(worker, amount(id));
+            column.was_extrapolated = true;
+        }
+    }
+
+    /// The events that a worker counts just now.
+    pub(crate) fn active(&self, worker: u32) -> &[EventId] {
+        &self.sets[self.active[worker as usize] as usize].events
+    }
+
     pub(crate) fn total(&self, id: EventId, worker: u32) -> u64 {
         self.columns[id.0 as usize].totals[worker as usize]
     }
@@ -224,6 +240,9 @@ impl Tally {
                 .map_or(column.was_multiplexed, |(real, index)| real.is_multiplexed(index))
         };
         let mut marks = Marks::from(column.event.source);
+        if column.was_extrapolated {
+            marks = marks.and(Marks::EXTRAPOLATED);
+        }
         if column.was_declared {
             marks = marks.and(Marks::DECLARED);
         }

@@ -44,6 +44,7 @@ pub(crate) struct Rare {
     /// What `MPI_Buffer_attach` was given.
     pub(crate) attached: Option<(usize, u64)>,
     pub(crate) sessions: u32,
+    pub(crate) papi: Option<Box<crate::papi::State>>,
 }
 
 /// A stay in the library. The program's burst resumes when it is dropped.

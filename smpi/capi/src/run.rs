@@ -109,6 +109,7 @@ pub async fn run_rank(rank: Rank) -> Result<()> {
 async fn end(me: &Caller, status: i32) {
     let (rank, runtime) = (me.rank(), me.runtime());
     rank.compute_for(me.pause()).await;
+    crate::papi::end_rank(me);
     runtime.running.set(runtime.running.get() - 1);
     if status != 0 && runtime.failed.get().is_none() {
         runtime.failed.set(Some((rank.index(), status)));

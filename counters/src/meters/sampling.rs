@@ -1,0 +1,82 @@
+//! Loops that run a few of their trips, and infer the rest.
+
+use maquette_sim_core::Span;
+use rustc_hash::FxHashMap;
+
+use super::Meters;
+use crate::EventId;
+use crate::stopwatch::Stopwatch;
+
+/// Where a worker stood when a sampled trip began.
+pub struct Trip {
+    spent: Span,
+    totals: Vec<(EventId, u64)>,
+}
+
+/// What the sampled trips of one loop cost.
+#[derive(Default)]
+pub struct Samples {
+    trips: u64,
+    /// In flops, so that ranks on unlike hosts can pool their samples.
+    mean: f64,
+    squared_deviations: f64,
+    /// Each event's sum, and the number of trips in which it was counted.
+    events: FxHashMap<EventId, (u64, u64)>,
+}
+
+impl Samples {
+    /// Whether there are `most` samples, or the standard error is below `threshold` times the mean.
+    /// A limit that is not positive does not apply.
+    pub fn suffice(&self, most: i64, threshold: f64) -> bool {
+        let trips = self.trips as f64;
+        let standard_error = (self.squared_deviations / trips / trips).sqrt();
+        let settled = self.trips >= 2 && threshold > 0.0 && standard_error <= threshold * self.mean;
+        settled || (most > 0 && self.trips >= most as u64)
+    }
+}
+
+impl Meters {
+    /// Starts a sampled trip. Call this, and the two that follow, between bursts.
+    pub fn begin_trip(&self, worker: u32) -> Trip {
+        self.0.counting.set(true);
+        if self.0.options.compute.is_none() {
+            self.0.stopwatch.get_or_init(Stopwatch::new);
+        }
+        let state = &mut *self.0.state.borrow_mut();
+        let (depth, spent) = state.sampling.entry(worker).or_default();
+        *depth += 1;
+        let totals = state.tally.active(worker).iter().map(|&id| (id, state.tally.total(id, worker)));
+        Trip { spent: *spent, totals: totals.collect() }
+    }
+
+    /// Adds a trip to its loop's samples.
+    pub fn end_trip(&self, worker: u32, trip: Trip, samples: &mut Samples) {
+        let state = &mut *self.0.state.borrow_mut();
+        let (depth, spent) = state.sampling.remove(&worker).unwrap_or_default();
+        if depth > 1 {
+            state.sampling.insert(worker, (depth - 1, spent));
+        }
+        let flops = (spent - trip.spent).as_secs_f64() * self.speed(worker);
+        let deviation = flops - samples.mean;
+        samples.trips += 1;
+        samples.mean += deviation / samples.trips as f64;
+        samples.squared_deviations += deviation * (flops - samples.mean);
+        for (id, before) in trip.totals {
+            let (sum, trips) = samples.events.entry(id).or_default();
+            (*sum, *trips) = (sum.saturating_add(state.tally.total(id, worker) - before), *trips + 1);
+        }
+    }
+
+    /// Counts `skipped` average trips, and returns how long they take on a free core.
+    pub fn extrapolate(&self, worker: u32, samples: &Samples, skipped: u64) -> Span {
+        self.0.counting.set(true);
+        let state = &mut *self.0.state.borrow_mut();
+        state.tally.add_extrapolated(worker, |id| {
+            let (sum, trips) = samples.events.get(&id).copied().unwrap_or((0, 1));
+            (u128::from(sum) * u128::from(skipped) / u128::from(trips)).try_into().unwrap_or(u64::MAX)
+        });
+        let span = Span::from_secs_f64(samples.mean * skipped as f64 / self.speed(worker));
+        self.note_under_way(state, worker, span);
+        span
+    }
+}

@@ -1,0 +1,121 @@
+//! Events' codes and names.
+
+use std::cell::RefCell;
+use std::ffi::{c_char, c_int};
+
+use maquette_counters::{EventId, is_event, preset_index, presets};
+
+use super::{Fault, Outcome, Ref, perform, warn, write_text};
+use crate::caller::Caller;
+
+const PRESET: c_int = c_int::MIN;
+const NATIVE: c_int = 0x4000_0000;
+
+thread_local! {
+    /// The other events, in the order in which ranks first named them.
+    static NATIVES: RefCell<Vec<String>> = RefCell::default();
+}
+
+pub(super) fn code_of(name: &str) -> Outcome<c_int> {
+    if let Some(index) = preset_index(name) {
+        return Ok(PRESET + index as c_int);
+    }
+    NATIVES.with_borrow_mut(|natives| {
+        let index = natives.iter().position(|native| native == name).unwrap_or(natives.len());
+        if index == natives.len() {
+            natives.push(is_event(name).then(|| name.to_owned()).ok_or(Fault::NoEvent)?);
+        }
+        Ok(NATIVE + index as c_int)
+    })
+}
+
+pub(super) fn name_of(code: c_int) -> Outcome<String> {
+    match code {
+        ..0 => presets().nth(code.abs_diff(PRESET) as usize),
+        NATIVE.. => NATIVES.with_borrow(|natives| natives.get((code - NATIVE) as usize).cloned()),
+        _ => None,
+    }
+    .ok_or(Fault::NoEvent)
+}
+
+/// An event that the program means to count.
+pub(super) fn resolve(me: &Caller, name: &str) -> Outcome<(c_int, EventId)> {
+    let id = me.meters().event(name).map_err(|error| warn(me, Fault::NoEvent, error))?;
+    Ok((code_of(name)?, id))
+}
+
+fn query(me: &Caller, name: &str) -> Outcome {
+    me.meters().event(name).map(drop).map_err(|_| Fault::NoEvent)
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_query_event(code: c_int) -> c_int {
+    perform(|me, _| query(me, &name_of(code)?))
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_query_named_event(name: Ref<c_char>) -> c_int {
+    perform(|me, _| query(me, &name.text()?))
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_event_name_to_code(name: Ref<c_char>, code: Ref<c_int>) -> c_int {
+    perform(|_, _| {
+        *code.get()? = code_of(&name.text()?)?;
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_event_code_to_name(code: c_int, name: Ref<c_char>) -> c_int {
+    perform(|_, _| {
+        let text = name_of(code)?;
+        write_text(name.slice(text.len().min(127) + 1)?, &text);
+        Ok(())
+    })
+}
+
+/// Steps through the presets, or through the other events named so far.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_enum_event(code: Ref<c_int>, modifier: c_int) -> c_int {
+    const FIRST: c_int = 1;
+    const AVAILABLE: c_int = 2;
+    perform(|me, _| {
+        let code = code.get()?;
+        let mut next = if modifier == FIRST { *code & (PRESET | NATIVE) } else { code.saturating_add(1) };
+        while query(me, &name_of(next)?).is_err() && modifier == AVAILABLE {
+            next += 1;
+        }
+        *code = next;
+        Ok(())
+    })
+}
+
+/// The part of `PAPI_event_info_t` that all versions share.
+#[repr(C)]
+pub(super) struct Info {
+    code: c_int,
+    symbol: [c_char; 1024],
+    short_description: [c_char; 64],
+    long_description: [c_char; 1024],
+    component: c_int,
+    unit: [c_char; 64],
+    kinds: [c_int; 6],
+    count: c_int,
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_get_event_info(code: c_int, info: Ref<Info>) -> c_int {
+    perform(|me, _| {
+        let (name, info) = (name_of(code)?, info.get()?);
+        let marks = me.meters().event(&name).map(|id| me.meters().marks(id, me.index()));
+        (info.code, info.component, info.kinds, info.count) = (code, 0, [0; 6], marks.is_ok().into());
+        let description =
+            marks.map_or(format!("{name} (not available)"), |marks| format!("{name} ({marks})"));
+        write_text(&mut info.symbol, &name);
+        write_text(&mut info.short_description, &description);
+        write_text(&mut info.long_description, &description);
+        write_text(&mut info.unit, "");
+        Ok(())
+    })
+}

@@ -1,0 +1,164 @@
+//! Starting PAPI, its messages, and what it says of the machine.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char, c_int, c_ulong};
+
+use rustc_hash::FxHashMap;
+
+use super::{Fault, Ref, State, evaluate, perform, warn, write_text};
+use crate::caller::Caller;
+
+/// Emulation has no such limit, and real events are multiplexed, but programs size arrays by it.
+const REGISTERS: c_int = 32;
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_library_init(version: c_int) -> c_int {
+    evaluate(|_, state| {
+        state.initialized |= version >> 24 >= 5;
+        if version >> 24 >= 5 { Ok(version) } else { Err(Fault::Invalid) }
+    })
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_is_initialized() -> c_int {
+    evaluate(|_, state| Ok(state.initialized.into()))
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_shutdown() {
+    evaluate(|me, state| {
+        *state = State { regions: std::mem::take(&mut state.regions), ..State::default() };
+        state.subscribe(me).map(|()| 0)
+    });
+}
+
+fn describe(code: c_int) -> Option<&'static CStr> {
+    let faults = [
+        (Fault::Invalid, c"Invalid argument"),
+        (Fault::NoEvent, c"Event does not exist, or cannot be counted here"),
+        (Fault::Conflict, c"Event conflicts with others in the set"),
+        (Fault::NotRunning, c"Event set is not running"),
+        (Fault::Running, c"Event set is running"),
+        (Fault::NoSet, c"No such event set"),
+        (Fault::NotInitialized, c"PAPI_library_init has not been called"),
+        (Fault::Unsupported, c"Not supported"),
+    ];
+    let known = faults.into_iter().find(|&(fault, _)| fault as c_int == code).map(|(_, text)| text);
+    known.or((code == 0).then_some(c"No error")).or((-28..0).contains(&code).then_some(c"PAPI error"))
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_strerror(code: c_int) -> *const c_char {
+    describe(code).map_or(std::ptr::null(), CStr::as_ptr)
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_perror(message: Ref<c_char>) {
+    evaluate(|_, state| {
+        let text = describe(state.last_fault.map_or(0, |fault| fault as c_int)).unwrap_or_default();
+        let message = message.text().map(|message| format!("{message}: ")).unwrap_or_default();
+        eprintln!("{message}{}", text.to_string_lossy());
+        Ok(0)
+    });
+}
+
+/// Exports calls that have nothing to do here, and that ignore their arguments.
+macro_rules! constant {
+    ($($name:ident => $value:expr),* $(,)?) => {$(
+        #[unsafe(no_mangle)]
+        pub(super) extern "C" fn $name() -> c_int {
+            $value
+        }
+    )*};
+}
+
+fn unsupported(name: &str) -> c_int {
+    evaluate(|me, _| Err(warn(me, Fault::Unsupported, format_args!("Maquette does not support {name}"))))
+}
+
+constant! {
+    PAPI_set_debug => 0,
+    PAPI_thread_init => 0,
+    PAPI_register_thread => 0,
+    PAPI_unregister_thread => 0,
+    PAPI_multiplex_init => 0,
+    PAPI_get_event_component => 0,
+    PAPI_num_components => 1,
+    PAPI_num_hwctrs => REGISTERS,
+    PAPI_num_cmp_hwctrs => REGISTERS,
+    PAPI_num_counters => REGISTERS,
+    PAPI_attach => unsupported("PAPI_attach"),
+    PAPI_overflow => unsupported("PAPI_overflow"),
+    PAPI_profil => unsupported("PAPI_profil"),
+    PAPI_sprofil => unsupported("PAPI_sprofil"),
+    PAPI_get_opt => unsupported("PAPI_get_opt"),
+    PAPI_set_opt => unsupported("PAPI_set_opt"),
+    PAPI_epc => unsupported("PAPI_epc"),
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_thread_id() -> c_ulong {
+    0
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_set_domain(domain: c_int) -> c_int {
+    const USER: c_int = 1;
+    perform(|me, _| match domain {
+        USER => Ok(()),
+        _ if domain & USER != 0 => {
+            me.rank().job().warn("PAPI_set_domain: only user mode is counted".into());
+            Ok(())
+        }
+        _ => Err(warn(me, Fault::Unsupported, "PAPI_set_domain: only user mode can be counted")),
+    })
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_set_granularity(granularity: c_int) -> c_int {
+    const THREAD: c_int = 1;
+    if granularity == THREAD { 0 } else { unsupported("granularities other than PAPI_GRN_THR") }
+}
+
+/// `PAPI_hw_info_t`, with room for the fields that only PAPI's own header has.
+#[repr(C)]
+pub(super) struct Hardware {
+    /// Processors in a node, threads in a core, cores in a socket, sockets, nodes and all processors.
+    layout: [c_int; 6],
+    vendor: c_int,
+    vendor_name: [c_char; 128],
+    model: c_int,
+    model_name: [c_char; 128],
+    revision_and_cpuid: [c_int; 4],
+    /// The highest and the lowest.
+    megahertz: [c_int; 2],
+    rest: [c_int; 512],
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_get_hardware_info() -> *const Hardware {
+    thread_local! {
+        static DESCRIPTIONS: RefCell<FxHashMap<(c_int, c_int), Box<Hardware>>> = RefCell::default();
+    }
+    let visit = Caller::current("PAPI_get_hardware_info").visit(None);
+    let (platform, host) = (visit.caller().rank().job().platform(), visit.caller().rank().host());
+    let cores = platform.topology.host(host).cores as c_int;
+    let megahertz = (platform.processor(host).frequency / 1e6).round() as c_int;
+    let describe = || {
+        let mut hardware = Box::new(Hardware {
+            layout: [cores, 1, cores, 1, 1, cores],
+            vendor: 0,
+            vendor_name: [0; 128],
+            model: 0,
+            model_name: [0; 128],
+            revision_and_cpuid: [0; 4],
+            megahertz: [megahertz; 2],
+            rest: [0; 512],
+        });
+        write_text(&mut hardware.vendor_name, "Maquette");
+        write_text(&mut hardware.model_name, "Simulated processor");
+        hardware
+    };
+    DESCRIPTIONS
+        .with_borrow_mut(|known| &raw const **known.entry((cores, megahertz)).or_insert_with(describe))
+}

@@ -1,0 +1,18 @@
+//! Calls for programs that stand in for larger ones: SimGrid's extensions, and `maquette.h`.
+
+mod sample;
+mod shared;
+mod work;
+
+use std::ffi::{CStr, c_char};
+
+/// # Safety
+/// `text` is null or a C string.
+unsafe fn owned(text: *const c_char) -> String {
+    // SAFETY: the caller vouches for it.
+    if text.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+    }
+}

@@ -1,0 +1,80 @@
+//! What the `SMPI_SAMPLE_*` macros call.
+
+use std::cell::RefCell;
+use std::ffi::{c_char, c_int};
+use std::rc::Rc;
+
+use maquette_counters::{Samples, Trip};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::owned;
+use crate::caller::Caller;
+
+/// A loop's file, line and tag, and its rank unless all ranks pool their samples.
+type Site = (String, c_int, String, Option<u32>);
+
+/// One execution of a sampled loop.
+struct Loop {
+    samples: Rc<RefCell<Samples>>,
+    most: i64,
+    threshold: f64,
+    trip: Option<Trip>,
+}
+
+thread_local! {
+    static SITES: RefCell<FxHashMap<Site, Rc<RefCell<Samples>>>> = RefCell::default();
+    /// A loop's handle is its key plus one, since the macros end on zero.
+    static LOOPS: RefCell<Slab<Loop>> = RefCell::default();
+}
+
+impl Loop {
+    fn end_trip(&mut self, me: &Caller) {
+        if let Some(trip) = self.trip.take() {
+            me.meters().end_trip(me.index(), trip, &mut self.samples.borrow_mut());
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn maquette_sample_enter(
+    file: *const c_char,
+    line: c_int,
+    tag: *const c_char,
+    global: c_int,
+    most: c_int,
+    threshold: f64,
+) -> usize {
+    let visit = Caller::current("SMPI_SAMPLE").visit(None);
+    // SAFETY: the macros pass C strings.
+    let site = unsafe { (owned(file), line, owned(tag), (global == 0).then(|| visit.caller().index())) };
+    let samples = SITES.with_borrow_mut(|sites| sites.entry(site).or_default().clone());
+    LOOPS.with_borrow_mut(|loops| loops.insert(Loop { samples, most: most.into(), threshold, trip: None }))
+        + 1
+}
+
+/// Whether the body must run once more.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn maquette_sample_trip(handle: usize) -> c_int {
+    let visit = Caller::current("SMPI_SAMPLE").visit(None);
+    let me = visit.caller();
+    LOOPS.with_borrow_mut(|loops| {
+        let sampled = &mut loops[handle - 1];
+        sampled.end_trip(me);
+        let runs = !sampled.samples.borrow().suffice(sampled.most, sampled.threshold);
+        sampled.trip = runs.then(|| me.meters().begin_trip(me.index()));
+        runs.into()
+    })
+}
+
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn maquette_sample_leave(handle: usize, skipped: usize) {
+    let visit = Caller::current("SMPI_SAMPLE").visit(None);
+    let me = visit.caller();
+    let mut sampled = LOOPS.with_borrow_mut(|loops| loops.remove(handle - 1));
+    sampled.end_trip(me);
+    if skipped > 0 {
+        let span = me.meters().extrapolate(me.index(), &sampled.samples.borrow(), skipped as u64);
+        me.block_on(me.rank().compute_for(span));
+    }
+}
