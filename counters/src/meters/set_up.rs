@@ -30,6 +30,10 @@ impl Meters {
         placement: &[HostId],
     ) -> Result<Meters> {
         let compute = options.compute_on(platform)?;
+        if platform.compute.adjustment_file.is_some() {
+            let help = "to speed up part of a program, declare its work with `maquette_work` or `SMPI_SAMPLE_FLOPS`";
+            return Err(Error::new("`smpi/comp-adjustment-file` is not supported").help(help));
+        }
         let workers = Workers::new(placement);
         let meters = Meters(Rc::new(Shared {
             counting: Cell::new(false),

@@ -49,7 +49,7 @@
       integer, parameter :: PAPI_VERB_ESTOP = 2
       integer, parameter :: PAPI_ENUM_EVENTS = 0
       integer, parameter :: PAPI_ENUM_FIRST = 1
-      integer, parameter :: PAPI_PRESET_ENUM_AVAIL = 2
+      integer, parameter :: PAPI_PRESET_ENUM_AVAIL = 3
       integer, parameter :: PAPI_MIN_STR_LEN = 64
       integer, parameter :: PAPI_MAX_STR_LEN = 128
       integer, parameter :: PAPI_HUGE_STR_LEN = 1024

@@ -79,11 +79,12 @@ pub(super) extern "C" fn PAPI_event_code_to_name(code: c_int, name: Ref<c_char>)
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_enum_event(code: Ref<c_int>, modifier: c_int) -> c_int {
     const FIRST: c_int = 1;
-    const AVAILABLE: c_int = 2;
+    /// `PAPI_PRESET_ENUM_AVAIL`, before and since PAPI 7.2.
+    const AVAILABLE: [c_int; 2] = [2, 3];
     perform(|me, _| {
         let code = code.get()?;
         let mut next = if modifier == FIRST { *code & (PRESET | NATIVE) } else { code.saturating_add(1) };
-        while query(me, &name_of(next)?).is_err() && modifier == AVAILABLE {
+        while query(me, &name_of(next)?).is_err() && AVAILABLE.contains(&modifier) {
             next += 1;
         }
         *code = next;
