@@ -36,6 +36,8 @@ struct Path {
     latency: Span,
     share: f64,
     ceiling: f64,
+    /// Its number in the cache, by which its flows are bundled.
+    kind: u32,
     /// Its range of `Paths::demands`.
     start: u32,
     end: u32,
@@ -52,15 +54,6 @@ struct Paths {
     generation: u64,
 }
 
-impl Paths {
-    fn clear(&mut self) {
-        self.by_ends.clear();
-        self.demands.clear();
-        self.forward.clear();
-        self.generation += 1;
-    }
-}
-
 /// A transfer that is waiting out its latency.
 struct Approaching {
     ends: (HostId, HostId),
@@ -71,6 +64,7 @@ struct Approaching {
 }
 
 /// A transfer that is using its links.
+#[derive(Clone, Copy)]
 struct Draining {
     ends: (HostId, HostId),
     share: f64,
@@ -99,8 +93,16 @@ impl Flows {
             paths: Paths::default(),
             route: Route::default(),
             approaching: Slab::new(),
-            fluid: Fluid::default(),
+            fluid: Fluid::new(),
         }
+    }
+
+    fn forget_paths(&mut self) {
+        self.paths.by_ends.clear();
+        self.paths.demands.clear();
+        self.paths.forward.clear();
+        self.paths.generation += 1;
+        self.fluid.forget_kinds();
     }
 
     fn resource(&mut self, link: LinkId) -> u32 {
@@ -136,7 +138,7 @@ impl Flows {
             return Err(Box::new(RunError::NoRoute { from, to }));
         }
         if self.paths.demands.len() >= CACHED_DEMANDS {
-            self.paths.clear();
+            self.forget_paths();
         }
         let (start, share) = (self.paths.demands.len() as u32, self.route.share);
         for index in 0..self.route.crossings.len() {
@@ -154,8 +156,8 @@ impl Flows {
             self.paths.demands.push(Demand { resource, weight: crossing.coefficient * share });
             self.paths.forward.push(crossing.forward);
         }
-        let end = self.paths.demands.len() as u32;
-        Ok(Path { latency: self.route.latency, share, ceiling: self.route.bound / share, start, end })
+        let (kind, end) = (self.paths.by_ends.len() as u32, self.paths.demands.len() as u32);
+        Ok(Path { latency: self.route.latency, share, ceiling: self.route.bound / share, kind, start, end })
     }
 
     /// Starts a transfer. The caller must pass the returned key to [`enter`](Self::enter) at the
@@ -202,7 +204,13 @@ impl Flows {
     #[inline]
     fn drain(&mut self, now: Time, work: f64, path: Path, ends: (HostId, HostId), target: Target) {
         let demands = &self.paths.demands[path.start as usize..path.end as usize];
-        self.fluid.start(now, work, path.ceiling, demands, Draining { ends, share: path.share, target });
+        self.fluid.start(
+            now,
+            path.kind,
+            (path.ceiling, demands),
+            work,
+            Draining { ends, share: path.share, target },
+        );
     }
 
     #[inline]
@@ -214,7 +222,7 @@ impl Flows {
     #[inline]
     pub(crate) fn finish(&mut self, now: Time, done: &mut Vec<Target>) {
         let limit = now + (self.model.precision - Span::from_picos(1));
-        self.fluid.finish(limit, |flow| done.push(flow.target));
+        self.fluid.finish(now, limit, |flow| done.push(flow.target));
     }
 
     /// Changes a link, and plans the rest of each flow on it anew.
@@ -229,7 +237,7 @@ impl Flows {
         let state = &mut self.links[resource as usize];
         change(&mut state.properties, &mut state.up);
         self.fluid.solver.set_capacity(resource, state.capacity());
-        self.paths.clear();
+        self.forget_paths();
         for (work, flow) in self.fluid.interrupt(now, resource) {
             let path = self.path(now, flow.ends)?;
             if path.ceiling == f64::INFINITY {

@@ -1,28 +1,78 @@
 //! Activities that progress at the rates the solver gives them: flows and computations.
+//!
+//! Activities of one *kind*, such as the flows between two hosts, always have one rate. They form
+//! a bundle, which is a single flow to the solver. The bundle counts the work done for each member,
+//! and a member ends when that count reaches its mark. So a change of rate costs the same for a
+//! thousand of them as for one.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
 
 use crate::heap::IndexedHeap;
 use crate::solver::{Demand, Solver};
 use crate::{Span, Time};
 
-struct Activity<T> {
-    /// The work left at `since`, in picoseconds at level one.
-    work: f64,
-    since: Time,
-    /// Its level since then; NaN before it has one.
-    level: f64,
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Member<T> {
+    mark: f64,
     /// Activities that end together are reported in the order in which they started.
     order: u64,
-    payload: Option<T>,
+    payload: T,
 }
 
-impl<T> Activity<T> {
+/// The one that ends first is the greatest.
+impl<T> Ord for Member<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.mark.total_cmp(&self.mark)
+    }
+}
+
+impl<T> PartialOrd for Member<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> PartialEq for Member<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl<T> Eq for Member<T> {}
+
+struct Bundle<T> {
+    /// The work done by `since`, in picoseconds at level one.
+    done: f64,
+    since: Time,
+    /// Its level since then; NaN if its members changed at this instant.
+    level: f64,
+    /// The member that ends first. Most bundles have no other.
+    first: Member<T>,
+    others: BinaryHeap<Member<T>>,
+    /// `NONE` once it has ended.
+    kind: u32,
+}
+
+impl<T> Bundle<T> {
     #[inline]
-    fn work_left(&self, now: Time) -> f64 {
-        if now == self.since {
-            self.work
-        } else {
-            self.work - self.level * (now - self.since).as_picos() as f64
+    fn advance(&mut self, now: Time) {
+        if now != self.since {
+            self.done += self.level * (now - self.since).as_picos() as f64;
+            self.since = now;
         }
+    }
+
+    #[inline]
+    fn end(&self) -> u64 {
+        let left = Span::from_picos(((self.first.mark - self.done) / self.level + 0.5) as u64);
+        (self.since + left).since_start().as_picos()
+    }
+
+    fn members(&self) -> impl Iterator<Item = &Member<T>> {
+        std::iter::once(&self.first).chain(&self.others)
     }
 }
 
@@ -30,36 +80,83 @@ impl<T> Activity<T> {
 pub(crate) struct Fluid<T> {
     pub(crate) solver: Solver,
     /// By the solver's flow number.
-    activities: Vec<Activity<T>>,
+    bundles: Vec<Bundle<T>>,
+    /// The bundle that a new activity of each kind joins.
+    by_kind: Vec<u32>,
     ends: IndexedHeap,
     started: u64,
-    ending: Vec<(u64, u32)>,
+    ending: Vec<Member<T>>,
 }
 
-impl<T> Default for Fluid<T> {
-    fn default() -> Self {
-        Fluid {
-            solver: Solver::default(),
-            activities: Vec::new(),
-            ends: IndexedHeap::default(),
-            started: 0,
-            ending: Vec::new(),
+impl<T: Copy> Fluid<T> {
+    pub(crate) fn new() -> Self {
+        let (solver, bundles, by_kind, ends, started, ending) = Default::default();
+        Fluid { solver, bundles, by_kind, ends, started, ending }
+    }
+
+    /// Starts an activity that would last `work` picoseconds at level one. Kinds are small numbers,
+    /// and activities of one kind must have the same ceiling and demands.
+    #[inline]
+    pub(crate) fn start(
+        &mut self,
+        now: Time,
+        kind: u32,
+        (ceiling, demands): (f64, &[Demand]),
+        work: f64,
+        payload: T,
+    ) {
+        self.started += 1;
+        let member = Member { mark: work, order: self.started, payload };
+        if self.by_kind.len() <= kind as usize {
+            self.by_kind.resize(kind as usize + 1, NONE);
+        }
+        let open = &mut self.by_kind[kind as usize];
+        if *open != NONE {
+            return self.join(now, kind, member);
+        }
+        *open = self.solver.add_flow(ceiling, demands);
+        match self.bundles.get_mut(*open as usize) {
+            Some(old) => {
+                (old.done, old.since, old.level, old.first, old.kind) = (0.0, now, f64::NAN, member, kind)
+            }
+            None => self.bundles.push(Bundle {
+                done: 0.0,
+                since: now,
+                level: f64::NAN,
+                first: member,
+                others: BinaryHeap::new(),
+                kind,
+            }),
         }
     }
-}
 
-impl<T> Fluid<T> {
-    /// Starts an activity that would last `work` picoseconds at level one.
-    #[inline]
-    pub(crate) fn start(&mut self, now: Time, work: f64, ceiling: f64, demands: &[Demand], payload: T) {
-        let id = self.solver.add_flow(ceiling, demands) as usize;
-        self.started += 1;
-        let activity =
-            Activity { work, since: now, level: f64::NAN, order: self.started, payload: Some(payload) };
-        match self.activities.get_mut(id) {
-            Some(slot) => *slot = activity,
-            None => self.activities.push(activity),
+    fn join(&mut self, now: Time, kind: u32, mut member: Member<T>) {
+        let id = self.by_kind[kind as usize];
+        let bundle = &mut self.bundles[id as usize];
+        bundle.advance(now);
+        if bundle.others.is_empty() {
+            // Counting from zero again keeps the precision of a bundle that never empties.
+            bundle.first.mark -= std::mem::take(&mut bundle.done);
         }
+        member.mark += bundle.done;
+        if member > bundle.first {
+            std::mem::swap(&mut member, &mut bundle.first);
+        }
+        bundle.others.push(member);
+        bundle.level = f64::NAN;
+        self.solver.rescale(id, bundle.others.len(), bundle.others.len() + 1);
+    }
+
+    /// Lets the numbers of kinds be given new meanings.
+    pub(crate) fn forget_kinds(&mut self) {
+        self.by_kind.clear();
+    }
+
+    /// How many activities of a kind are under way.
+    #[inline]
+    pub(crate) fn count(&self, kind: u32) -> usize {
+        let bundle = self.by_kind.get(kind as usize).and_then(|&id| self.bundles.get(id as usize));
+        bundle.map_or(0, |bundle| bundle.others.len() + 1)
     }
 
     /// When the next activity ends, if nothing changes from `now` on.
@@ -73,54 +170,79 @@ impl<T> Fluid<T> {
 
     fn update(&mut self, now: Time) {
         self.solver.solve(|id, level| {
-            let activity = &mut self.activities[id as usize];
-            if level != activity.level {
-                (activity.work, activity.since, activity.level) = (activity.work_left(now), now, level);
-                let end = now + Span::from_picos((activity.work / level + 0.5) as u64);
-                self.ends.set(id, end.since_start().as_picos());
+            let bundle = &mut self.bundles[id as usize];
+            if level != bundle.level {
+                bundle.advance(now);
+                bundle.level = level;
+                self.ends.set(id, bundle.end());
             }
         });
     }
 
+    #[inline]
+    fn dissolve(&mut self, id: u32) {
+        self.solver.remove_flow(id);
+        let kind = std::mem::replace(&mut self.bundles[id as usize].kind, NONE);
+        if let Some(open) = self.by_kind.get_mut(kind as usize).filter(|open| **open == id) {
+            *open = NONE;
+        }
+    }
+
     /// Removes the activities that end by `limit`, and hands over their payloads.
     #[inline]
-    pub(crate) fn finish(&mut self, limit: Time, mut done: impl FnMut(T)) {
-        while self.ends.least().is_some_and(|end| end <= limit.since_start().as_picos()) {
+    pub(crate) fn finish(&mut self, now: Time, limit: Time, done: impl FnMut(T)) {
+        let limit = limit.since_start().as_picos();
+        while self.ends.least().is_some_and(|end| end <= limit) {
             let Some(id) = self.ends.pop() else { break };
-            self.ending.push((self.activities[id as usize].order, id));
+            let bundle = &mut self.bundles[id as usize];
+            let before = bundle.others.len() + 1;
+            loop {
+                self.ending.push(bundle.first);
+                let Some(next) = bundle.others.pop() else { break self.dissolve(id) };
+                bundle.first = next;
+                if bundle.end() > limit {
+                    bundle.advance(now);
+                    bundle.level = f64::NAN;
+                    break self.solver.rescale(id, before, bundle.others.len() + 1);
+                }
+            }
         }
         if self.ending.len() > 1 {
             // Ties leave the heap first, last, last but one, and so on: this usually sorts them.
             self.ending[1..].reverse();
-            self.ending.sort_unstable_by_key(|ending| ending.0);
+            self.ending.sort_unstable_by_key(|member| member.order);
         }
-        for (_, id) in self.ending.drain(..) {
-            self.solver.remove_flow(id);
-            done(self.activities[id as usize].payload.take().expect("an activity ends once"));
-        }
+        self.ending.drain(..).map(|member| member.payload).for_each(done);
     }
 
     /// Removes the activities that use a resource, and returns the work left and payload of each.
     pub(crate) fn interrupt(&mut self, now: Time, resource: u32) -> Vec<(f64, T)> {
-        let mut ids: Vec<u32> = self.solver.flows_on(resource).collect();
-        ids.sort_unstable_by_key(|&id| self.activities[id as usize].order);
-        let interrupt = |id| {
-            self.solver.remove_flow(id);
+        let mut members = Vec::new();
+        for id in self.solver.flows_on(resource).collect::<Vec<_>>() {
+            let bundle = &mut self.bundles[id as usize];
+            bundle.advance(now);
+            members
+                .extend(bundle.members().map(|member| Member { mark: member.mark - bundle.done, ..*member }));
+            bundle.others.clear();
             self.ends.remove(id);
-            let activity = &mut self.activities[id as usize];
-            Some((activity.work_left(now), activity.payload.take()?))
-        };
-        ids.into_iter().filter_map(interrupt).collect()
+            self.dissolve(id);
+        }
+        members.sort_unstable_by_key(|member| member.order);
+        members.into_iter().map(|member| (member.mark, member.payload)).collect()
+    }
+
+    fn live(&self) -> impl Iterator<Item = &Bundle<T>> {
+        self.bundles.iter().filter(|bundle| bundle.kind != NONE)
     }
 
     /// The payloads of all activities under way.
     pub(crate) fn payloads(&self) -> impl Iterator<Item = &T> {
-        self.activities.iter().filter_map(|activity| activity.payload.as_ref())
+        self.live().flat_map(Bundle::members).map(|member| &member.payload)
     }
 
     /// Whether some activity makes no progress at all.
     pub(crate) fn is_stalled(&self) -> bool {
-        self.activities.iter().any(|activity| activity.payload.is_some() && activity.level == 0.0)
+        self.live().any(|bundle| bundle.level == 0.0)
     }
 }
 

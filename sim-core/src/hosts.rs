@@ -27,7 +27,7 @@ pub(crate) struct Hosts {
 impl Hosts {
     pub(crate) fn new(topology: Rc<dyn Topology>) -> Self {
         let resources = Resources::new(topology.host_count());
-        Hosts { topology, resources, states: Vec::new(), down: 0, fluid: Fluid::default() }
+        Hosts { topology, resources, states: Vec::new(), down: 0, fluid: Fluid::new() }
     }
 
     #[inline]
@@ -49,7 +49,7 @@ impl Hosts {
     pub(crate) fn has_free_core(&mut self, host: HostId) -> bool {
         let resource = self.resource(host);
         let state = &self.states[resource as usize];
-        state.up && state.pace == 1.0 && self.fluid.solver.flows_on(resource).len() < state.cores as usize
+        state.up && state.pace == 1.0 && self.fluid.count(resource) < state.cores as usize
     }
 
     /// Starts a computation that takes `length` on a free core at the described speed.
@@ -62,7 +62,7 @@ impl Hosts {
     #[inline]
     fn run(&mut self, now: Time, resource: u32, work: f64, target: Target) {
         let pace = self.states[resource as usize].pace;
-        self.fluid.start(now, work, pace, &[Demand { resource, weight: 1.0 }], target);
+        self.fluid.start(now, resource, (pace, &[Demand { resource, weight: 1.0 }]), work, target);
     }
 
     #[inline]
@@ -72,7 +72,7 @@ impl Hosts {
 
     #[inline]
     pub(crate) fn finish(&mut self, now: Time, done: &mut Vec<Target>) {
-        self.fluid.finish(now, |target| done.push(target));
+        self.fluid.finish(now, now, |target| done.push(target));
     }
 
     pub(crate) fn set_pace(&mut self, now: Time, host: HostId, pace: f64) {
@@ -92,7 +92,7 @@ impl Hosts {
     }
 
     pub(crate) fn is_computing(&self, host: HostId) -> bool {
-        self.resources.get(host.0).is_some_and(|resource| self.fluid.solver.flows_on(resource).len() > 0)
+        self.resources.get(host.0).is_some_and(|resource| self.fluid.count(resource) > 0)
     }
 
     pub(crate) fn is_stalled(&self) -> bool {

@@ -235,7 +235,7 @@ impl Solver {
     }
 
     /// The flows that use a resource.
-    pub fn flows_on(&self, resource: u32) -> impl ExactSizeIterator<Item = u32> {
+    pub fn flows_on(&self, resource: u32) -> impl Iterator<Item = u32> {
         self.resources[resource as usize].members.iter().map(|member| member.other)
     }
 
@@ -290,6 +290,24 @@ impl Solver {
         }
         self.edges[id as usize] = edges;
         self.vacant.push(id);
+    }
+
+    /// Makes a flow that stood for `before` equal ones stand for `after`, by scaling its weights.
+    pub fn rescale(&mut self, id: u32, before: usize, after: usize) {
+        let flow = &mut self.flows[id as usize];
+        let (leave, enter) = (Shift::fall(flow, 0.0), Shift::rise(0.0, flow.ceiling));
+        (flow.level, flow.bottleneck, flow.rising) = (flow.ceiling, NONE, true);
+        if !std::mem::replace(&mut flow.listed, true) {
+            self.changed.push(id);
+        }
+        for edge in &mut self.edges[id as usize] {
+            let resource = &mut self.resources[edge.other as usize];
+            resource.shift(self.round, edge.weight, leave);
+            edge.weight = edge.weight / before as f64 * after as f64;
+            resource.members[edge.twin as usize].weight = edge.weight;
+            resource.shift(self.round, edge.weight, enter);
+            self.agenda.note(edge.other, resource, resource.due());
+        }
     }
 
     /// A flow's level at the last [`solve`](Self::solve).

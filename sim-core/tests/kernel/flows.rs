@@ -176,3 +176,14 @@ fn random_traffic_ends_when_a_naive_simulation_says() {
         }
     }
 }
+
+#[test]
+fn twenty_thousand_flows_on_one_route_end_one_by_one() {
+    // Flow k has k bytes, and ends when each of the n has had min(k, its size), at 1 us a byte.
+    let n = 20_000;
+    let transfers: Vec<_> = (1..=n).map(|bytes| (Time::ZERO, 0, 1, bytes)).collect();
+    for (end, k) in transfer_ends(&star(2), &transfers).unwrap().into_iter().zip(1..) {
+        let expected = millis(1) + Span::from_micros(k * (k + 1) / 2 + (n - k) * k);
+        assert!((end.as_secs_f64() / expected.as_secs_f64() - 1.0).abs() < 1e-9, "flow {k}: {end:?}");
+    }
+}

@@ -53,6 +53,14 @@ fn churn(seed: u64, value: fn(&mut SmallRng) -> f64) {
                 let resource = random.random_range(0..capacities.len());
                 capacities[resource] = 2.0 * value(random);
                 solver.set_capacity(resource as u32, capacities[resource]);
+            } else if random.random_ratio(1, 5) && !flows.is_empty() {
+                let (index, before, after) = (
+                    random.random_range(0..flows.len()),
+                    random.random_range(1..3),
+                    random.random_range(1..3),
+                );
+                solver.rescale(ids[index], before, after);
+                flows[index].1.iter_mut().for_each(|demand| demand.weight *= after as f64 / before as f64);
             } else if random.random_range(0..most) < flows.len() {
                 let index = random.random_range(0..flows.len());
                 solver.remove_flow(ids.swap_remove(index));
