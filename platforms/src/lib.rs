@@ -15,6 +15,7 @@ mod cfg;
 pub mod description;
 mod error;
 mod hostfile;
+mod inspect;
 mod machine;
 mod models;
 mod noise;

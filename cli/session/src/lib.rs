@@ -8,7 +8,7 @@ mod session;
 mod summary;
 mod workers;
 
-pub use options::{MOST_RANKS, Options};
+pub use options::{MOST_RANKS, Options, key_and_value};
 pub use output::Output;
 pub use products::Products;
 pub use progress::erase as erase_progress;

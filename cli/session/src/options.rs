@@ -103,7 +103,8 @@ fn size(text: &str) -> maquette_platforms::Result<u64> {
     text.parse().map(maquette_platforms::Bytes::count)
 }
 
-fn key_and_value(text: &str) -> Result<(String, String), String> {
+/// Reads the value of a `--cfg` option.
+pub fn key_and_value(text: &str) -> Result<(String, String), String> {
     let (key, value) =
         text.split_once(':').ok_or("put a colon between key and value, as in smpi/host-speed:1Gf")?;
     Ok((key.trim().to_owned(), value.trim().to_owned()))

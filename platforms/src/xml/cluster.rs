@@ -30,10 +30,9 @@ pub(super) fn sharing(element: Element, attribute: &str) -> Result<Option<Sharin
 pub(super) fn speed(element: Element) -> Result<Speed> {
     let state = element.parse("pstate", |text| whole_number(text.trim_end_matches(".0")))?.unwrap_or(0);
     element.need("speed", |list| {
-        let speeds = list.split(',').map(Speed::parse_or_bare).collect::<Result<Vec<_>>>()?;
         let error =
             || Error::new(format!("there is no speed for power state {state}")).help("states count from 0");
-        speeds.get(state as usize).copied().ok_or_else(error)
+        Speed::parse_or_bare(list.split(',').nth(state as usize).ok_or_else(error)?)
     })
 }
 

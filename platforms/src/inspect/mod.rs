@@ -1,0 +1,29 @@
+//! Showing a platform to people: a summary, one message's arithmetic, and drawings.
+
+mod explain;
+mod figure;
+mod layout;
+mod render;
+mod summary;
+
+use maquette_sim_core::{Link, Sharing};
+
+use crate::{Bandwidth, Seconds};
+
+/// A number with commas between its thousands, and its noun.
+fn count(number: impl Into<u64>, noun: &str) -> String {
+    let digits = number.into().to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let plural = if noun.ends_with("ch") { "es" } else { "s" };
+    format!("{} {noun}{}", groups.join(","), if digits == "1" { "" } else { plural })
+}
+
+fn time(span: maquette_sim_core::Span) -> String {
+    if span.is_zero() { "0s".into() } else { format!("{:.6}", Seconds(span.as_secs_f64())) }
+}
+
+/// A link's bandwidth and latency, and its sharing if that is unusual.
+fn figures(link: Link) -> String {
+    let fatpipe = if link.sharing == Sharing::Fatpipe { " for each transfer" } else { "" };
+    format!("{:.6}{fatpipe}, {}", Bandwidth(link.bandwidth), time(link.latency))
+}
