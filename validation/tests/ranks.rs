@@ -134,8 +134,8 @@ fn standard_streams_belong_to_each_rank() {
 #[test]
 fn clocks_sleeps_and_host_names_are_simulated() {
     let scratch = built("c++", "clocks.cpp", "-std=c++17");
-    for compute in ["none", "measured"] {
-        scratch.run(&format!("maquette run -n 2 --compute {compute} ./program")).success();
+    for options in ["--compute none", "--compute measured", "--compute none --cfg=smpi/wtime:1e-6"] {
+        scratch.run(&format!("maquette run -n 2 {options} ./program")).success();
     }
 }
 

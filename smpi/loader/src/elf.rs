@@ -112,10 +112,11 @@ impl Elf {
 
     /// The name by which other objects ask for this one.
     pub(crate) fn soname(&self) -> &'static [u8] {
-        match self.value(DT_SONAME) {
-            Some(offset) => self.string(offset),
-            None => self.path().file_name().unwrap_or_default().as_bytes(),
-        }
+        self.declared_name().unwrap_or_else(|| self.path().file_name().unwrap_or_default().as_bytes())
+    }
+
+    pub(crate) fn declared_name(&self) -> Option<&'static [u8]> {
+        self.value(DT_SONAME).map(|offset| self.string(offset))
     }
 
     /// Whether this object names `other` as a dependency.

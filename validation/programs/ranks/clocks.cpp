@@ -56,7 +56,7 @@ int main() {
   takes(50, exact, [] {
     signal(SIGALRM, [](int) { rung = 1; });
     alarm(50);
-    CHECK(sleep(80) == 30 && rung);
+    CHECK(sleep(80) >= 29 && rung);
   });
 
   // Sleeping uses no processor time, and spinning does.

@@ -24,7 +24,7 @@ hooks! {
 /// Every run starts on 1 January 2020, so that it can be repeated.
 const EPOCH: Duration = Duration::from_secs(1_577_836_800);
 
-/// Readings closer than this have no real work between them.
+/// Readings closer than this, plus twice what a reading itself takes, have no real work between them.
 const IDLE_GAP: Duration = Duration::from_nanos(250);
 /// So many idle readings in a row are taken for a loop that waits for a deadline.
 const SPIN_READINGS: u32 = 4096;
@@ -40,7 +40,11 @@ pub(super) struct Clock {
     calls: u64,
     /// When the last reading was taken in real time, if threads may need to know.
     taken: Option<Instant>,
+    /// How many readings there have been since the rank last called on the simulation.
+    readings: u32,
     idle_readings: u32,
+    /// What a reading takes, once the rank has made enough of them for it to matter.
+    reading_cost: Option<Duration>,
     spin_start: Duration,
     pub(super) slept: Duration,
 }
@@ -60,7 +64,8 @@ pub(super) fn with_clock<R>(use_clock: impl FnOnce(&mut Clock) -> R) -> R {
 impl Clock {
     /// Notes a reading, and says how much time to skip because the rank only spins.
     fn observe(&mut self, now: Duration, called_simulation: bool) -> Duration {
-        let is_idle = now.saturating_sub(self.last) < IDLE_GAP;
+        self.readings = if called_simulation { 0 } else { self.readings.saturating_add(1) };
+        let is_idle = now.saturating_sub(self.last) < IDLE_GAP + 2 * self.reading_cost.unwrap_or_default();
         // An interrupt makes one gap long, and must not undo the whole count.
         self.idle_readings = match (called_simulation, is_idle) {
             (true, _) => 0,
@@ -76,6 +81,14 @@ impl Clock {
         };
         self.last = now + skip;
         skip
+    }
+
+    /// Whether many readings in a row have seemed to have work between them, which may only be
+    /// because readings are slow.
+    fn is_due_for_calibration(&mut self) -> bool {
+        self.readings == SPIN_READINGS
+            && self.idle_readings < SPIN_READINGS / 2
+            && self.reading_cost.is_none()
     }
 
     /// Threads cannot ask the simulation, so their clock runs on from the last reading in real time.
@@ -115,6 +128,10 @@ pub fn read_clock() -> Duration {
         (clock.calls, clock.taken) = (rank::calls(), threads::ever_started().then(Instant::now))
     });
     sleep::ring_alarm(now + skip);
+    if with_clock(Clock::is_due_for_calibration) {
+        let readings = [(); 8].map(|()| read_clock());
+        with_clock(|clock| clock.reading_cost = readings.windows(2).map(|pair| pair[1] - pair[0]).min());
+    }
     now + skip
 }
 

@@ -107,7 +107,7 @@ fn resolve(name: &CStr, caller: usize) -> Option<CString> {
     } else if name.contains(&b'/') || !caller.elf.has_search_path() {
         return None;
     } else {
-        let is_loaded = catalog::all().iter().any(|object| object.elf.soname() == name);
+        let is_loaded = catalog::all().iter().any(|object| object.elf.declared_name() == Some(name));
         let candidates =
             search_path(caller).into_iter().map(|directory| directory.join(OsStr::from_bytes(name)));
         candidates.filter(|_| !is_loaded).find(|path| path.is_file())?

@@ -114,8 +114,6 @@ fn from_timeval(time: &timeval) -> Option<Duration> {
     )
 }
 
-
-
 extern "C" fn sleep(seconds: c_uint) -> c_uint {
     rest(Duration::from_secs(seconds.into())).as_secs() as c_uint
 }
