@@ -26,14 +26,14 @@ pub(crate) struct Args {
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     /// Run the simulation in gdb
-    #[arg(long, group = "tool")]
+    #[arg(long, group = "launcher")]
     gdb: bool,
-    #[arg(long, group = "tool", hide = true)]
+    #[arg(long, group = "launcher", hide = true)]
     lldb: bool,
-    #[arg(long, group = "tool", hide = true)]
+    #[arg(long, group = "launcher", hide = true)]
     vgdb: bool,
     /// Run the simulation under a command, such as "perf record"
-    #[arg(long, group = "tool", value_name = "COMMAND", allow_hyphen_values = true)]
+    #[arg(long, group = "launcher", value_name = "COMMAND", allow_hyphen_values = true)]
     wrapper: Option<String>,
     #[command(flatten)]
     options: Options,
