@@ -171,6 +171,11 @@ fn a_crash_names_the_rank_and_the_line_and_keeps_the_output() {
 }
 
 #[test]
+fn a_rank_cannot_replace_the_process() {
+    built("cc", "failures.c", "").run("maquette run -n 2 ./program exec").fails_with(&["rank 1 called exec"]);
+}
+
+#[test]
 fn large_frames_fit_and_overflows_are_caught_at_any_scale() {
     let scratch = built("cc", "failures.c", "");
     scratch.run("maquette run -n 2 ./program frame 100000").success();

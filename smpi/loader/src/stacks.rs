@@ -18,7 +18,7 @@ use crate::sys::{self, PAGE};
 const MOST_PROTECTED_GUARDS: usize = 4096;
 /// Linux 6.13 and later can guard pages without splitting the mapping.
 const MADV_GUARD_INSTALL: i32 = 102;
-const WIDE_GUARD: usize = 256 << 20;
+const WIDEST_GUARD: usize = 256 << 20;
 const NARROW_GUARD: usize = 4 * PAGE;
 /// Beyond this, the stacks fit in no cache anyway.
 const MOST_STAGGERED: usize = 16_384;
@@ -47,12 +47,22 @@ fn default_size(ranks: usize) -> usize {
 
 impl Stacks {
     pub(crate) fn new(ranks: usize, size: Option<usize>, executable: bool) -> io::Result<Stacks> {
+        let mut default = default_size(ranks);
+        loop {
+            // Where address space is limited, the default makes do with less.
+            match Stacks::with_size(ranks, size.unwrap_or(default), executable) {
+                Err(_) if size.is_none() && default > default_size(usize::MAX) => default /= 2,
+                result => return result,
+            }
+        }
+    }
+
+    fn with_size(ranks: usize, size: usize, executable: bool) -> io::Result<Stacks> {
         let too_large = || io::Error::from(io::ErrorKind::OutOfMemory);
-        let size = size.unwrap_or(default_size(ranks)).max(SMALLEST);
-        let size = size.checked_next_multiple_of(PAGE).ok_or_else(too_large)?;
+        let size = size.max(SMALLEST).checked_next_multiple_of(PAGE).ok_or_else(too_large)?;
         // A large frame steps over a small guard, so it is wide wherever that costs nothing.
         let few = ranks <= MOST_PROTECTED_GUARDS;
-        let guard = if few { WIDE_GUARD } else { NARROW_GUARD };
+        let guard = if few { size.min(WIDEST_GUARD) } else { NARROW_GUARD };
         // An odd number of pages spreads the stacks over the sets of the processor's address cache.
         let stride = size.checked_add(guard).ok_or_else(too_large)? | PAGE;
         let bytes = stride.checked_mul(ranks).ok_or_else(too_large)?;

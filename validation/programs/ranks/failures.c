@@ -57,6 +57,7 @@ int main(int count, char **values) {
     if (IS("recurse")) recurse(0);
     if (IS("spin")) while (!zero);
     if (IS("compute")) for (puts("\ncomputing");; ) zero += 2;
+    if (IS("exec")) execlp("true", "true", NULL);
     assert(!IS("assert"));
   }
   others();

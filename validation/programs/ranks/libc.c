@@ -106,10 +106,17 @@ static void children(const char *name) {
     CHECK(fscanf(output, "%63s", line) == 1 && strcmp(line, index < 2 ? name : "0") == 0);
   pclose(output);
   CHECK(WEXITSTATUS(system("exit 9")) == 9);
+  FILE *log = fopen("log", "w");
+  fputs("once", log);
+  others();
   int status;
   pid_t child = fork();
+  if (child == 0 && rank == 1) execlp("sh", "sh", "-c", "exit 21", NULL);
   if (child == 0) exit(rank % 100 + 20);
   CHECK(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == rank % 100 + 20);
+  others();
+  struct stat written;
+  CHECK(fclose(log) == 0 && stat("log", &written) == 0 && written.st_size == 4);
 }
 
 static void first_handler(void) { printf("%d second\n", rank); }

@@ -1,5 +1,6 @@
 /* Each rank has its own variables, and MPI finds them while another rank runs.
  * BALLAST sets the size of the globals. With OPEN, the library is opened instead of linked. */
+#define _GNU_SOURCE
 #include "check.h"
 #include <dlfcn.h>
 
@@ -34,6 +35,10 @@ static void use_library(void) {
 #else
   extern int library_value, library_add(int), library_random(void);
   int *value = &library_value;
+  Dl_info place;
+  CHECK(dlsym(RTLD_DEFAULT, "library_value") == value && dlsym(RTLD_NEXT, "library_add") != NULL);
+  CHECK(dlsym(RTLD_NEXT, "absent") == NULL && strstr(dlerror(), "absent") != NULL);
+  CHECK(dladdr(value, &place) && place.dli_saddr == value && strcmp(place.dli_sname, "library_value") == 0);
   CHECK(library_add(rank) == 18 + 4 * rank);
   others();
 #endif

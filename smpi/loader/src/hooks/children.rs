@@ -16,8 +16,14 @@ hooks! {
     c"posix_spawn" => posix_spawn;
     c"posix_spawnp" => posix_spawnp;
     c"__register_atfork" => at_fork [FORK_HANDLERS] if is_program;
-    c"execv" | c"execve" | c"execvp" | c"execvpe" | c"execl" | c"execle" | c"execlp" | c"fexecve"
-        => refuse_exec if execs_without_forking;
+    c"execl" => execl if has_other_ranks;
+    c"execle" => execle if has_other_ranks;
+    c"execlp" => execlp if has_other_ranks;
+    c"execv" => execv if has_other_ranks;
+    c"execve" => execve if has_other_ranks;
+    c"execvp" => execvp if has_other_ranks;
+    c"execvpe" => execvpe if has_other_ranks;
+    c"fexecve" => fexecve if has_other_ranks;
 }
 
 type Handler = Option<extern "C" fn()>;
@@ -41,8 +47,12 @@ extern "C" fn fork() -> pid_t {
     let handlers = FORK_HANDLERS.with(|handlers| handlers.clone());
     handlers.iter().rev().filter_map(|[before, ..]| *before).for_each(|run| run());
     streams::before_child();
-    // SAFETY: the child goes on running this rank's code, and never returns to the simulator.
-    let child = unsafe { libc::fork() };
+    // SAFETY: the child goes on running this rank's code, and never returns to the simulator. When
+    // it exits it flushes every file, so it must not inherit what other ranks have yet to write.
+    let child = unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::fork()
+    };
     if child == 0 {
         IS_CHILD.store(true, Relaxed);
         signals::stand_down();
@@ -83,11 +93,28 @@ macro_rules! spawn {
 spawn!(posix_spawn);
 spawn!(posix_spawnp);
 
-/// A program that never forks can only mean to replace itself, and with it every other rank.
-fn execs_without_forking(_: &crate::catalog::Object) -> bool {
-    let forks = [c"fork", c"vfork", c"_Fork", c"clone", c"daemon", c"forkpty"];
-    crate::start::prepared().ranks > 1 && !forks.into_iter().any(crate::catalog::program_imports)
+fn has_other_ranks(_: &crate::catalog::Object) -> bool {
+    crate::start::prepared().ranks > 1
 }
+
+/// Only a child may replace itself. Some of these take any number of arguments, so they are jumps.
+macro_rules! execs {
+    ($($name:ident)*) => {$(
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                "mov r11, [rip + {is_child}@GOTPCREL]",
+                "cmp byte ptr [r11], 0",
+                "je {refuse}@PLT",
+                "jmp {real}@PLT",
+                is_child = sym IS_CHILD,
+                refuse = sym refuse_exec,
+                real = sym libc::$name,
+            )
+        }
+    )*};
+}
+execs!(execl execle execlp execv execve execvp execvpe fexecve);
 
 extern "C" fn refuse_exec() -> ! {
     crate::rank::fail(&format!(

@@ -1,6 +1,8 @@
 //! A rank's host name and process number.
 
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::io;
+use std::sync::Once;
 
 use libc::pid_t;
 
@@ -58,7 +60,11 @@ extern "C" fn kill(target: pid_t, signal: c_int) -> c_int {
 ///
 /// # Safety
 /// The path must be null or a string.
-unsafe fn open_with<T>(path: *const c_char, open: impl FnOnce(*const c_char) -> T) -> T {
+unsafe fn open_with<T: PartialEq>(
+    path: *const c_char,
+    failure: T,
+    open: impl FnOnce(*const c_char) -> T,
+) -> T {
     // SAFETY: the caller's promise.
     let name = if path.is_null() { &[] } else { unsafe { CStr::from_ptr(path) }.to_bytes() };
     if name == b"/dev/stdin" {
@@ -67,15 +73,25 @@ unsafe fn open_with<T>(path: *const c_char, open: impl FnOnce(*const c_char) -> 
     let own =
         name.strip_prefix(b"/proc/").and_then(|rest| rest.strip_prefix(format!("{}/", getpid()).as_bytes()));
     let translated = own.and_then(|rest| CString::new([b"/proc/self/", rest].concat()).ok());
-    open(translated.as_ref().map_or(path, |translated| translated.as_ptr()))
+    let opened = open(translated.as_ref().map_or(path, |translated| translated.as_ptr()));
+    if opened == failure && io::Error::last_os_error().raw_os_error() == Some(libc::EMFILE) {
+        static NOTE: Once = Once::new();
+        NOTE.call_once(|| {
+            sys::write_error(
+                b"maquette: note: a rank could not open a file, because all ranks share one limit on open \
+                  files. Raise it (ulimit -Hn), or close files before calling MPI.\n",
+            );
+        });
+    }
+    opened
 }
 
 unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: libc::mode_t) -> c_int {
     // SAFETY: the program's arguments. The mode is read only if the flags call for one.
-    unsafe { open_with(path, |path| libc::open(path, flags, mode)) }
+    unsafe { open_with(path, -1, |path| libc::open(path, flags, mode)) }
 }
 
 unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {
     // SAFETY: the program's arguments.
-    unsafe { open_with(path, |path| libc::fopen(path, mode)) }
+    unsafe { open_with(path, std::ptr::null_mut(), |path| libc::fopen(path, mode)) }
 }

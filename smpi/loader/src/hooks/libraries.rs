@@ -1,23 +1,20 @@
-//! Libraries that ranks open while they run, and the unwinder's view of replicas.
+//! Libraries that ranks open while they run.
 
 use std::cell::Cell;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::{self, null_mut};
-use std::sync::OnceLock;
 
 use super::{environment, hooks};
 use crate::catalog::{self, Arguments, Moment, Object};
 use crate::local::RankLocal;
+use crate::rank;
 use crate::start::{self, prepared};
-use crate::{memory, rank, sys};
 
 hooks! {
     c"dlopen" => dlopen [OPENED];
     c"dlclose" => dlclose;
-    c"_dl_find_object" => find_object;
-    c"dl_iterate_phdr" => iterate_objects;
 }
 
 /// The libraries whose constructors the rank has run since it started, in that order.
@@ -142,50 +139,4 @@ fn search_path(object: &Object) -> Vec<PathBuf> {
 /// Other ranks may still use the library. Its destructors run when the rank exits.
 extern "C" fn dlclose() -> c_int {
     0
-}
-
-/// The start of `struct dl_find_object`.
-#[repr(C)]
-struct Found {
-    flags: u64,
-    start: usize,
-    end: usize,
-    link_map: usize,
-    unwind_table: usize,
-}
-
-/// How the unwinder finds a function's tables since glibc 2.35.
-unsafe extern "C" fn find_object(address: usize, found: &mut Found) -> c_int {
-    static REAL: OnceLock<Option<usize>> = OnceLock::new();
-    let Some(real) = *REAL.get_or_init(|| sys::symbol(c"_dl_find_object")) else { return -1 };
-    let original = memory::original(address);
-    // SAFETY: the real function has this signature.
-    let result = unsafe {
-        std::mem::transmute::<usize, extern "C" fn(usize, &mut Found) -> c_int>(real)(original, found)
-    };
-    if result == 0 {
-        for field in [&mut found.start, &mut found.end, &mut found.unwind_table] {
-            *field = field.wrapping_add(address.wrapping_sub(original));
-        }
-    }
-    result
-}
-
-type Visitor = unsafe extern "C" fn(*mut libc::dl_phdr_info, usize, *mut c_void) -> c_int;
-
-/// How it finds them with older libraries.
-unsafe extern "C" fn iterate_objects(visit: Visitor, data: *mut c_void) -> c_int {
-    unsafe extern "C" fn shift(info: *mut libc::dl_phdr_info, size: usize, outer: *mut c_void) -> c_int {
-        // SAFETY: `outer` is the pair below, and the description is ours to change.
-        unsafe {
-            let (visit, data) = *outer.cast::<(Visitor, *mut c_void)>();
-            let headers = (*info).dlpi_phdr as usize;
-            let distance = memory::for_resident(headers).wrapping_sub(headers);
-            (*info).dlpi_addr = (*info).dlpi_addr.wrapping_add(distance as u64);
-            visit(info, size, data)
-        }
-    }
-    let mut outer = (visit, data);
-    // SAFETY: the callback matches its argument.
-    unsafe { libc::dl_iterate_phdr(Some(shift), (&raw mut outer).cast()) }
 }

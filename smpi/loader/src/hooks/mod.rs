@@ -19,6 +19,7 @@ mod scratch;
 pub(crate) mod settings;
 pub(crate) mod sleep;
 pub(crate) mod streams;
+mod symbols;
 pub(crate) mod threads;
 
 use std::ffi::CStr;
@@ -76,6 +77,7 @@ static TABLES: &[&[Hook]] = &[
     settings::HOOKS,
     sleep::HOOKS,
     streams::calls::HOOKS,
+    symbols::HOOKS,
     threads::HOOKS,
 ];
 
@@ -157,6 +159,16 @@ pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, 
     }
     state.extend(streams::input_state());
     Ok(state)
+}
+
+/// The replacement for the shared function at `address`, if it needs no state to be swapped.
+fn stateless_hook(name: &CStr, address: usize, user: &Object) -> Option<usize> {
+    let hook = TABLES
+        .iter()
+        .copied()
+        .flatten()
+        .find(|hook| hook.names.contains(&name) && (hook.applies_to)(user))?;
+    (hook.state.is_empty() && !catalog::in_program(address)).then_some(hook.function as usize)
 }
 
 /// Whether the program brings a function of this name, which then keeps its own state.

@@ -36,9 +36,9 @@ pub(super) struct Replicas {
 /// Chooses the objects to replicate, and sets addresses aside for them.
 pub(super) fn plan(objects: &[&'static Object], ranks: u32) -> Vec<Replicas> {
     // The dynamic linker and debuggers know only the original. The first would bind late calls and
-    // `dlsym` to it, and the second would set breakpoints in it.
+    // these look-ups to it, and the second would set breakpoints in it.
     let bound = std::env::var_os("LD_BIND_NOW").is_some_and(|value| !value.is_empty());
-    let asks_linker = [c"dlsym", c"dlvsym", c"dladdr", c"dladdr1"].into_iter().any(catalog::program_imports);
+    let asks_linker = [c"dlvsym", c"dladdr1"].into_iter().any(catalog::program_imports);
     let patched_code = objects.iter().any(|object| object.elf.has_text_relocations());
     if !bound || asks_linker || patched_code || sys::is_traced() {
         return Vec::new();
