@@ -9,6 +9,11 @@ use maquette_loader::{self as loader, Program};
 use maquette_session::{Driver, OPTIONS_VARIABLE, Options, Session, report};
 use maquette_smpi::Failure;
 
+/// The program has the C library's heap to itself. If we shared it, our options and hash seeds would
+/// move the program's data, and with them its cache misses and its counted time.
+#[global_allocator]
+static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 thread_local! {
     /// Empty on the program's own threads, and once the run is being concluded.
     static SESSION: Cell<Option<&'static Session>> = const { Cell::new(None) };
