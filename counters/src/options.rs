@@ -83,6 +83,9 @@ pub struct Options {
     /// Print counters to this file, not to standard output
     #[arg(long, value_name = "FILE", alias = "hpx:print-counter-destination")]
     pub print_counter_destination: Option<PathBuf>,
+    /// Before the run, print the path of each counter that it has
+    #[arg(long, alias = "hpx:list-counters")]
+    pub list_counters: bool,
     /// Leave out the CSV header
     #[arg(long, alias = "hpx:no-csv-header")]
     pub no_csv_header: bool,

@@ -83,8 +83,9 @@ fn counted_runs_repeat_exactly_even_under_load() {
     assert!(outputs.iter().all(|output| *output == outputs[0]));
 
     // Looking changes nothing.
-    let unwatched = scratch.run("maquette run -n 5 -q --compute counted ./irregular").success().stdout;
-    assert!(unwatched.lines().eq(outputs[0].lines().filter(|line| !line.starts_with('/'))));
+    let unwatched = scratch.run("maquette run -n 5 -q --compute counted ./irregular fixed").success().stdout;
+    let watched = scratch.run(&format!("{line} fixed")).success().stdout;
+    assert!(unwatched.lines().eq(watched.lines().filter(|line| !line.starts_with('/'))));
 }
 
 #[test]
@@ -132,6 +133,18 @@ fn what_cannot_be_counted_fails_before_the_run() {
 
 #[test]
 fn the_listing_tells_what_works() {
+    // Each path that a run lists can be printed.
+    let scratch = scratch("irregular.c");
+    let listed =
+        scratch.run("maquette run -n 2 --compute counted --list-counters irregular.c").success().stdout;
+    let paths: Vec<&str> = listed.lines().filter(|line| line.starts_with('/')).collect();
+    assert!(
+        paths.contains(&"/papi{locality#1/worker-thread#0}/PAPI_L1_DCM") && listed.contains("/links{link#")
+    );
+    let printed = scratch
+        .run(&format!("maquette run -n 2 --print-counter={} irregular.c", paths.join(" --print-counter=")));
+    assert_eq!(printed.success().stdout.lines().count(), listed.lines().count());
+
     let listing = Scratch::default().run("maquette counters --json").success().stdout;
     let listing: Value = serde_json::from_str(&listing).unwrap();
     let event = |name: &str| {

@@ -31,7 +31,8 @@ impl Meters {
     ) -> Result<Meters> {
         let compute = options.compute_on(platform)?;
         if platform.compute.adjustment_file.is_some() {
-            let help = "to speed up part of a program, declare its work with `maquette_work` or `SMPI_SAMPLE_FLOPS`";
+            let help =
+                "to speed up part of a program, declare its work with `maquette_work` or `SMPI_SAMPLE_FLOPS`";
             return Err(Error::new("`smpi/comp-adjustment-file` is not supported").help(help));
         }
         let workers = Workers::new(placement);
@@ -109,7 +110,7 @@ impl Meters {
     }
 
     /// Checks the paths of `--print-counter` and starts sampling them. Call it once, just before the run.
-    pub fn watch(&self, registry: impl FnOnce() -> Registry) -> Result<()> {
+    pub fn watch(&self, registry: impl Fn() -> Registry) -> Result<()> {
         *self.0.printer.borrow_mut() = Printer::start(&self.0.options, registry)?;
         Ok(())
     }

@@ -32,12 +32,18 @@ impl Printer {
     /// Finds the counters that `options` names, if any, and starts sampling them.
     pub(crate) fn start(
         options: &Options,
-        registry: impl FnOnce() -> Registry,
+        registry: impl Fn() -> Registry,
     ) -> Result<Option<Rc<RefCell<Printer>>>> {
         let every = options.print_counter_interval.as_deref().map(interval).transpose();
         let every = every
             .map_err(|error| error.from_origin("--print-counter-interval"))?
             .filter(|span| !span.is_zero());
+        if options.list_counters {
+            let lines: String = registry().list()?.into_iter().map(|path| path + "\n").collect();
+            io::stdout()
+                .write_all(lines.as_bytes())
+                .map_err(|error| cannot_write("standard output", &error))?;
+        }
         if options.paths().next().is_none() {
             if every.is_some() || options.print_counter_destination.is_some() {
                 return Err(

@@ -112,6 +112,27 @@ impl Registry {
         Ok(counters)
     }
 
+    /// The path of each counter that the run has without being asked for a new real event.
+    pub fn list(&self) -> Result<Vec<String>> {
+        let events =
+            self.meters.event_names().into_iter().map(|event| (format!("/papi/{event}"), Scope::Worker));
+        let families = self.families.iter().map(|(family, _)| (family.name.to_owned(), family.scope));
+        let mut paths = Vec::new();
+        for (name, scope) in events.chain(families) {
+            let wildcards: &[&str] = match scope {
+                Scope::Worker => &["locality#*/total", "locality#*/worker-thread#*"],
+                Scope::Locality => &["locality#*/total"],
+                Scope::Link => &["total", "link#*"],
+            };
+            for wildcard in wildcards {
+                let instances = self.instances(scope, Some(wildcard))?;
+                paths.extend(instances.iter().map(|(instance, _)| with_instance(&name, instance)));
+                limit(paths.len())?;
+            }
+        }
+        Ok(paths)
+    }
+
     fn expand(&self, path: &str) -> Result<Vec<Counter>> {
         let name = Name::parse(path)?;
         if name.is("statistics") {

@@ -1,4 +1,5 @@
-/* Work that depends on addresses and on the order of messages: a hard case for repeatable counts. */
+/* Work that depends on the order of messages and, unless there is an argument, on addresses: a hard case for
+ * repeatable counts. */
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     double *table = calloc(N, sizeof *table), sum = 0;
-    uint64_t state = (uintptr_t)table ^ (uintptr_t)&rank;
+    uint64_t state = argc > 1 ? (uintptr_t)rank : (uintptr_t)table ^ (uintptr_t)&rank;
     for (int round = 0; round < 20; round++) {
         for (int i = 0; i < 5000; i++) {
             state = state * 6364136223846793005u + 1442695040888963407u;

@@ -9,10 +9,9 @@ use std::ffi::{CStr, c_char};
 /// # Safety
 /// `text` is null or a C string.
 unsafe fn owned(text: *const c_char) -> String {
-    // SAFETY: the caller vouches for it.
     if text.is_null() {
-        String::new()
-    } else {
-        unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+        return String::new();
     }
+    // SAFETY: the caller vouches for it.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
 }

@@ -28,9 +28,10 @@ pub(super) extern "C" fn maquette_work_seconds(seconds: f64) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn maquette_count(event: *const c_char, amount: i64) {
-    // SAFETY: the program passes a C string.
     declare("maquette_count", &[amount as f64], |_| {
-        Work::new().count(&unsafe { super::owned(event) }, amount as u64)
+        // SAFETY: the program passes a C string.
+        let event = unsafe { super::owned(event) };
+        Work::new().count(&event, amount as u64)
     });
 }
 
