@@ -32,6 +32,13 @@ fn watch(path: &Path) {
     }
 }
 
+/// Makes the next build look again if something has been installed meanwhile.
+fn watch_installed_packages() {
+    for database in ["/var/lib/dpkg/status", "/var/lib/rpm", "/var/lib/pacman/local", "/usr/local/include"] {
+        watch(Path::new(database));
+    }
+}
+
 /// PAPI's prefix, and its `PAPI_VER_CURRENT`.
 fn find_papi() -> Result<(PathBuf, u32), String> {
     let chosen = variable("PAPI_PREFIX");
@@ -56,11 +63,7 @@ fn find_papi() -> Result<(PathBuf, u32), String> {
             return Ok((prefix.clone(), version));
         }
     }
-    // A package manager that installs PAPI later changes one of these.
-    let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
-    for prefix in &prefixes {
-        ["lib", "lib64", &multiarch].iter().for_each(|lib| watch(&prefix.join(lib).join("pkgconfig")));
-    }
+    watch_installed_packages();
     Err(match chosen {
         Some(prefix) => format!("PAPI_PREFIX was {}, which has no include/papi.h", prefix.display()),
         None => "PAPI was not installed".into(),
@@ -108,14 +111,14 @@ fn build_bridge(prefix: &Path, out: &Path) -> Result<Vec<u8>, String> {
 
     let log = out.join("bridge.log");
     fs::write(&log, &output.stderr).map_err(|error| error.to_string())?;
-    let reason = match String::from_utf8_lossy(&output.stderr).contains("Unable to find libclang") {
-        true => "libclang was not installed".to_string(),
-        false => {
-            format!("the bridge to the PAPI in {} did not build (see {})", prefix.display(), log.display())
-        }
+    let reason = if String::from_utf8_lossy(&output.stderr).contains("Unable to find libclang") {
+        watch_installed_packages();
+        "libclang was not installed".to_string()
+    } else {
+        // The log is newer than this run, so the next build tries again.
+        watch(&log);
+        format!("the bridge to the PAPI in {} did not build (see {})", prefix.display(), log.display())
     };
-    // The log is newer than this run, so the next build tries again.
-    watch(&log);
     println!("cargo::warning=building without real PAPI events: {reason}");
     Err(reason)
 }
