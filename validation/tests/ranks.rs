@@ -163,6 +163,11 @@ fn a_crash_names_the_rank_and_the_line_and_keeps_the_output() {
             let outcome = scratch.run(&format!("maquette run -n 3 --stack-size 1MiB ./program {failure}"));
             let outcome = outcome.fails_with(&["rank 2 crashed"]).fails_with(&words);
             assert_eq!(outcome.status, Some(status));
+            assert!(
+                !outcome.stderr.contains("libmpi") && !outcome.stderr.contains("_start"),
+                "{}",
+                outcome.stderr
+            );
             for rank in 0..2 {
                 assert_eq!(lines_of(&outcome.stdout, rank), ["finished a line", "began one"]);
             }

@@ -93,6 +93,11 @@ pub(crate) fn in_program(address: usize) -> bool {
     holding(address).is_some_and(|object| object.role == Role::Program)
 }
 
+/// Whether `address` is in the library that holds this crate.
+pub(crate) fn in_simulator(address: usize) -> bool {
+    holding(address).is_some_and(|object| object.extent.contains(&own_address()))
+}
+
 /// An address in the library that holds this crate.
 pub(crate) fn own_address() -> usize {
     &raw const OBJECTS as usize

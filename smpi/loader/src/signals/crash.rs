@@ -94,11 +94,12 @@ fn give_up() -> ! {
     static IS_REPEATED: AtomicBool = AtomicBool::new(false);
     let signal = SIGNAL.load(Relaxed);
     if !IS_REPEATED.swap(true, Relaxed) {
-        let mut text = std::io::Cursor::new([0; 200]);
+        let mut text = std::io::Cursor::new([0; 256]);
         let rank = memory::resident();
         let _ = writeln!(
             text,
-            "maquette: rank {rank} crashed with signal {signal}, and memory is too damaged to say more"
+            "maquette: rank {rank} crashed with signal {signal}, and memory is too damaged to say more. Some \
+             rank has probably written past the end of an allocation: valgrind can find where."
         );
         sys::write_error(&text.get_ref()[..text.position() as usize]);
         // SAFETY: flushes every open file. If that faults too, the next entry only exits.
@@ -165,15 +166,24 @@ fn report() -> ! {
 fn backtrace(only_program: bool) -> (String, bool) {
     let frames = FRAMES.iter().take(FRAME_COUNT.load(Relaxed)).map(|frame| frame.load(Relaxed) - 1);
     let mut frames: Vec<_> = frames.collect();
+    // The unwinder goes on through the simulator's stack, to the executable's entry point.
+    // SAFETY: a query.
+    let entry = unsafe { libc::getauxval(libc::AT_ENTRY) } as usize;
+    frames.pop_if(|frame| (entry..entry + 64).contains(frame));
     if only_program && let Some(outermost) = frames.iter().rposition(|&frame| catalog::in_program(frame)) {
         frames.truncate(outermost + 1);
         // Of the library frames under the program's, the one that it called says the most.
         let innermost = frames.iter().position(|&frame| catalog::in_program(frame)).unwrap_or(0);
         frames.drain(..innermost.saturating_sub(1));
+        frames.dedup_by(|a, b| catalog::in_simulator(*a) && catalog::in_simulator(*b));
     }
     let (mut text, mut has_lines) = (String::new(), false);
     let runs: Vec<_> = frames.chunk_by(|a, b| a == b).collect();
     for run in runs.iter().take(MOST_FRAMES) {
+        if only_program && catalog::in_simulator(run[0]) {
+            text += "  in Maquette, on behalf of\n";
+            continue;
+        }
         for place in source::places(run[0]) {
             has_lines |= place.has_line();
             let _ = writeln!(text, "  in {}", place.in_full());
