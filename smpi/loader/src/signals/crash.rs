@@ -181,7 +181,7 @@ fn backtrace(only_program: bool) -> (String, bool) {
     let runs: Vec<_> = frames.chunk_by(|a, b| a == b).collect();
     for run in runs.iter().take(MOST_FRAMES) {
         if only_program && catalog::in_simulator(run[0]) {
-            text += "  in Maquette, on behalf of\n";
+            text += "  in the simulator\n";
             continue;
         }
         for place in source::places(run[0]) {
