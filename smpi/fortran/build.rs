@@ -15,12 +15,8 @@ fn main() {
         let parameters = procedure.function.parameters.iter().enumerate();
         let roles: Vec<_> = parameters.map(|(at, parameter)| role(&procedure, at, parameter)).collect();
         let (name, ierror) = (procedure.c_name(), procedure.has_ierror());
-        writeln!(
-            bindings,
-            "Binding {{ name: c\"P{name}\", roles: &[{}], ierror: {ierror} }},",
-            roles.join(", ")
-        )
-        .expect("strings grow");
+        writeln!(bindings, "Binding::new(c\"P{name}\", &[{}], {ierror}),", roles.join(", "))
+            .expect("strings grow");
         for profiling in [false, true] {
             let (symbol, number) = (procedure.specific_name(profiling), 2 * count + usize::from(profiling));
             writeln!(symbols, "entry!({symbol}_, {number});").expect("strings grow");
@@ -40,11 +36,12 @@ fn comparisons() -> String {
     let mut code = String::new();
     for (word, target) in [("eq", "equal"), ("neq", "unequal")] {
         for name in HANDLES.map(|kind| kind.type_name().to_lowercase()) {
+            let classic = format!("__mpi_constants_MOD_{}{word}", &name["mpi_".len()..]);
             let mpich = format!("__mpi_f08_types_MOD_{name}");
             writeln!(
                 code,
                 "export!({target}: {name}_{word}_ {name}_{word}_int_ {name}_{word}_to_ \
-                 {mpich}_{word} {mpich}_f08_{word}_f {mpich}_f_{word}_f08);"
+                 {mpich}_{word} {mpich}_f08_{word}_f {mpich}_f_{word}_f08 {classic});"
             )
             .expect("strings grow");
         }

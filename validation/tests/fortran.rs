@@ -45,3 +45,20 @@ fn a_deadlock_names_the_fortran_line() {
         .write("stuck.f90", format!("use mpi_f08\ncall MPI_Init()\n{receive}\ncall MPI_Finalize()\nend\n"));
     scratch.run("maquette run -n 2 stuck.f90").fails_with(&["MPI_Recv", "stuck.f90:3"]);
 }
+
+#[test]
+fn every_constant_of_mpich_has_its_value() {
+    let scratch = Scratch::default();
+    let shown = scratch.run("mpif90.mpich -show").success().stdout;
+    let folder = shown.split_whitespace().find_map(|word| word.strip_prefix("-I")).unwrap();
+    let header = std::fs::read_to_string(format!("{folder}/mpif.h")).unwrap();
+    let names = header.lines().filter_map(|line| line.trim().strip_prefix("PARAMETER (")?.split('=').next());
+    let prints: Vec<_> = names.map(|name| format!("print *, '{name}', {name}\n")).collect();
+    assert!(prints.len() > 200);
+    scratch.write("values.f90", format!("implicit none\ninclude 'mpif.h'\n{}end\n", prints.concat()));
+    let [theirs, ours] = ["mpif90.mpich", "maquette fc"].map(|compiler| {
+        scratch.run(&format!("{compiler} values.f90 -o values")).success();
+        scratch.run("env ./values").success().stdout
+    });
+    assert_eq!(ours, theirs);
+}

@@ -7,6 +7,7 @@ use maquette_capi::{preset_call_site, refuse_buffer};
 
 use crate::callback::{Callback, Callbacks};
 use crate::entry::Returned;
+use crate::plain::Plain;
 use crate::section::{Descriptor, Remedy, Standin};
 use crate::{procedures, special};
 
@@ -66,9 +67,11 @@ pub(crate) struct Binding {
     /// The C function's name in the profiling interface.
     pub(crate) name: &'static CStr,
     /// One for each of the C function's parameters.
-    pub(crate) roles: &'static [Role],
+    roles: &'static [Role],
     /// Whether `ierror` follows them.
-    pub(crate) ierror: bool,
+    ierror: bool,
+    /// Set if no argument needs more than a load or a comparison, as in all the frequent calls.
+    plain: Option<Plain>,
 }
 
 /// A call's arguments: six saved registers, a gap, the return address, and the rest.
@@ -88,7 +91,7 @@ impl Arguments {
     }
 
     /// # Safety
-    /// The caller must have passed that many.
+    /// The caller must have passed that many, or `index` must be that of a register.
     unsafe fn get(self, index: usize) -> usize {
         // SAFETY: promised here and to `new`.
         unsafe { *self.0.add(if index < 6 { index } else { index + 2 }) }
@@ -145,11 +148,36 @@ struct Translation {
 }
 
 impl Binding {
+    pub(crate) const fn new(name: &'static CStr, roles: &'static [Role], ierror: bool) -> Self {
+        Binding { name, roles, ierror, plain: Plain::of(roles) }
+    }
+
     /// Calls the C function at `target`.
     ///
     /// # Safety
     /// `target` must be the function that `self` names, and `arguments` must fit the roles.
+    #[inline]
     pub(crate) unsafe fn call(&self, target: usize, arguments: Arguments) -> Returned {
+        // SAFETY: promised by the caller.
+        unsafe {
+            if let Some(plain) = self.plain {
+                let count = self.roles.len();
+                let mut words =
+                    std::array::from_fn(|at| if at < count.max(6) { arguments.get(at) } else { 0 });
+                if plain.translate(&mut words) {
+                    let ierror = if self.ierror { arguments.get(count) } else { 0 };
+                    preset_call_site(arguments.site());
+                    return report(invoke(target, words), ierror);
+                }
+            }
+            self.call_slowly(target, arguments)
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::call`].
+    #[inline(never)]
+    unsafe fn call_slowly(&self, target: usize, arguments: Arguments) -> Returned {
         let mut call =
             Translation { given: [0; MOST], passed: [0; MOST], slots: [0; MOST], temporaries: Vec::new() };
         let mut taken = 0;
@@ -179,12 +207,19 @@ impl Binding {
         // SAFETY: as for `before`; `ierror` is an integer unless it was left out.
         unsafe {
             call.after(self.roles);
-            if ierror != 0 {
-                store(ierror, true, returned.integer as isize);
-            }
+            report(returned, ierror)
         }
-        returned
     }
+}
+
+/// # Safety
+/// `ierror` must be the address of an integer, or zero if it was left out.
+unsafe fn report(returned: Returned, ierror: usize) -> Returned {
+    if ierror != 0 {
+        // SAFETY: promised by the caller.
+        unsafe { store(ierror, true, returned.integer as isize) };
+    }
+    returned
 }
 
 /// Calls a C function of MPI. Its parameters are all integers or addresses, and a function ignores

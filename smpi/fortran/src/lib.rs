@@ -10,6 +10,7 @@
 mod call;
 mod callback;
 mod entry;
+mod plain;
 mod procedures;
 mod section;
 mod special;
