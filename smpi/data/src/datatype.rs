@@ -17,6 +17,7 @@ use std::rc::Rc;
 pub use array::{Distribution, Order};
 pub(crate) use predefined::{Kind, Named, Scalar};
 use signature::Signature;
+use walk::Piece;
 pub use walk::Runs;
 
 use crate::Element;
@@ -36,6 +37,7 @@ struct Derived {
     /// In the order of the type map. None is empty.
     parts: Box<[Part]>,
     signature: OnceCell<Signature>,
+    pieces: OnceCell<Box<[Piece]>>,
     contents: OnceCell<Box<Contents>>,
     handle: Cell<i32>,
 }
@@ -56,6 +58,8 @@ struct Part {
 pub(crate) struct Shape {
     pub(crate) size: u64,
     external_size: u64,
+    /// At least as many as the runs of bytes that the data makes.
+    runs: u64,
     lower: i64,
     pub(crate) extent: i64,
     pub(crate) true_lower: i64,
@@ -74,6 +78,7 @@ impl Shape {
     const EMPTY: Shape = Shape {
         size: 0,
         external_size: 0,
+        runs: 0,
         lower: 0,
         extent: 0,
         true_lower: 0,

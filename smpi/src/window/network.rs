@@ -103,8 +103,8 @@ impl Message {
     }
 
     fn transfer(&self, engine: &Engine) -> Transfer {
-        let [from, to] =
-            [self.from, self.to].map(|rank| engine.ranks[self.window.group.member(rank) as usize].host);
+        let host = |rank| engine.ranks[self.window.group.member(rank) as usize].host;
+        let (from, to) = (host(self.from), host(self.to));
         Transfer { message: self.number, since: self.left, from, to, bytes: self.bytes }
     }
 

@@ -1,8 +1,10 @@
 //! Moving data between buffers of any layout.
 
+use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::{Buffer, Storage};
+use crate::Runs;
 
 /// Between two scattered layouts, data goes through this many bytes at a time, so it stays in cache.
 const STAGE: u64 = 32 << 10;
@@ -56,65 +58,89 @@ impl Buffer {
     ///
     /// # Safety
     /// `packed` must be valid for `bytes`.
-    unsafe fn stream<const INWARD: bool>(&self, start: u64, mut packed: *mut u8, bytes: u64) {
+    unsafe fn stream<const INWARD: bool>(&self, start: u64, packed: *mut u8, bytes: u64) {
         let end = self.bytes().min(start.saturating_add(bytes));
         if start >= end || self.is_phantom() {
             return;
         }
-        let mut transfer = |place: *mut u8, length: u64, repeat: u64, stride: i64| {
-            let (length, stride) = (length as usize, stride as isize);
-            // SAFETY: the runs were located, and together they are no longer than `packed`.
-            unsafe {
-                if INWARD {
-                    copy_strided(packed, length as isize, place, stride, length, repeat);
-                } else {
-                    copy_strided(place, stride, packed, length as isize, length, repeat);
-                }
+        let mut stream = Stream::<INWARD>(packed);
+        // SAFETY: every run was located, and together they are no longer than `packed`.
+        unsafe {
+            if let Some(run) = self.run(end) {
+                return stream.run(run.wrapping_add(start as usize), end - start);
             }
-            packed = packed.wrapping_add(length * repeat as usize);
-        };
-        if let Some(run) = self.run(end) {
-            return transfer(run.wrapping_add(start as usize), end - start, 1, 0);
-        }
-        match self.origin() {
-            Some(origin) => self.datatype.for_each_run(start..end, |runs| {
-                transfer(origin.wrapping_offset(runs.offset as isize), runs.length, runs.repeat, runs.stride);
-            }),
-            None => self.datatype.for_each_run(start..end, |runs| {
-                runs.offsets().for_each(|at| transfer(self.locate(at, runs.length), runs.length, 1, 0));
-            }),
+            let Some(origin) = self.origin() else {
+                return self.datatype.for_each_run(start..end, |runs| {
+                    runs.offsets().for_each(|at| stream.run(self.locate(at, runs.length), runs.length));
+                });
+            };
+            let place = |offset: i64| origin.wrapping_offset(offset as isize);
+            if !self.datatype.try_for_each_piece(start..end, move |at, length| stream.run(place(at), length))
+            {
+                self.datatype.for_each_run(start..end, |runs| stream.runs(place(runs.offset), runs));
+            }
         }
     }
 }
 
-/// Copies `repeat` runs of `length` bytes. Common lengths get loops without calls.
+/// A position in packed bytes, which runs are copied to, or from if `INWARD`.
+#[derive(Clone, Copy)]
+struct Stream<const INWARD: bool>(*mut u8);
+
+impl<const INWARD: bool> Stream<INWARD> {
+    /// # Safety
+    /// Both `place` and the stream must be valid for `length` bytes.
+    #[inline(always)]
+    unsafe fn run(&mut self, place: *mut u8, length: u64) {
+        let ((from, to), length) = (if INWARD { (self.0, place) } else { (place, self.0) }, length as usize);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match length {
+                8..=16 => copy_ends::<8>(from, to, length),
+                4..8 => copy_ends::<4>(from, to, length),
+                17..=32 => copy_ends::<16>(from, to, length),
+                2..4 => copy_ends::<2>(from, to, length),
+                1 => to.write(from.read()),
+                _ => ptr::copy(from, to, length),
+            }
+        }
+        self.0 = self.0.wrapping_add(length);
+    }
+
+    /// # Safety
+    /// As for [`Stream::run`], for each of the runs from `first` on.
+    #[inline]
+    unsafe fn runs(&mut self, first: *mut u8, runs: Runs) {
+        let mut stream = *self;
+        macro_rules! each {
+            ($length:expr) => {
+                for index in 0..runs.repeat as isize {
+                    // SAFETY: the caller's promise.
+                    unsafe { stream.run(first.wrapping_offset(index * runs.stride as isize), $length) }
+                }
+            };
+        }
+        // A constant length makes a loop of single moves.
+        match runs.length {
+            4 => each!(4),
+            8 => each!(8),
+            length => each!(length),
+        }
+        *self = stream;
+    }
+}
+
+/// Copies from `N` to `2 * N` bytes without a call, as their first `N` and their last.
 ///
 /// # Safety
-/// Every run on both sides must be valid.
-#[inline]
-unsafe fn copy_strided(
-    from: *const u8,
-    from_stride: isize,
-    to: *mut u8,
-    to_stride: isize,
-    length: usize,
-    repeat: u64,
-) {
-    macro_rules! each {
-        ($length:expr) => {
-            for index in 0..repeat as isize {
-                // SAFETY: the caller vouches for each run.
-                unsafe { ptr::copy(from.offset(index * from_stride), to.offset(index * to_stride), $length) }
-            }
-        };
-    }
-    match length {
-        1 => each!(1),
-        2 => each!(2),
-        4 => each!(4),
-        8 => each!(8),
-        12 => each!(12),
-        16 => each!(16),
-        _ => each!(length),
+/// Both pointers must be valid for `length` bytes.
+#[inline(always)]
+unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, length: usize) {
+    // SAFETY: both ends lie within `length`. They may hold padding, so they are not read as numbers.
+    unsafe {
+        let head = from.cast::<MaybeUninit<[u8; N]>>().read();
+        let tail = from.add(length - N).cast::<MaybeUninit<[u8; N]>>().read();
+        to.cast::<MaybeUninit<[u8; N]>>().write(head);
+        to.add(length - N).cast::<MaybeUninit<[u8; N]>>().write(tail);
     }
 }

@@ -98,6 +98,7 @@ pub(super) fn assemble(given: impl IntoIterator<Item = Part>, bounds: Bounds) ->
         part.before = shape.size;
         shape.size = fit(i128::from(shape.size) + elements * i128::from(old.size))? as u64;
         shape.external_size += elements as u64 * old.external_size;
+        shape.runs += if old.is_run(part.length) { part.repeat } else { elements as u64 * old.runs };
         if parts.is_empty() {
             (shape.true_lower, shape.true_upper, shape.uniform) = (true_lower, true_lower, old.uniform);
         }
@@ -131,6 +132,7 @@ pub(super) fn assemble(given: impl IntoIterator<Item = Part>, bounds: Bounds) ->
         shape,
         parts: parts.into(),
         signature: OnceCell::new(),
+        pieces: OnceCell::new(),
         contents: OnceCell::new(),
         handle: Cell::new(0),
     }))))

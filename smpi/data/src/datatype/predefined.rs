@@ -211,6 +211,7 @@ impl Named {
                 Named::WCHAR => 2,
                 _ => size,
             },
+            runs: 1,
             extent: size as i64,
             true_upper: size as i64,
             alignment: alignment as u8,
@@ -226,6 +227,7 @@ impl Named {
         Shape {
             size: value.size + index.size,
             external_size: value.external_size + index.external_size,
+            runs: 2,
             extent: end.next_multiple_of(alignment) as i64,
             true_upper: end as i64,
             alignment: alignment as u8,

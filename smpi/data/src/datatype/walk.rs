@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Datatype, Kind, Named, Part, Shape};
+use super::{Datatype, Kind, Named, Part, Repr, Shape};
 
 /// `repeat` runs of `length` bytes of data, which start `stride` bytes apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +23,14 @@ impl Runs {
     pub fn offsets(self) -> impl Iterator<Item = i64> {
         (0..self.repeat).map(move |index| step(self.offset, index, self.stride))
     }
+}
+
+/// One run of an element's data.
+pub(super) struct Piece {
+    offset: i64,
+    length: u64,
+    /// The bytes of data in earlier pieces.
+    before: u64,
 }
 
 /// Offsets from `MPI_BOTTOM` are addresses, whose arithmetic wraps.
@@ -129,6 +137,43 @@ impl Datatype {
     #[inline]
     pub fn for_each_run(&self, bytes: Range<u64>, mut visit: impl FnMut(Runs)) {
         self.walk::<false>(bytes, |runs, _| visit(runs));
+    }
+
+    /// The runs of one element, if there are several, yet not many more than its description has parts.
+    fn pieces(&self) -> Option<&[Piece]> {
+        let Repr::Derived(derived) = &self.0 else { return None };
+        let list = || {
+            let (mut pieces, mut before) = (Vec::new(), 0);
+            self.for_each_run(0..self.size(), |runs| {
+                for offset in runs.offsets() {
+                    pieces.push(Piece { offset, length: runs.length, before });
+                    before += runs.length;
+                }
+            });
+            pieces.into()
+        };
+        let few = derived.shape.runs <= 8 * derived.parts.len() as u64 + 16;
+        (few && !derived.shape.contiguous).then(|| &**derived.pieces.get_or_init(list))
+    }
+
+    /// As [`Datatype::for_each_run`], with each run's offset and length. This is several times faster
+    /// for structs and irregular types. For others it does nothing, and says so.
+    #[inline]
+    pub(crate) fn try_for_each_piece(&self, bytes: Range<u64>, mut visit: impl FnMut(i64, u64)) -> bool {
+        let Some(pieces) = self.pieces() else { return false };
+        let (size, extent) = (self.size(), self.extent());
+        let (mut origin, mut left) = (step(0, bytes.start / size, extent), bytes.end - bytes.start);
+        let mut index = pieces.partition_point(|piece| piece.before <= bytes.start % size) - 1;
+        let mut skip = bytes.start % size - pieces[index].before;
+        while left > 0 {
+            let length = (pieces[index].length - skip).min(left);
+            visit(origin.wrapping_add(pieces[index].offset).wrapping_add(skip as i64), length);
+            (left, skip, index) = (left - length, 0, index + 1);
+            if index == pieces.len() {
+                (origin, index) = (origin.wrapping_add(extent), 0);
+            }
+        }
+        true
     }
 
     /// Visits, in order, the basic types of the first `count` elements, each with a number of repeats.
