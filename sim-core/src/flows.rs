@@ -5,8 +5,9 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use crate::fluid::{Fluid, Resources};
+use crate::fluid::Fluid;
 use crate::kernel::Target;
+use crate::resources::Resources;
 use crate::route::Route;
 use crate::solver::Demand;
 use crate::{FlowModel, HostId, Link, LinkId, RunError, Sharing, Span, Time, Topology};

@@ -5,14 +5,19 @@
 //! and a member ends when that count reaches its mark. So a change of rate costs the same for a
 //! thousand of them as for one.
 
+mod crowd;
+
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use self::crowd::{Crowds, Seat};
 use crate::heap::IndexedHeap;
 use crate::solver::{Demand, Solver};
 use crate::{Span, Time};
 
 const NONE: u32 = u32::MAX;
+/// The kind of a bundle that stands for a crowd.
+const CROWD: u32 = u32::MAX - 1;
 
 #[derive(Clone, Copy)]
 struct Member<T> {
@@ -54,6 +59,8 @@ struct Bundle<T> {
     others: BinaryHeap<Member<T>>,
     /// `NONE` once it has ended.
     kind: u32,
+    /// While it is in a crowd, which keeps its time.
+    seat: Option<Box<Seat>>,
 }
 
 impl<T> Bundle<T> {
@@ -86,12 +93,13 @@ pub(crate) struct Fluid<T> {
     ends: IndexedHeap,
     started: u64,
     ending: Vec<Member<T>>,
+    crowds: Crowds,
 }
 
 impl<T: Copy> Fluid<T> {
     pub(crate) fn new() -> Self {
-        let (solver, bundles, by_kind, ends, started, ending) = Default::default();
-        Fluid { solver, bundles, by_kind, ends, started, ending }
+        let (solver, bundles, by_kind, ends, started, ending, crowds) = Default::default();
+        Fluid { solver, bundles, by_kind, ends, started, ending, crowds }
     }
 
     /// Starts an activity that would last `work` picoseconds at level one. Kinds are small numbers,
@@ -110,28 +118,31 @@ impl<T: Copy> Fluid<T> {
         if self.by_kind.len() <= kind as usize {
             self.by_kind.resize(kind as usize + 1, NONE);
         }
-        let open = &mut self.by_kind[kind as usize];
-        if *open != NONE {
-            return self.join(now, kind, member);
+        if self.by_kind[kind as usize] == NONE {
+            self.by_kind[kind as usize] = self.open(now, kind, (ceiling, demands), member);
+        } else {
+            self.join(now, kind, member);
         }
-        *open = self.solver.add_flow(ceiling, demands);
-        match self.bundles.get_mut(*open as usize) {
+    }
+
+    #[inline]
+    fn open(&mut self, now: Time, kind: u32, (ceiling, demands): (f64, &[Demand]), first: Member<T>) -> u32 {
+        let id = self.solver.add_flow(ceiling, demands);
+        let (done, since, level, seat) = (0.0, now, f64::NAN, None);
+        match self.bundles.get_mut(id as usize) {
             Some(old) => {
-                (old.done, old.since, old.level, old.first, old.kind) = (0.0, now, f64::NAN, member, kind)
+                (old.done, old.since, old.level, old.first, old.kind) = (done, since, level, first, kind)
             }
-            None => self.bundles.push(Bundle {
-                done: 0.0,
-                since: now,
-                level: f64::NAN,
-                first: member,
-                others: BinaryHeap::new(),
-                kind,
-            }),
+            None => {
+                self.bundles.push(Bundle { done, since, level, first, others: BinaryHeap::new(), kind, seat })
+            }
         }
+        id
     }
 
     fn join(&mut self, now: Time, kind: u32, mut member: Member<T>) {
         let id = self.by_kind[kind as usize];
+        self.leave_crowd(now, id);
         let bundle = &mut self.bundles[id as usize];
         bundle.advance(now);
         if bundle.others.is_empty() {
@@ -169,13 +180,30 @@ impl<T: Copy> Fluid<T> {
     }
 
     fn update(&mut self, now: Time) {
+        self.solve(now);
+        if self.crowds.need_review() {
+            self.review_crowds(now);
+        }
+        self.crowds.swayed.clear();
+    }
+
+    #[inline]
+    fn solve(&mut self, now: Time) {
+        if !self.crowds.stale.is_empty() {
+            self.refresh_crowds(now);
+        }
         self.solver.solve(|id, level| {
             let bundle = &mut self.bundles[id as usize];
-            if level != bundle.level {
-                bundle.advance(now);
-                bundle.level = level;
-                self.ends.set(id, bundle.end());
+            if bundle.kind == CROWD {
+                self.crowds.moved.push(id);
+            } else if bundle.seat.is_some() || level == bundle.level {
+                return;
+            } else if !bundle.level.is_nan() {
+                self.crowds.swayed.push(id);
             }
+            bundle.advance(now);
+            bundle.level = level;
+            self.ends.set(id, bundle.end());
         });
     }
 
@@ -195,6 +223,10 @@ impl<T: Copy> Fluid<T> {
         while self.ends.least().is_some_and(|end| end <= limit) {
             let Some(id) = self.ends.pop() else { break };
             let bundle = &mut self.bundles[id as usize];
+            if bundle.kind == CROWD {
+                self.release_due(now, id, limit);
+                continue;
+            }
             let before = bundle.others.len() + 1;
             loop {
                 self.ending.push(bundle.first);
@@ -217,6 +249,7 @@ impl<T: Copy> Fluid<T> {
 
     /// Removes the activities that use a resource, and returns the work left and payload of each.
     pub(crate) fn interrupt(&mut self, now: Time, resource: u32) -> Vec<(f64, T)> {
+        self.disperse_all(now);
         let mut members = Vec::new();
         for id in self.solver.flows_on(resource).collect::<Vec<_>>() {
             let bundle = &mut self.bundles[id as usize];
@@ -232,7 +265,7 @@ impl<T: Copy> Fluid<T> {
     }
 
     fn live(&self) -> impl Iterator<Item = &Bundle<T>> {
-        self.bundles.iter().filter(|bundle| bundle.kind != NONE)
+        self.bundles.iter().filter(|bundle| bundle.kind < CROWD)
     }
 
     /// The payloads of all activities under way.
@@ -243,42 +276,5 @@ impl<T: Copy> Fluid<T> {
     /// Whether some activity makes no progress at all.
     pub(crate) fn is_stalled(&self) -> bool {
         self.live().any(|bundle| bundle.level == 0.0)
-    }
-}
-
-const PAGE: usize = 256;
-
-/// The solver's resource for each host or link, made at first use. Numbers may be sparse, so the
-/// table comes in pages.
-pub(crate) struct Resources {
-    /// For each page of numbers, an index into `pages`. The first page stays empty.
-    directory: Vec<u32>,
-    /// Resources plus one, or zero.
-    pages: Vec<[u32; PAGE]>,
-}
-
-impl Resources {
-    pub(crate) fn new(count: u32) -> Self {
-        Resources { directory: vec![0; (count as usize).div_ceil(PAGE)], pages: vec![[0; PAGE]] }
-    }
-
-    #[inline]
-    pub(crate) fn get(&self, index: u32) -> Option<u32> {
-        self.pages[self.directory[index as usize / PAGE] as usize][index as usize % PAGE].checked_sub(1)
-    }
-
-    #[inline]
-    pub(crate) fn get_or_insert(&mut self, index: u32, make: impl FnOnce() -> u32) -> u32 {
-        self.get(index).unwrap_or_else(|| self.insert(index, make()))
-    }
-
-    fn insert(&mut self, index: u32, resource: u32) -> u32 {
-        let page = &mut self.directory[index as usize / PAGE];
-        if *page == 0 {
-            *page = self.pages.len() as u32;
-            self.pages.push([0; PAGE]);
-        }
-        self.pages[*page as usize][index as usize % PAGE] = resource + 1;
-        resource
     }
 }

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use crate::fluid::{Fluid, Resources};
+use crate::fluid::Fluid;
 use crate::kernel::Target;
+use crate::resources::Resources;
 use crate::solver::Demand;
 use crate::{HostId, Span, Time, Topology};
 

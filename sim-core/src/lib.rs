@@ -38,6 +38,7 @@ mod model;
 mod observer;
 mod process;
 mod queue;
+mod resources;
 mod route;
 mod scheduler;
 mod simulation;

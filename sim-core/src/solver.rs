@@ -51,6 +51,8 @@ struct Flow {
     /// Listed in `Solver::changed`.
     listed: bool,
     live: bool,
+    /// Reported by `Solver::take_crowded_out` if one of its resources fills.
+    reservation: bool,
 }
 
 struct Resource {
@@ -205,6 +207,7 @@ pub struct Solver {
     resources: Vec<Resource>,
     agenda: Agenda,
     changed: Vec<u32>,
+    crowded_out: Vec<u32>,
     round: u64,
 }
 
@@ -243,8 +246,15 @@ impl Solver {
     /// numbered from zero, and the numbers of removed ones are used again.
     #[inline]
     pub fn add_flow(&mut self, ceiling: f64, demands: &[Demand]) -> u32 {
-        let flow =
-            Flow { level: ceiling, ceiling, bottleneck: NONE, rising: true, listed: false, live: true };
+        let flow = Flow {
+            level: ceiling,
+            ceiling,
+            bottleneck: NONE,
+            rising: true,
+            listed: false,
+            live: true,
+            reservation: false,
+        };
         let id = self.vacant.pop().unwrap_or_else(|| {
             self.flows.push(flow);
             self.edges.push(Vec::with_capacity(demands.len()));
@@ -313,6 +323,37 @@ impl Solver {
     /// A flow's level at the last [`solve`](Self::solve).
     pub fn level(&self, flow: u32) -> f64 {
         self.flows[flow as usize].level
+    }
+
+    /// The resource that holds a flow below its ceiling.
+    pub(crate) fn bottleneck(&self, flow: u32) -> Option<u32> {
+        Some(self.flows[flow as usize].bottleneck).filter(|&resource| resource != NONE)
+    }
+
+    pub(crate) fn ceiling(&self, flow: u32) -> f64 {
+        self.flows[flow as usize].ceiling
+    }
+
+    pub(crate) fn demands(&self, flow: u32) -> impl Iterator<Item = Demand> {
+        self.edges[flow as usize].iter().map(|edge| Demand { resource: edge.other, weight: edge.weight })
+    }
+
+    /// Whether a resource would not be full with `factor` times its load, and `more`.
+    pub(crate) fn has_room(&self, resource: u32, factor: f64, more: f64) -> bool {
+        let resource = &self.resources[resource as usize];
+        resource.load * factor + more < resource.capacity
+    }
+
+    /// Replaces a flow by another with the same number, which may be a mere reservation.
+    pub(crate) fn reshape(&mut self, id: u32, ceiling: f64, demands: &[Demand], reservation: bool) {
+        self.remove_flow(id);
+        assert_eq!(self.add_flow(ceiling, demands), id, "the last number freed is the first used again");
+        self.flows[id as usize].reservation = reservation;
+    }
+
+    /// A reservation on a resource that has filled.
+    pub(crate) fn take_crowded_out(&mut self) -> Option<u32> {
+        self.crowded_out.pop()
     }
 
     /// Whether the levels are up to date.
@@ -446,6 +487,9 @@ impl Solver {
             }
             load += member.weight * flow.level;
             holds |= flow.bottleneck == id;
+            if flow.reservation {
+                self.crowded_out.push(member.other);
+            }
         }
         let resource = &mut self.resources[id as usize];
         // The fresh sum also discards the rounding that increments have left in the load.

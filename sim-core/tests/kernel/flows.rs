@@ -155,6 +155,28 @@ fn naive_ends(machine: &Listed, transfers: &[(Time, u32, u32, u64)]) -> Vec<f64>
     ends
 }
 
+fn assert_ends_as_naive(seed: u64, machine: Listed, transfers: &[(Time, u32, u32, u64)]) {
+    let expected = naive_ends(&machine, transfers);
+    let simulation = Simulation::new(Rc::new(machine.clone()), NetworkModel::default());
+    // A change that changes nothing makes the kernel take its flows apart, and put them together again.
+    schedule(&simulation, millis(10 * seed), Change::LinkBandwidth(LinkId(0), machine.links[0].bandwidth));
+    for (end, expected) in transfer_ends(&simulation, transfers).unwrap().iter().zip(expected) {
+        assert!((end.as_secs_f64() - expected).abs() < 1e-9, "seed {seed}: {end:?} is not {expected}");
+    }
+}
+
+fn random_transfers(random: &mut SmallRng, count: u32, sources: u32) -> Vec<(Time, u32, u32, u64)> {
+    let transfer = |_| {
+        (
+            millis(random.random_range(0..count.into())),
+            random.random_range(0..sources),
+            127,
+            random.random_range(1..5000),
+        )
+    };
+    (0..count).map(transfer).collect()
+}
+
 #[test]
 fn random_traffic_ends_when_a_naive_simulation_says() {
     for seed in 0..60 {
@@ -163,27 +185,53 @@ fn random_traffic_ends_when_a_naive_simulation_says() {
             (0..8).map(|_| shared(random.random_range(1e5..1e6), random.random_range(0..900))).collect();
         let route = |from| {
             let first = random.random_range(0..8);
-            ((from, 63), (0..8).filter(|&link| link == first || random.random_ratio(1, 4)).collect())
+            ((from, 127), (0..8).filter(|&link| link == first || random.random_ratio(1, 4)).collect())
         };
         let machine = Listed { links, routes: (0..12).map(route).collect() };
-        let transfer = |_| {
-            (millis(random.random_range(0..40)), random.random_range(0..12), 63, random.random_range(1..5000))
+        assert_ends_as_naive(seed, machine, &random_transfers(random, 40, 12));
+    }
+}
+
+/// Most sources cross one or both of two trunks, and each also uses two of forty small links, so
+/// that crowds form, move between trunks, and lose their reservations.
+#[test]
+fn crowded_trunks_end_when_a_naive_simulation_says() {
+    for seed in 0..24 {
+        let random = &mut SmallRng::seed_from_u64(seed);
+        let slowest = [3e4, 2e5, 1e6][seed as usize % 3];
+        let link = |index| {
+            shared(
+                if index < 2 { random.random_range(4e5..6e5) } else { random.random_range(slowest..2e6) },
+                100,
+            )
         };
-        let transfers: Vec<_> = (0..40).map(transfer).collect();
-        let expected = naive_ends(&machine, &transfers);
-        for (end, expected) in ends(machine, NetworkModel::default(), &transfers).iter().zip(expected) {
-            assert!((end.as_secs_f64() - expected).abs() < 1e-9, "seed {seed}: {end:?} is not {expected}");
-        }
+        let links = (0..42).map(link).collect();
+        let route = |from| {
+            let trunks = [&[0][..], &[0, 1], &[0, 1], &[0, 1], &[1], &[]]
+                [random.random_range(0..3 + seed as usize % 4)];
+            ((from, 127), [trunks, &[random.random_range(2..22), random.random_range(22..42)]].concat())
+        };
+        let machine = Listed { links, routes: (0..100).map(route).collect() };
+        assert_ends_as_naive(seed, machine, &random_transfers(random, 140, 100));
+    }
+}
+
+/// Flow k has k bytes, and ends when each of the n has had that many or all its own, at 1 us a byte.
+fn assert_flows_end_one_by_one(source: fn(u64) -> u32) {
+    let n = 20_000;
+    let transfers: Vec<_> = (1..=n).map(|bytes| (Time::ZERO, source(bytes), 0, bytes)).collect();
+    for (end, k) in transfer_ends(&star(20_001), &transfers).unwrap().into_iter().zip(1..) {
+        let expected = millis(1) + Span::from_micros(k * (k + 1) / 2 + (n - k) * k);
+        assert!((end.as_secs_f64() / expected.as_secs_f64() - 1.0).abs() < 1e-9, "flow {k}: {end:?}");
     }
 }
 
 #[test]
 fn twenty_thousand_flows_on_one_route_end_one_by_one() {
-    // Flow k has k bytes, and ends when each of the n has had min(k, its size), at 1 us a byte.
-    let n = 20_000;
-    let transfers: Vec<_> = (1..=n).map(|bytes| (Time::ZERO, 0, 1, bytes)).collect();
-    for (end, k) in transfer_ends(&star(2), &transfers).unwrap().into_iter().zip(1..) {
-        let expected = millis(1) + Span::from_micros(k * (k + 1) / 2 + (n - k) * k);
-        assert!((end.as_secs_f64() / expected.as_secs_f64() - 1.0).abs() < 1e-9, "flow {k}: {end:?}");
-    }
+    assert_flows_end_one_by_one(|_| 1);
+}
+
+#[test]
+fn twenty_thousand_flows_into_one_host_end_one_by_one() {
+    assert_flows_end_one_by_one(|flow| flow as u32);
 }

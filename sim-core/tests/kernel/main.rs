@@ -56,7 +56,7 @@ struct Listed {
 
 impl Topology for Listed {
     fn host_count(&self) -> u32 {
-        64
+        128
     }
     fn link_count(&self) -> u32 {
         self.links.len() as u32
