@@ -36,12 +36,18 @@ const RUNTIMES: [&str; 11] = [
 pub(crate) fn command(program: &Path, toolkit: &Toolkit) -> Result<Command> {
     let mut search_path =
         joined([toolkit.library_dir().into(), env::var_os("LD_LIBRARY_PATH").unwrap_or_default()]);
-    let tools = check(program, toolkit, &mut search_path)?;
+    let elf = Elf::read(program)?;
+    let tools = check(program, &elf, toolkit, &mut search_path)?;
     // Our library must come before the C library, whose start-up it replaces, but after any PMPI tool.
     let preloaded = env::var_os("LD_PRELOAD").into_iter().chain(tools.into_iter().map(OsString::from));
     let mut command = Command::new(runnable(program));
     command.env("LD_PRELOAD", joined(preloaded.chain([toolkit.library().into()])));
     command.env("LD_LIBRARY_PATH", search_path);
+    if elf.needed.iter().any(|library| stem(library) == "libasan") {
+        // Switching ranks copies globals with the sanitizer's red zones, and it cannot see what ranks still hold.
+        let ours = "verify_asan_link_order=0:replace_intrin=0:detect_leaks=0";
+        command.env("ASAN_OPTIONS", joined([ours.into(), env::var_os("ASAN_OPTIONS").unwrap_or_default()]));
+    }
     Ok(command)
 }
 
@@ -77,9 +83,8 @@ fn other_mpi(library: &str) -> Option<&'static str> {
 }
 
 /// Returns the PMPI tools that the program is linked with, in its own order, and completes `search_path`.
-fn check(program: &Path, toolkit: &Toolkit, search_path: &mut OsString) -> Result<Vec<String>> {
+fn check(program: &Path, elf: &Elf, toolkit: &Toolkit, search_path: &mut OsString) -> Result<Vec<String>> {
     let name = program.display();
-    let elf = Elf::read(program)?;
     let refuse_other = |library: &str| match other_mpi(library) {
         Some(mpi) => bail!(
             "{name} was built for {mpi} (it needs {library}), and Maquette runs programs built for MPICH\n{REBUILD}"
@@ -87,7 +92,7 @@ fn check(program: &Path, toolkit: &Toolkit, search_path: &mut OsString) -> Resul
         None => Ok(()),
     };
     elf.needed.iter().try_for_each(|library| refuse_other(library))?;
-    let Some(interpreter) = elf.interpreter else {
+    let Some(interpreter) = &elf.interpreter else {
         ensure!(elf.needed.is_empty(), "{name} is a shared library, not a program");
         bail!("{name} is linked statically, so its MPI cannot be replaced\n{REBUILD}");
     };
@@ -99,7 +104,7 @@ fn check(program: &Path, toolkit: &Toolkit, search_path: &mut OsString) -> Resul
     let mut tools = Vec::new();
     let unknown = |library: &str| !is_mpich(library) && !RUNTIMES.contains(&stem(library));
     if elf.needed.iter().any(|library| unknown(library)) {
-        let mut linker = Command::new(&interpreter);
+        let mut linker = Command::new(interpreter);
         linker
             .arg(runnable(program))
             .env("LD_TRACE_LOADED_OBJECTS", "1")

@@ -155,3 +155,15 @@ fn unfit_executables_are_refused_with_the_cause() {
     Outcome::of(scratch.command("maquette fc sum.f90").env("MAQUETTE_FC", "absent-fortran"))
         .fails_with(&["absent-fortran", "Install gfortran"]);
 }
+
+#[test]
+fn the_address_sanitizer_finds_a_rank_s_overflow_and_nothing_else() {
+    let scratch = scratch();
+    scratch.run("maquette cc -fsanitize=address sum.c -o sum").success();
+    assert_sums(&scratch, "./sum");
+    let source = fs::read_to_string(scratch.path("sum.c")).unwrap();
+    scratch.write("over.c", source.replace("return", "int two[2]; two[rank] = 1; return"));
+    scratch.run("maquette cc -fsanitize=address over.c -o over").success();
+    scratch.run("maquette run -n 2 ./over").success();
+    scratch.run("maquette run -n 3 ./over").fails_with(&["stack-buffer-overflow", "over.c:12"]);
+}
