@@ -9,6 +9,7 @@ mod platform;
 mod run;
 mod score;
 mod smpirun;
+mod task_graph;
 mod toolkit;
 mod wrappers;
 

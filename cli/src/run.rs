@@ -14,6 +14,9 @@ use maquette_session::{OPTIONS_VARIABLE, Options};
 use crate::compile::{self, Language};
 use crate::{executable, toolkit};
 
+/// Names the library to which programs annotated with Intel's ITT report.
+const ITT_COLLECTOR: &str = "INTEL_LIBITTNOTIFY64";
+
 const EXAMPLES: &str = "Examples:
   maquette run -n 16 ring.c
   maquette run -n 1024 --platform cluster.yaml --summary out.json ./solver input.dat
@@ -22,7 +25,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// An executable, or a C, C++ or Fortran source file to compile first; then its arguments
+    /// An executable, a C, C++ or Fortran source file, or a task graph (YAML or DOT); then its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     /// Run the simulation in gdb
@@ -53,8 +56,15 @@ impl Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let toolkit = toolkit::unpack()?;
     let name = Path::new(&args.command[0]);
+    if maquette_tasks::Graph::is_named(name) {
+        anyhow::ensure!(
+            args.command.len() == 1,
+            "a task graph takes no arguments: put options before its name"
+        );
+        return crate::task_graph::run(name, args.options);
+    }
+    let toolkit = toolkit::unpack()?;
     let options = &args.options.counters;
     let platform =
         || maquette_platforms::load(args.options.platform.as_deref(), args.options.ranks, &args.options.cfg);
@@ -76,6 +86,9 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let options = serde_json::to_string(&args.options).context("the paths in options must be UTF-8")?;
     let prepare = |command: &mut Command| {
         command.envs(direct.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        if env::var_os(ITT_COLLECTOR).is_none() {
+            command.env(ITT_COLLECTOR, toolkit.library());
+        }
         // Ranks share the bound symbols; binding them lazily would be work for each.
         command.env("LD_BIND_NOW", "1").env(OPTIONS_VARIABLE, &options).args(&args.command[1..]);
     };

@@ -42,3 +42,4 @@ pub use source::{Source, load};
 pub use suggest::{nearest, suggest};
 pub use text::read_text;
 pub use units::{Bandwidth, Bytes, Fraction, Frequency, Seconds, Speed};
+pub use yaml::YamlFile;

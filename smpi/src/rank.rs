@@ -3,7 +3,7 @@
 use std::cell::RefMut;
 
 use maquette_data::{Group, Result};
-use maquette_sim_core::{Event, HostId, RegionKind, Span, Time};
+use maquette_sim_core::{Event, HostId, Place, RegionKind, Span, Time};
 
 use crate::engine::{Engine, Occupation};
 use crate::{Call, Comm, Context, Failure, Job};
@@ -65,6 +65,11 @@ impl Rank {
     #[inline]
     pub(crate) fn engine(&self) -> RefMut<'_, Engine> {
         self.job.engine()
+    }
+
+    /// The task of this rank that is running, as tools know it.
+    pub fn place(&self) -> Place {
+        self.engine().place(self.index)
     }
 
     /// Tells the tools, if there are any, of something that the running task of this rank does.

@@ -65,23 +65,28 @@ impl Tasks {
         let work = async move {
             let code = body(tasks.clone());
             let value = if direct { tasks.region(&name, code).await } else { code.await };
-            let origin = tasks.origin();
-            tasks.send_parcel(home, reply_bytes, None, move |runtime| {
-                promise.fulfil(runtime, value, origin);
-                if !runtime.state().continuations.is_empty() {
-                    let ready = std::mem::take(&mut runtime.state().continuations);
-                    runtime.start(home, Spawn::named(HANDLER).priority(Priority::High), |tasks| async move {
-                        tasks.0.state().continuations.extend(ready);
-                        tasks.run_continuations().await;
-                    });
-                }
-            });
+            tasks.set_remote(home, reply_bytes, promise, value);
         };
         let key = self.0.create(locality, how, Box::pin(work));
         self.send_parcel(locality, bytes, Some(key), move |runtime| {
             runtime.enqueue(&mut runtime.state(), key, false)
         });
         future
+    }
+
+    /// Gives a promise its value when a parcel of that size has reached a locality.
+    pub(crate) fn set_remote<T: 'static>(&self, home: u32, bytes: u64, promise: Promise<T>, value: T) {
+        let origin = self.origin();
+        self.send_parcel(home, bytes, None, move |runtime| {
+            promise.fulfil(runtime, value, origin);
+            if !runtime.state().continuations.is_empty() {
+                let ready = std::mem::take(&mut runtime.state().continuations);
+                runtime.start(home, Spawn::named(HANDLER).priority(Priority::High), |tasks| async move {
+                    tasks.0.state().continuations.extend(ready);
+                    tasks.run_continuations().await;
+                });
+            }
+        });
     }
 
     /// Sends a parcel, for the task `key` if it starts one, and calls `arrived` at the other end.

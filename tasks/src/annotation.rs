@@ -32,6 +32,12 @@ impl Tasks {
         self.task().name = name;
     }
 
+    /// Names the next task that this one creates, in place of the name that its creation gives. This
+    /// is for constructs that have no room for a name, such as OpenMP's.
+    pub fn name_next(&self, name: impl Into<Name>) {
+        self.task().next_name = Some(name.into());
+    }
+
     /// Reports a value to the tools.
     pub fn sample(&self, name: &str, value: f64) {
         self.emit(Event::Sample { name, value });

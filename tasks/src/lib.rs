@@ -23,6 +23,7 @@ mod action;
 mod annotation;
 mod carrier;
 mod future;
+mod graph;
 mod launcher;
 mod locality;
 mod runtime;
@@ -31,6 +32,7 @@ mod spawn;
 
 pub use action::Action;
 pub use future::{Future, Promise};
+pub use graph::Graph;
 pub use launcher::{LaunchError, Launcher, Run};
 pub use locality::{LocalityStats, WorkerStats};
 pub use maquette_sim_core::{Span, Time};

@@ -70,6 +70,8 @@ pub(crate) enum Stage {
 pub(crate) struct Task {
     pub(crate) place: Place,
     pub(crate) name: Name,
+    /// The name of the next task that it creates.
+    pub(crate) next_name: Option<Name>,
     pub(crate) priority: Priority,
     pub(crate) hint: Option<u32>,
     pub(crate) stage: Stage,

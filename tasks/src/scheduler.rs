@@ -11,7 +11,8 @@ pub use shared::SharedQueue;
 pub use stealing::{RandomStealing, WorkStealing};
 
 /// How urgent a task is. These are HPX's priorities.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Priority {
     /// Runs only when nothing else can.
     Low,

@@ -78,15 +78,17 @@ impl Runtime {
     pub(crate) fn create(&self, locality: u32, how: Spawn, body: Body) -> usize {
         self.check_worker(locality, how.worker);
         let (state, kernel) = (&mut *self.state(), &self.0.kernel);
+        let name = self.0.current.get().and_then(|key| state.tasks[key].next_name.take()).unwrap_or(how.name);
         let parent = self.0.current.get().map(|key| &state.tasks[key]);
         let inherited =
             parent.map(|parent| parent.priority).filter(|&priority| priority == Priority::HighRecursive);
         let child = kernel.observers().new_tasks(1);
         let creator = parent.map_or(Place { locality, ..Place::default() }, |parent| parent.place);
-        kernel.emit(creator, Event::New { child, name: &how.name, locality });
+        kernel.emit(creator, Event::New { child, name: &name, locality });
         let task = Task {
             place: Place { locality, task: child, ..Place::default() },
-            name: how.name,
+            name,
+            next_name: None,
             priority: how.priority.or(inherited).unwrap_or_default(),
             hint: how.worker,
             stage: Stage::Created,

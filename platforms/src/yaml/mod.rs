@@ -1,10 +1,12 @@
 //! YAML files: text to a tree of bounded size, the tree to typed data, and back.
 
+mod file;
 mod locate;
 mod parse;
 mod typed;
 mod write;
 
+pub use file::YamlFile;
 pub(crate) use locate::locate;
 pub(crate) use parse::parse;
 pub(crate) use typed::typed;

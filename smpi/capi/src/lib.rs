@@ -27,6 +27,7 @@
 #![allow(unsafe_code, reason = "this crate is the C boundary")]
 #![allow(clippy::too_many_arguments, reason = "MPI fixes the parameter lists")]
 
+mod annotation;
 mod argument;
 mod attribute;
 mod caller;

@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char};
 
 /// # Safety
 /// `text` is null or a C string.
-unsafe fn owned(text: *const c_char) -> String {
+pub(crate) unsafe fn owned(text: *const c_char) -> String {
     if text.is_null() {
         return String::new();
     }
