@@ -35,12 +35,12 @@ fn random_datatypes_have_mpichs_bounds_contents_and_data() {
 fn operations_take_their_closed_form_times() {
     // The latency, a megabyte on the network, the storage latency and a megabyte on storage.
     let (l, m, s, d) = (10.0, 1000.0, 100.0, 10_000.0);
-    // The other ranks reach each fence first, but rank 0 hears from rank 2 in the barrier's second
-    // round, and that must wait for rank 2's own first round.
     let expected = BTreeMap::from([
+        // A barrier of four ranks has two rounds.
         ("fence", 2.0 * l),
+        // The others' barrier messages are there by the time that the put has arrived.
         ("put-fence", l + m),
-        // The two share the target's link.
+        // The two share the target's link, and then rank 2's barrier message must travel.
         ("two-puts-fence", l + 2.0 * m + l),
         ("get-fence", l + l + m),
         ("start", l),

@@ -109,10 +109,12 @@ fn consult(me: &Caller, kind: ObjectKind, object: Handle, error: &Error) -> Opti
     }
 }
 
-fn invoke(function: Option<Function>, object: Handle, mut code: i32) {
+/// Gives the code as the handler left it, which is what MPICH's calls return.
+fn invoke(function: Option<Function>, object: Handle, mut code: i32) -> i32 {
     if let Some(function) = function {
         function(&mut object.0.into(), &mut code);
     }
+    code
 }
 
 /// Passes a call's error to the right handler, and gives the code to return.
@@ -133,8 +135,7 @@ pub(crate) fn raise(visit: Visit, subject: Subject, error: Error) -> i32 {
     me.rare().codes.latest = Some(Error::with_code(code, format!("{}: {error}", me.rank().call().name)));
     // The handler runs as the program's own code, so that it may communicate, exit or jump away.
     drop(visit);
-    invoke(function, object, code);
-    code
+    invoke(function, object, code)
 }
 
 fn create(me: &Caller, kind: ObjectKind, function: Arg<Pointer>, handler: Out<Handle>) -> Result<()> {
