@@ -118,7 +118,8 @@ impl Effect {
     pub(super) fn apply(self, window: &Rc<Shared>, state: &mut State, origin: u32, target: u32) {
         let Access { data, op, result, expected } = &self.access;
         let finalized = |rank| window.job.engine().rank(window.group.member(rank)).finalized;
-        if !finalized(target) && !(self.borrows && finalized(origin)) {
+        let memory_is_gone = finalized(target) || (self.borrows && finalized(origin));
+        if !memory_is_gone {
             let applies = expected.is_none_or(|expected| word(&self.target) == expected);
             // The result is stored now and not when the reply arrives: the origin may not look before.
             if let Some(result) = result {

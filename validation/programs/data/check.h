@@ -8,7 +8,8 @@
 static int rank, size;
 
 #define CHECK(condition) \
-    ((condition) ? (void)0 : (fprintf(stderr, "line %d, rank %d: %s\n", __LINE__, rank, #condition), (void)MPI_Abort(MPI_COMM_WORLD, 1)))
+    ((condition) ? (void)0 \
+        : (fprintf(stderr, "line %d, rank %d: %s\n", __LINE__, rank, #condition), (void)MPI_Abort(MPI_COMM_WORLD, 1)))
 
 static void start(void) {
     MPI_Init(NULL, NULL);
@@ -22,5 +23,6 @@ static inline int class_of(int code) {
 }
 
 static inline void pause_for(double seconds) {
-    nanosleep(&(struct timespec){0, (long)(seconds * 1e9 + 0.5)}, NULL);
+    struct timespec span = {0, (long)(seconds * 1e9 + 0.5)};
+    nanosleep(&span, NULL);
 }

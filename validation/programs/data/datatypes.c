@@ -28,7 +28,8 @@ static MPI_Datatype random_type(int depth) {
     case 3: MPI_Type_indexed(count, lengths, places, old[0], &new); break;
     case 4: MPI_Type_create_hindexed_block(count, lengths[0], bytes, old[0], &new); break;
     case 5: MPI_Type_create_resized(old[0], places[0], 1 + below(40), &new); break;
-    case 6: MPI_Type_create_subarray(2, sizes, lengths, (int[]){abs(places[0]), abs(places[1])}, order, old[0], &new); break;
+    case 6: MPI_Type_create_subarray(2, sizes, lengths, (int[]){abs(places[0]), abs(places[1])}, order,
+        old[0], &new); break;
     case 7:
         MPI_Type_create_darray(4, below(4), 2, (int[]){5, 7}, (int[]){MPI_DISTRIBUTE_BLOCK, MPI_DISTRIBUTE_CYCLIC},
                                (int[]){MPI_DISTRIBUTE_DFLT_DARG, lengths[0]}, (int[]){2, 2}, order, old[0], &new);
@@ -59,9 +60,11 @@ int main(void) {
         printf("%d: combiner %d (", round, combiner);
         for (int i = 0; i < lengths[0]; i++) printf("%d ", integers[i]);
         for (int i = 0; i < lengths[1]; i++) printf("%ldB ", (long)addresses[i]);
-        printf("%d types), bounds %ld %ld, true %ld %ld", lengths[2], (long)lower, (long)extent, (long)true_lower, (long)true_extent);
+        printf("%d types), bounds %ld %ld, true %ld %ld", lengths[2], (long)lower, (long)extent,
+            (long)true_lower, (long)true_extent);
         unsigned hash = 0;
-        if (labs(true_lower) + true_extent + extent < ROOM) MPI_Pack(memory + ROOM, 2, type, packed, ROOM, &bytes, MPI_COMM_WORLD);
+        if (labs(true_lower) + true_extent + extent < ROOM) MPI_Pack(memory + ROOM, 2, type, packed, ROOM,
+            &bytes, MPI_COMM_WORLD);
         for (int i = 0; i < bytes; i++) hash = 31 * hash + packed[i];
         printf(", %d bytes with hash %x\n", bytes, hash);
         for (int i = 0; i < lengths[2] && round % 3 > 0; i++) MPI_Type_free(&parts[i]);

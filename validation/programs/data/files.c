@@ -79,7 +79,8 @@ static void errors(void) {
     MPI_File file;
     MPI_Comm world = MPI_COMM_WORLD;
     CHECK(class_of(MPI_File_open(world, "missing", MPI_MODE_RDONLY, MPI_INFO_NULL, &file)) == MPI_ERR_NO_SUCH_FILE);
-    CHECK(class_of(MPI_File_open(world, "ordered", MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_WRONLY, MPI_INFO_NULL, &file)) == MPI_ERR_FILE_EXISTS);
+    CHECK(class_of(MPI_File_open(world, "ordered", MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_WRONLY,
+        MPI_INFO_NULL, &file)) == MPI_ERR_FILE_EXISTS);
     MPI_File_open(world, "ordered", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
     CHECK(class_of(MPI_File_write(file, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE)) == MPI_ERR_READ_ONLY);
     MPI_File_create_errhandler(forgive, &lenient);

@@ -39,7 +39,8 @@ static void one_sided(const char *name) {
 static void shift(int count, MPI_Datatype type) {
     char *memory = calloc(2, 4 << 20);
     MPI_Type_commit(&type);
-    REPEAT MPI_Sendrecv(memory, count, type, next, 0, memory + (4 << 20), count, type, previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    REPEAT MPI_Sendrecv(memory, count, type, next, 0, memory + (4 << 20), count, type, previous, 0,
+        MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 /* Writes and reads a matrix of 1,024 columns, dealt in strips. */
@@ -48,9 +49,11 @@ static void strips(void) {
     double *strip = calloc(width * repeats, sizeof(double));
     MPI_Datatype type;
     MPI_File file;
-    MPI_Type_create_subarray(2, (int[]){repeats, 1024}, (int[]){repeats, width}, (int[]){0, rank * width}, MPI_ORDER_C, MPI_DOUBLE, &type);
+    MPI_Type_create_subarray(2, (int[]){repeats, 1024}, (int[]){repeats, width}, (int[]){0, rank * width},
+        MPI_ORDER_C, MPI_DOUBLE, &type);
     MPI_Type_commit(&type);
-    CHECK(!MPI_File_open(MPI_COMM_WORLD, "strips.dat", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file));
+    CHECK(!MPI_File_open(MPI_COMM_WORLD, "strips.dat",
+        MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file));
     MPI_File_set_view(file, 0, MPI_DOUBLE, type, "native", MPI_INFO_NULL);
     MPI_File_write_all(file, strip, width * repeats, MPI_DOUBLE, MPI_STATUS_IGNORE);
     MPI_File_read_at_all(file, 0, strip, width * repeats, MPI_DOUBLE, MPI_STATUS_IGNORE);
@@ -66,7 +69,8 @@ int main(int argc, char **argv) {
         MPI_Type_vector(65536, 1, 4, MPI_DOUBLE, &type);
         shift(1, type);
     } else if (!strcmp(argv[1], "struct")) {
-        MPI_Type_create_struct(3, (int[]){1, 3, 2}, (MPI_Aint[]){0, 8, 40}, (MPI_Datatype[]){MPI_INT, MPI_DOUBLE, MPI_SHORT}, &type);
+        MPI_Type_create_struct(3, (int[]){1, 3, 2}, (MPI_Aint[]){0, 8, 40},
+            (MPI_Datatype[]){MPI_INT, MPI_DOUBLE, MPI_SHORT}, &type);
         shift(20000, type);
     } else if (!strcmp(argv[1], "strips")) {
         strips();

@@ -69,7 +69,8 @@ static void scattered_variables(void) {
         MPI_Win_attach(dynamic, variables[i], sizeof(long));
         MPI_Get_address(variables[i], &own[i]);
     }
-    MPI_Sendrecv(own, 3, MPI_AINT, (rank + size - 1) % size, 0, theirs, 3, MPI_AINT, next, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(own, 3, MPI_AINT, (rank + size - 1) % size, 0, theirs, 3, MPI_AINT, next, 0,
+        MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Type_create_hindexed_block(3, 1, theirs, MPI_LONG, &all);
     MPI_Type_commit(&all);
     MPI_Win_fence(0, dynamic);
