@@ -15,4 +15,4 @@ pub use findings::{Finding, read_findings};
 pub use per_worker::PerWorker;
 pub use plugin::{Plugin, PluginError};
 pub use score::{Line, Score, Standard, Verdict};
-pub use timers::{Timer, Timers};
+pub use timers::{Counts, Timer, Timers};

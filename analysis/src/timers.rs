@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::rc::Rc;
 
-use maquette_sim_core::{Event, Observer, Place, Span, TaskId, Time};
+use maquette_sim_core::{Count, Event, Observer, Place, Span, TaskId, Time};
 use rustc_hash::FxHashMap;
 
 use crate::names::{Name, Names};
+
+const COUNT_WIDTH: usize = 14;
 
 /// What all the tasks or regions of one name came to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +36,22 @@ impl Timer {
     }
 }
 
+/// What all the tasks or regions of one name counted of one event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// With the regions inside. A region inside one of the same name counts once.
+    pub inclusive: u64,
+    /// Without the regions inside.
+    pub exclusive: u64,
+}
+
+/// Adds to the counts of the event in `column`.
+fn add_counts(counts: &mut Vec<Counts>, column: usize, inclusive: u64, exclusive: u64) {
+    counts.resize(counts.len().max(column + 1), Counts::default());
+    counts[column].inclusive = counts[column].inclusive.saturating_add(inclusive);
+    counts[column].exclusive = counts[column].exclusive.saturating_add(exclusive);
+}
+
 /// A name under its ancestors' names.
 pub(crate) struct Node {
     pub(crate) name: Name,
@@ -53,6 +72,7 @@ struct Frame {
     node: usize,
     at_entry: Clocks,
     inner: Span,
+    counts: Vec<Counts>,
 }
 
 struct Live {
@@ -74,6 +94,10 @@ pub struct Timers {
     /// How many tasks of one name were created by tasks of another.
     pub(crate) edges: BTreeMap<(Name, Name), u64>,
     pub(crate) by_name: BTreeMap<Name, Timer>,
+    /// The name and source of each event seen so far.
+    events: Vec<(Rc<str>, &'static str)>,
+    /// For each name, the counts in the order of `events`.
+    counts: FxHashMap<Name, Vec<Counts>>,
     children: FxHashMap<(Option<usize>, Name), usize>,
     live: FxHashMap<TaskId, Live>,
     /// How many frames of a name each task has open.
@@ -83,8 +107,11 @@ pub struct Timers {
 impl Timers {
     /// Each name's timer, the largest inclusive time first.
     pub fn table(&self) -> Vec<(&str, Timer)> {
-        let mut rows: Vec<_> =
-            self.by_name.iter().map(|(&name, &timer)| (self.names.text(name), timer)).collect();
+        self.sorted().into_iter().map(|(name, timer)| (self.names.text(name), timer)).collect()
+    }
+
+    fn sorted(&self) -> Vec<(Name, Timer)> {
+        let mut rows: Vec<_> = self.by_name.iter().map(|(&name, &timer)| (name, timer)).collect();
         rows.sort_by_key(|row| std::cmp::Reverse(row.1.inclusive));
         rows
     }
@@ -92,6 +119,17 @@ impl Timers {
     /// One name's timer.
     pub fn timer(&self, name: &str) -> Option<Timer> {
         self.table().into_iter().find(|row| row.0 == name).map(|row| row.1)
+    }
+
+    /// What the tasks or regions of one name counted of an event, if any burst counted it.
+    pub fn counts(&self, name: &str, event: &str) -> Option<Counts> {
+        let column = self.events.iter().position(|(known, _)| **known == *event)?;
+        let name = self.by_name.keys().find(|&&known| self.names.text(known) == name)?;
+        Some(self.counts_at(*name, column))
+    }
+
+    fn counts_at(&self, name: Name, column: usize) -> Counts {
+        self.counts.get(&name).and_then(|counts| counts.get(column)).copied().unwrap_or_default()
     }
 
     /// Recursion goes back to the ancestor of the same name, which keeps the tree small.
@@ -127,6 +165,7 @@ impl Timers {
             node: self.node(parent.map(|parent| parent.0), name),
             at_entry: Clocks::default(),
             inner: Span::ZERO,
+            counts: Vec::new(),
         };
         self.count_frame(task, name);
         self.live.insert(
@@ -137,16 +176,26 @@ impl Timers {
 
     fn close_frame(&mut self, task: TaskId) {
         let Some(live) = self.live.get_mut(&task) else { return };
-        let Some(Frame { node, at_entry, inner }) = live.frames.pop() else { return };
+        let Some(Frame { node, at_entry, inner, counts }) = live.frames.pop() else { return };
         let (now, name) = (live.clocks, self.nodes[node].name);
         let active = now.active - at_entry.active;
         match (live.frames.last_mut(), live.parent) {
-            (Some(outer), _) => outer.inner += active,
+            (Some(outer), _) => {
+                outer.inner += active;
+                (0..)
+                    .zip(&counts)
+                    .for_each(|(column, it)| add_counts(&mut outer.counts, column, it.inclusive, 0));
+            }
             (None, Some((_, parent))) => *self.edges.entry((parent, name)).or_default() += 1,
             (None, None) => {}
         }
         let mut timer = Timer { calls: 1, exclusive: active - inner, ..Timer::default() };
-        if self.uncount_frame(task, name) {
+        let is_outermost = self.uncount_frame(task, name);
+        for (column, it) in counts.iter().enumerate() {
+            let inclusive = if is_outermost { it.inclusive } else { 0 };
+            add_counts(self.counts.entry(name).or_default(), column, inclusive, it.exclusive);
+        }
+        if is_outermost {
             (timer.inclusive, timer.suspended) = (active, now.suspended - at_entry.suspended);
             timer.yields = now.yields - at_entry.yields;
         }
@@ -189,7 +238,8 @@ impl Observer for Timers {
             Event::Enter { name, .. } => {
                 let (outer, at_entry) = (live.frames.last().map(|frame| frame.node), live.clocks);
                 let name = self.names.number(name);
-                let frame = Frame { node: self.node(outer, name), at_entry, inner: Span::ZERO };
+                let frame =
+                    Frame { node: self.node(outer, name), at_entry, inner: Span::ZERO, counts: Vec::new() };
                 self.count_frame(task, name);
                 self.live.entry(task).and_modify(|live| live.frames.push(frame));
             }
@@ -202,6 +252,17 @@ impl Observer for Timers {
                 self.count_frame(task, name);
                 self.live.entry(task).and_modify(|live| live.frames[0].node = node);
             }
+            Event::Counted { counts } => {
+                let Some(frame) = live.frames.last_mut() else { return };
+                for Count { name, source, value } in counts {
+                    let column = self.events.iter().position(|known| known.0 == *name && known.1 == *source);
+                    let column = column.unwrap_or_else(|| {
+                        self.events.push((name.clone(), source));
+                        self.events.len() - 1
+                    });
+                    add_counts(&mut frame.counts, column, *value, *value);
+                }
+            }
             Event::Leave if live.frames.len() > 1 => self.close_frame(task),
             Event::Stop => self.stop(task),
             _ => {}
@@ -212,20 +273,26 @@ impl Observer for Timers {
 /// The table, with the names last so that long ones do no harm.
 impl fmt::Display for Timers {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
+        write!(
             out,
-            "{:>10} {:>10} {:>10} {:>10} {:>10}  name",
+            "{:>10} {:>10} {:>10} {:>10} {:>10}",
             "calls", "yields", "inclusive", "exclusive", "suspended"
         )?;
-        self.table().into_iter().try_for_each(
-            |(name, Timer { calls, yields, inclusive, exclusive, suspended })| {
-                let name: String =
-                    name.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
-                writeln!(
-                    out,
-                    "{calls:>10} {yields:>10} {inclusive:>10} {exclusive:>10} {suspended:>10}  {name}"
-                )
-            },
-        )
+        let headings: Vec<String> =
+            self.events.iter().map(|(name, source)| format!("{name} ({source})")).collect();
+        let width = |heading: &String| heading.len().max(COUNT_WIDTH);
+        for heading in &headings {
+            write!(out, "  {heading:>0$} {1:>COUNT_WIDTH$}", width(heading), "exclusive")?;
+        }
+        writeln!(out, "  name")?;
+        for (name, Timer { calls, yields, inclusive, exclusive, suspended }) in self.sorted() {
+            write!(out, "{calls:>10} {yields:>10} {inclusive:>10} {exclusive:>10} {suspended:>10}")?;
+            for (column, heading) in headings.iter().enumerate() {
+                let Counts { inclusive, exclusive } = self.counts_at(name, column);
+                write!(out, "  {inclusive:>0$} {exclusive:>COUNT_WIDTH$}", width(heading))?;
+            }
+            writeln!(out, "  {}", self.names.text(name).replace(char::is_control, " "))?;
+        }
+        Ok(())
     }
 }

@@ -20,6 +20,13 @@ pub enum Program {
     Declaring,
 }
 
+impl Program {
+    /// The kind of the executable that is running.
+    pub fn running() -> Program {
+        if emulation::is_present() { Program::Instrumented } else { Program::Plain }
+    }
+}
+
 /// An event that this run can count.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Event {
@@ -80,7 +87,7 @@ impl serde::Serialize for Marks {
 /// Splits `real::NAME`, `emulated::NAME` or `declared::NAME`.
 pub(crate) fn split_source(name: &str) -> (Option<Source>, &str) {
     let sources = [Source::Real, Source::Emulated, Source::Declared];
-    let split = |source| Some((Some(source), strip_word(name, &format!("{}::", Marks::from(source)))?));
+    let split = |source: Source| Some((Some(source), strip_word(name, source.name())?.strip_prefix("::")?));
     sources.into_iter().find_map(split).unwrap_or((None, name))
 }
 
@@ -110,10 +117,7 @@ impl Sources {
         if let (Some(prefix), Some(insist)) = (prefix, self.insist)
             && prefix != insist
         {
-            return Err(Error::new(format!(
-                "`{written}` contradicts `--counter-source {}`",
-                Marks::from(insist)
-            )));
+            return Err(Error::new(format!("`{written}` contradicts `--counter-source {}`", insist.name())));
         }
         let is_preset = preset_index(name).is_some();
         let name = if is_preset { name.to_ascii_uppercase() } else { name.to_owned() };

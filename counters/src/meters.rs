@@ -2,13 +2,14 @@
 
 mod sampling;
 mod set_up;
+mod threads;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use maquette_emulation::{self as emulation, Emulator};
 use maquette_platforms::{Platform, Processor};
-use maquette_sim_core::{Kernel, Span, Time};
+use maquette_sim_core::{Count, Event, Kernel, Place, Span, TaskId, Time};
 use rustc_hash::FxHashMap;
 
 use crate::event::Sources;
@@ -20,10 +21,12 @@ use crate::workers::Workers;
 use crate::{Compute, EventId, Marks, Options, Report, Result, Work};
 
 pub use sampling::{Samples, Trip};
+pub use threads::Thread;
 
 /// The burst timers and counters of all workers. Clones share them.
 ///
-/// A plain MPI rank has one worker, whose number is the rank. Only one burst is open at a time.
+/// Methods take a rank, and act for the worker and the task that the kernel says are running. A plain MPI
+/// rank has one of each. Only one burst is open at a time.
 #[derive(Clone)]
 pub struct Meters(Rc<Shared>);
 
@@ -40,6 +43,9 @@ struct Shared {
     sources: Sources,
     state: RefCell<State>,
     kernel: OnceCell<Kernel>,
+    /// The task of rank 0, where each rank is one task.
+    first_task: Cell<TaskId>,
+    thread_id: Cell<Option<fn() -> u64>>,
     printer: RefCell<Option<Rc<RefCell<Printer>>>>,
 }
 
@@ -55,68 +61,116 @@ struct State {
     wants_emulator: bool,
     wants_caches: bool,
     finished: bool,
-    /// The workers that are in a sampled trip of a loop: how deeply, and their computation so far.
-    sampling: FxHashMap<u32, (u32, Span)>,
+    followed: FxHashMap<Thread, threads::Followed>,
+    /// The worker and the thread of the latest burst.
+    running: (u32, Thread),
+    /// Room for what tools are told.
+    counts: Vec<Count>,
     /// When each worker's latest burst started and how long it takes, in picoseconds, until the worker goes on.
     under_way: Vec<(u64, u64)>,
 }
 
 impl Meters {
-    /// Starts a burst: `worker` is about to run the program's own code.
+    /// Starts a burst: `rank` is about to run the program's own code.
     #[inline]
-    pub fn resume(&self, worker: u32) {
+    pub fn resume(&self, rank: u32) {
         if self.0.counting.get() {
-            self.start_counting(worker);
+            self.start_counting(rank);
         }
         if let Some(stopwatch) = self.0.stopwatch.get() {
             stopwatch.start();
         }
     }
 
-    /// Ends the burst, and returns how long it takes on a free core of the worker's host.
+    /// Ends the burst, and returns how long it takes on a free core of the rank's host.
     #[inline]
-    pub fn pause(&self, worker: u32) -> Span {
+    pub fn pause(&self, rank: u32) -> Span {
         let measured = self.0.stopwatch.get().map_or(0.0, |stopwatch| stopwatch.stop() * 1e-9);
         if self.0.counting.get() {
-            return self.stop_counting(worker, measured);
+            return self.stop_counting(rank, measured);
         }
-        if measured == 0.0 { Span::ZERO } else { self.scale(worker, measured) }
+        if measured == 0.0 { Span::ZERO } else { self.scale(rank, measured) }
     }
 
-    /// How long something that took `seconds` on this machine takes on a worker's host.
+    /// How long something that took `seconds` on this machine takes on a rank's host.
     #[inline]
-    pub fn scale(&self, worker: u32, seconds: f64) -> Span {
+    pub fn scale(&self, rank: u32, seconds: f64) -> Span {
         if Span::from_secs_f64(seconds) < self.0.platform.compute.threshold {
             return Span::ZERO;
         }
-        Span::from_secs_f64(seconds * self.0.real_speed / self.speed(worker))
+        Span::from_secs_f64(seconds * self.0.real_speed / self.speed(rank))
     }
 
-    fn start_counting(&self, worker: u32) {
-        let state = &mut *self.0.state.borrow_mut();
+    fn place(&self, rank: u32) -> Place {
+        let acting = self.0.kernel.get().and_then(|kernel| kernel.observers().acting());
+        let task = TaskId(self.0.first_task.get().0 + u64::from(rank));
+        acting.filter(|place| place.locality == rank).unwrap_or(Place {
+            locality: rank,
+            task,
+            ..Place::default()
+        })
+    }
+
+    fn worker(&self, rank: u32) -> u32 {
+        self.0.workers.of_rank(rank).start + self.place(rank).worker
+    }
+
+    /// Has the running worker count what the user and the running thread ask for, and returns that worker.
+    fn open(&self, state: &mut State, rank: u32) -> u32 {
+        let (worker, thread) = (self.worker(rank), self.thread(rank));
+        state.running = (worker, thread);
+        state.tally.count_also(worker, state.followed.get(&thread).map_or(&[], |followed| &followed.events));
         state.settle(worker);
+        worker
+    }
+
+    /// Passes on the counts that the tally has just added, and notes that they take `span`.
+    fn close(&self, state: &mut State, span: Span) -> Span {
+        let (worker, thread) = state.running;
+        if let Some(followed) = state.followed.get_mut(&thread) {
+            followed.spent += span;
+            for &id in state.tally.active(worker) {
+                let total = followed.totals.entry(id).or_default();
+                *total = total.saturating_add(state.tally.latest(id, worker));
+            }
+        }
+        let Some(kernel) = self.0.kernel.get() else { return span };
+        state.under_way[worker as usize] = (kernel.now().since_start().as_picos(), span.as_picos());
+        if kernel.observers().any() {
+            state.counts.clear();
+            state.counts.extend(state.tally.latest_counts(worker));
+            if state.counts.iter().any(|count| count.value > 0) {
+                kernel.emit(self.place(thread.rank), Event::Counted { counts: &state.counts });
+            }
+        }
+        span
+    }
+
+    fn start_counting(&self, rank: u32) {
+        let state = &mut *self.0.state.borrow_mut();
+        let worker = self.open(state, rank);
         if let Some(emulator) = &mut state.emulator {
             emulator.resume(worker);
         }
         state.tally.begin(worker);
     }
 
-    fn stop_counting(&self, worker: u32, measured: f64) -> Span {
+    fn stop_counting(&self, rank: u32, measured: f64) -> Span {
         let state = &mut *self.0.state.borrow_mut();
+        let (worker, thread) = state.running;
         state.tally.end(worker);
         let burst = state.emulator.as_mut().map(Emulator::pause);
         state.tally.add_emulated(worker, burst.as_ref().map(|burst| &burst.counts));
+        let is_sampled = || state.followed.get(&thread).is_some_and(|followed| followed.trips > 0);
         let span = match (self.0.compute, burst) {
             // As in SimGrid, `smpi/simulate-computation:no` leaves sampled loops measured.
-            (Compute::None, _)
-                if self.0.options.compute.is_none() && state.sampling.contains_key(&worker) =>
-            {
-                self.scale(worker, measured)
+            (Compute::None, _) if self.0.options.compute.is_none() && is_sampled() => {
+                self.scale(rank, measured)
             }
             (Compute::None, _) => Span::ZERO,
             (Compute::Measured, burst) => {
                 let span =
-                    self.scale(worker, measured - burst.map_or(0.0, |burst| burst.own_time.as_secs_f64()));
+                    self.scale(rank, measured - burst.map_or(0.0, |burst| burst.own_time.as_secs_f64()));
                 state.emulator.iter_mut().for_each(|emulator| emulator.measured(span.as_secs_f64()));
                 span
             }
@@ -124,47 +178,47 @@ impl Meters {
             (Compute::Counted, None) => {
                 let mut counts = emulation::Counts::default();
                 state.costed.iter().for_each(|&(kind, id)| counts[kind] = state.tally.latest(id, worker));
-                let processor = self.processor(worker);
+                let processor = self.processor(rank);
                 Span::from_secs_f64(emulation::cycles(processor, &counts) / processor.frequency)
             }
         };
-        self.note_under_way(state, worker, span);
-        span
+        self.close(state, span)
     }
 
-    /// Counts work that a worker declares between two bursts, and returns how long it takes on a free core.
-    pub fn declare(&self, worker: u32, work: &Work) -> Span {
-        let processor = self.processor(worker);
-        let span = work.duration(self.speed(worker), processor);
+    /// Counts work that a rank declares between two bursts, and returns how long it takes on a free core.
+    pub fn declare(&self, rank: u32, work: &Work) -> Span {
+        let processor = self.processor(rank);
+        let span = work.duration(self.speed(rank), processor);
+        if !self.0.counting.get() {
+            return span;
+        }
+        let state = &mut *self.0.state.borrow_mut();
+        let cycles = (span.as_secs_f64() * processor.frequency).round() as u64;
+        let worker = self.open(state, rank);
+        state.tally.add_declared(worker, |event| work.amount(event, cycles));
+        self.close(state, span)
+    }
+
+    /// Says that the simulated time of the latest burst has passed. [`Meters::resume`] implies it.
+    #[inline]
+    pub fn settle(&self, rank: u32) {
         if self.0.counting.get() {
-            let state = &mut *self.0.state.borrow_mut();
-            let cycles = (span.as_secs_f64() * processor.frequency).round() as u64;
-            state.tally.add_declared(worker, |event| work.amount(event, cycles));
-            self.note_under_way(state, worker, span);
-        }
-        span
-    }
-
-    /// Says that the simulated time of a worker's latest burst has passed. [`Meters::resume`] implies it.
-    pub fn settle(&self, worker: u32) {
-        self.0.state.borrow_mut().settle(worker);
-    }
-
-    fn note_under_way(&self, state: &mut State, worker: u32, span: Span) {
-        if let Some((_, spent)) = state.sampling.get_mut(&worker) {
-            *spent += span;
-        }
-        if let Some(kernel) = self.0.kernel.get() {
-            state.under_way[worker as usize] = (kernel.now().since_start().as_picos(), span.as_picos());
+            self.0.state.borrow_mut().settle(self.worker(rank));
         }
     }
 
-    fn speed(&self, worker: u32) -> f64 {
-        self.0.platform.topology.host(self.0.workers.host(worker)).speed
+    #[inline]
+    fn speed(&self, rank: u32) -> f64 {
+        self.0.platform.topology.host(self.0.workers.host(rank)).speed
     }
 
-    fn processor(&self, worker: u32) -> &Processor {
-        self.0.platform.processor(self.0.workers.host(worker))
+    fn processor(&self, rank: u32) -> &Processor {
+        self.0.platform.processor(self.0.workers.host(rank))
+    }
+
+    /// How many workers a rank has.
+    pub fn workers_of(&self, rank: u32) -> u32 {
+        self.0.workers.of_rank(rank).len() as u32
     }
 
     /// Where the duration of bursts comes from.
@@ -172,12 +226,7 @@ impl Meters {
         self.0.compute
     }
 
-    /// An event's total over the bursts of a worker during which it was counted.
-    pub fn total(&self, event: EventId, worker: u32) -> u64 {
-        self.0.state.borrow().tally.total(event, worker)
-    }
-
-    /// The total as of this instant: the counts of a burst under way are spread evenly over its duration.
+    /// A worker's total as of this instant: the counts of a burst under way are spread evenly over its duration.
     pub(crate) fn total_so_far(&self, event: EventId, worker: u32) -> u64 {
         let state = self.0.state.borrow();
         let (start, length) = state.under_way.get(worker as usize).copied().unwrap_or_default();
@@ -188,8 +237,12 @@ impl Meters {
         state.tally.total(event, worker) - to_come as u64
     }
 
-    /// How an event's values are obtained on a worker.
-    pub fn marks(&self, event: EventId, worker: u32) -> Marks {
+    /// How an event's values are obtained on a rank's running worker.
+    pub fn marks(&self, event: EventId, rank: u32) -> Marks {
+        self.marks_on(event, self.worker(rank))
+    }
+
+    pub(crate) fn marks_on(&self, event: EventId, worker: u32) -> Marks {
         self.0.state.borrow().tally.marks(event, worker)
     }
 
@@ -197,18 +250,26 @@ impl Meters {
         &self.0.workers
     }
 
-    /// Lets [`Meters::total_so_far`] tell the time.
-    pub(crate) fn follow(&self, kernel: &Kernel) {
+    /// Says which kernel tells the time, knows who is running, and passes counts on to tools.
+    pub fn attach(&self, kernel: &Kernel) {
         if self.0.kernel.set(kernel.clone()).is_ok() {
             self.0.state.borrow_mut().under_way = vec![(0, 0); self.0.workers.count() as usize];
         }
     }
 
-    /// Ends the run: prints the last sample of the counters asked for, and returns the totals.
+    /// Says that each rank is one task, and that their numbers follow from `first`.
+    pub fn number_ranks(&self, first: TaskId) {
+        self.0.first_task.set(first);
+    }
+
+    /// Prints the last sample of the counters asked for, unless that has been done.
+    pub fn stop_printing(&self) -> Result<()> {
+        self.0.printer.take().map_or(Ok(()), |printer| printer.borrow_mut().finish())
+    }
+
+    /// Ends the run, and returns the totals.
     pub fn finish(&self) -> Result<Report> {
-        if let Some(printer) = self.0.printer.take() {
-            printer.borrow_mut().finish()?;
-        }
+        self.stop_printing()?;
         let state = &mut *self.0.state.borrow_mut();
         state.tally.release_hardware();
         state.finished = true;

@@ -34,6 +34,12 @@ pub enum Source {
     Declared,
 }
 
+impl Source {
+    pub(crate) fn name(self) -> &'static str {
+        ["real", "emulated", "declared"][self as usize]
+    }
+}
+
 /// How counters are printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

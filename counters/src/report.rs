@@ -74,9 +74,9 @@ impl UnitTotals {
             total: members.iter().map(|&member| tally.total(id, member)).fold(0, u64::saturating_add),
         };
         let rank = |&member: &u32| {
-            let rank = workers.rank(member);
+            let (rank, worker) = workers.locate(member);
             let values = ids.iter().map(|&id| tally.total(id, member)).collect();
-            RankTotals { rank, worker: member - workers.of_rank(rank).start, values }
+            RankTotals { rank, worker, values }
         };
         UnitTotals {
             unit: unit.into(),
@@ -96,22 +96,24 @@ impl fmt::Display for UnitTotals {
             self.events.iter().map(|event| format!("{} ({})", event.name, event.source)).collect();
         let totals: Vec<String> = self.events.iter().map(|event| event.total.to_string()).collect();
         let mut row = |label: &str, cells: &[String]| {
-            write!(out, "  {label:>7}")?;
+            write!(out, "  {label:>11}")?;
             for ((cell, heading), total) in cells.iter().zip(&headings).zip(&totals) {
                 write!(out, "  {cell:>0$}", heading.len().max(total.len()))?;
             }
             writeln!(out)
         };
-        row("rank", &headings)?;
-        for RankTotals { rank, values, .. } in self.ranks.iter().take(SHOWN) {
-            row(&rank.to_string(), &values.iter().map(u64::to_string).collect::<Vec<_>>())?;
+        let by_worker = self.ranks.iter().any(|rank| rank.worker > 0);
+        row(if by_worker { "rank/worker" } else { "rank" }, &headings)?;
+        for RankTotals { rank, worker, values } in self.ranks.iter().take(SHOWN) {
+            let label = if by_worker { format!("{rank}/{worker}") } else { rank.to_string() };
+            row(&label, &values.iter().map(u64::to_string).collect::<Vec<_>>())?;
         }
         if self.ranks.len() > 1 {
             row("total", &totals)?;
         }
         match self.ranks.len().saturating_sub(SHOWN) {
             0 => Ok(()),
-            more => writeln!(out, "  the total includes {more} more ranks, which `--summary FILE` lists"),
+            more => writeln!(out, "  the total includes {more} more rows, which `--summary FILE` lists"),
         }
     }
 }

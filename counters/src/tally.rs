@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use maquette_emulation::{self as emulation, Counts};
+use maquette_sim_core::Count;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::real::{Papi, RealSet};
 use crate::{Error, Event, Marks, Result, Source};
@@ -15,6 +17,8 @@ pub struct EventId(u32);
 /// One event's totals. Pages of zeros that no worker touches cost nothing.
 struct Column {
     event: Event,
+    /// The event's name, for tools to keep.
+    name: Rc<str>,
     kind: Option<emulation::Event>,
     totals: Vec<u64>,
     /// What each worker's latest burst added.
@@ -58,6 +62,7 @@ impl Tally {
         EventId(known.unwrap_or_else(|| {
             self.columns.push(Column {
                 kind: emulation::Event::from_name(&event.name),
+                name: event.name.as_str().into(),
                 event,
                 totals: vec![0; self.active.len()],
                 latest: vec![0; self.active.len()],
@@ -90,7 +95,7 @@ impl Tally {
     }
 
     fn union(&mut self, set: u32, more: &[EventId]) -> u32 {
-        let mut events = self.sets[set as usize].events.to_vec();
+        let mut events = SmallVec::<[EventId; 32]>::from_slice(&self.sets[set as usize].events);
         for id in more {
             if !events.contains(id) {
                 events.push(*id);
@@ -114,11 +119,15 @@ impl Tally {
     }
 
     /// Counts `events` on a worker, besides the required ones, until the next call.
-    pub(crate) fn count_also(&mut self, worker: u32, events: &[EventId]) -> Result<()> {
-        let set = self.union(self.required[worker as usize], events);
-        self.open(set).map_err(Error::new)?;
-        self.active[worker as usize] = set;
-        Ok(())
+    pub(crate) fn count_also(&mut self, worker: u32, events: &[EventId]) {
+        let required = self.required[worker as usize];
+        self.active[worker as usize] =
+            if events.is_empty() { required } else { self.union(required, events) };
+    }
+
+    /// Proves that a worker's real events can be counted together.
+    pub(crate) fn open_active(&mut self, worker: u32) -> Result<()> {
+        self.open(self.active[worker as usize]).map_err(Error::new)
     }
 
     /// Proves that every worker's real events can be counted together.
@@ -126,7 +135,7 @@ impl Tally {
         if self.columns.iter().all(|column| column.event.source != Source::Real) {
             return Ok(());
         }
-        (0..self.active.len()).try_for_each(|worker| self.open(self.active[worker])).map_err(Error::new)
+        (0..self.active.len() as u32).try_for_each(|worker| self.open_active(worker))
     }
 
     fn open(&mut self, set: u32) -> Result<(), String> {
@@ -228,6 +237,14 @@ impl Tally {
 
     pub(crate) fn latest(&self, id: EventId, worker: u32) -> u64 {
         self.columns[id.0 as usize].latest[worker as usize]
+    }
+
+    /// What a worker's latest burst added to the events that the user asked for.
+    pub(crate) fn latest_counts(&self, worker: u32) -> impl Iterator<Item = Count> {
+        self.sets[self.required[worker as usize] as usize].events.iter().map(move |id| {
+            let Column { name, event, latest, .. } = &self.columns[id.0 as usize];
+            Count { name: name.clone(), source: event.source.name(), value: latest[worker as usize] }
+        })
     }
 
     pub(crate) fn marks(&self, id: EventId, worker: u32) -> Marks {

@@ -103,7 +103,7 @@ fn select(name: &str, workers: &Workers, topology: &dyn Topology) -> Result<(Vec
     let (place, last) = name.rsplit_once('/').unwrap_or(("default", name));
     let (place, within) = index(last, "worker").map_or((name, None), |within| (place, Some(within)));
 
-    let host_of = |rank| topology.host_name(workers.host(workers.of_rank(rank).start));
+    let host_of = |rank| topology.host_name(workers.host(rank));
     let by_number = ["rank", "process", "locality"].iter().find_map(|word| index(place, word));
     let (ranks, kind) = if place.eq_ignore_ascii_case("default") {
         ((0..workers.ranks()).collect(), 0)
@@ -132,7 +132,8 @@ fn select(name: &str, workers: &Workers, topology: &dyn Topology) -> Result<(Vec
     }
     let last = workers.ranks().saturating_sub(1);
     let help = if !ranks.is_empty() {
-        "a plain MPI rank has only `worker0`; for a host of this name, write `host=NAME`".to_owned()
+        let last = ranks.iter().map(|&rank| workers.of_rank(rank).len() - 1).max().unwrap_or(0);
+        format!("the last worker is `worker{last}`; for a host of this name, write `host=NAME`")
     } else if by_number.is_some() {
         format!("the ranks are 0 to {last}")
     } else {
@@ -180,7 +181,7 @@ pub(crate) fn assign(units: &[Unit], workers: &Workers, topology: &dyn Topology)
                 }
                 Some((rival_breadth, rival, _)) if rival_breadth == breadth => {
                     let (first, second) = (units[*rival].name, units[*index].name);
-                    let rank = workers.rank(worker);
+                    let (rank, _) = workers.locate(worker);
                     let error =
                         Error::new(format!("`{}` and `{}` both claim rank {rank}", first.text, second.text));
                     return Err(
@@ -222,7 +223,7 @@ mod tests {
         let platform = maquette_platforms::load(None, Some(64), &[])?;
         let placement: Vec<HostId> = (0..8).map(|rank| HostId(rank / 2)).collect();
         let setting = setting.replace("HOST1", &platform.topology.host_name(HostId(1)));
-        assign(&parse(&setting, &known)?, &Workers::new(&placement), &*platform.topology)
+        assign(&parse(&setting, &known)?, &Workers::new(&placement, &[]), &*platform.topology)
     }
 
     #[test]
@@ -236,7 +237,7 @@ mod tests {
     fn mistakes_are_named() {
         for (setting, complaint) in [
             ("rank8:A", "the ranks are 0 to 7"),
-            ("worker2:A", "only `worker0`"),
+            ("worker2:A", "last worker is `worker0`"),
             ("defualt:A", "did you mean `default`"),
             ("rnak3:A", "did you mean `rank3`"),
             ("rank1:A;process1:B", "both claim rank 1"),

@@ -6,16 +6,24 @@ use maquette_sim_core::HostId;
 
 /// The workers of all ranks, numbered rank by rank.
 pub(crate) struct Workers {
+    /// Each rank's host.
     placement: Vec<HostId>,
+    /// The number after each rank's last worker. Empty if every rank has one.
+    ends: Vec<u32>,
 }
 
 impl Workers {
-    pub(crate) fn new(placement: &[HostId]) -> Workers {
-        Workers { placement: placement.to_vec() }
+    /// `counts` has the number of each rank's workers, or is empty.
+    pub(crate) fn new(placement: &[HostId], counts: &[u32]) -> Workers {
+        let ends = counts.iter().scan(0, |end, count| {
+            *end += count;
+            Some(*end)
+        });
+        Workers { placement: placement.to_vec(), ends: ends.collect() }
     }
 
     pub(crate) fn count(&self) -> u32 {
-        self.ranks()
+        self.ends.last().copied().unwrap_or(self.ranks())
     }
 
     pub(crate) fn ranks(&self) -> u32 {
@@ -23,16 +31,24 @@ impl Workers {
     }
 
     pub(crate) fn of_rank(&self, rank: u32) -> Range<u32> {
-        rank..rank + 1
+        match self.ends.get(rank as usize) {
+            Some(&end) => rank.checked_sub(1).map_or(0, |before| self.ends[before as usize])..end,
+            None => rank..rank + 1,
+        }
+    }
+
+    /// A worker's rank, and its number within that rank.
+    pub(crate) fn locate(&self, worker: u32) -> (u32, u32) {
+        let rank = if self.ends.is_empty() {
+            worker
+        } else {
+            self.ends.partition_point(|&end| end <= worker) as u32
+        };
+        (rank, worker - self.of_rank(rank).start)
     }
 
     #[inline]
-    pub(crate) fn rank(&self, worker: u32) -> u32 {
-        worker
-    }
-
-    #[inline]
-    pub(crate) fn host(&self, worker: u32) -> HostId {
-        self.placement[self.rank(worker) as usize]
+    pub(crate) fn host(&self, rank: u32) -> HostId {
+        self.placement[rank as usize]
     }
 }

@@ -9,6 +9,8 @@
 //! with a `Post` comes before or after its `Arrive`, and each side has a *request*: a number that
 //! no other has between its `Send`, `Post` or `Spawn` and its `Finish`.
 
+use std::rc::Rc;
+
 use crate::{HostId, Time};
 
 /// A task's number, unique in a simulation. They count from 1.
@@ -42,6 +44,17 @@ pub enum RegionKind {
     Call,
     /// A phase of a task. Only a per-worker stream has these.
     Task,
+}
+
+/// How often a processor's event, such as a cache miss, happens in one burst of computation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Count {
+    /// The event's name.
+    pub name: Rc<str>,
+    /// Where the value comes from: `real`, `emulated` or `declared`.
+    pub source: &'static str,
+    /// The value.
+    pub value: u64,
 }
 
 /// Something that happens to a task.
@@ -93,6 +106,11 @@ pub enum Event<'a> {
     },
     /// It closes its innermost region.
     Leave,
+    /// It begins the computation that causes these counts. If that takes time, `Computed` follows.
+    Counted {
+        /// One for each event that the user asked for on this worker.
+        counts: &'a [Count],
+    },
     /// It has been computing.
     Computed {
         /// Since when.

@@ -48,7 +48,7 @@ mod time;
 mod topology;
 
 pub use error::RunError;
-pub use event::{Cause, Event, Message, Participation, Place, RegionKind, TaskId, Transfer};
+pub use event::{Cause, Count, Event, Message, Participation, Place, RegionKind, TaskId, Transfer};
 pub use kernel::{Activity, Kernel, Listener, ListenerId};
 pub use mailbox::{Mailbox, Receiving, Sending};
 pub use model::{FlowModel, LogGp, NetworkModel, Piecewise};

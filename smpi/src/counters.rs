@@ -7,7 +7,7 @@ use crate::{Job, Rank, Stats};
 type Read = fn(&Stats) -> u64;
 
 const fn family(name: &'static str, unit: &'static str, help: &'static str, read: Read) -> (Family, Read) {
-    (Family { name, scope: Scope::Worker, unit, help }, read)
+    (Family { name, scope: Scope::Locality, unit, help }, read)
 }
 
 const FAMILIES: [(Family, Read); 8] = [
@@ -30,9 +30,9 @@ const FAMILIES: [(Family, Read); 8] = [
     family("/mpi/time/asleep", "ns", "Time in the program's own sleeps", |stats| stats.asleep.as_nanos()),
 ];
 
-/// The kinds of counter that MPI adds.
+/// The kinds of counter that MPI adds, and then those of ranks with workers.
 pub fn counter_families() -> impl Iterator<Item = Family> {
-    FAMILIES.into_iter().map(|(family, _)| family)
+    FAMILIES.into_iter().map(|(family, _)| family).chain(maquette_tasks::counter_families())
 }
 
 impl Job {
@@ -42,6 +42,7 @@ impl Job {
     /// If the job has meters already.
     pub fn install_meters(&self, meters: &Meters) -> Result<()> {
         assert!(self.meters().set(meters.clone()).is_ok(), "a job has one set of meters");
+        meters.attach(self.kernel());
         meters.watch(|| self.registry(meters))
     }
 
@@ -54,8 +55,9 @@ impl Job {
         let mut registry = Registry::new(meters, self.kernel());
         for (family, read) in FAMILIES {
             let job = self.clone();
-            registry.add(family, move |rank| read(&job.stats(rank)));
+            registry.add(family, move |rank, _| read(&job.stats(rank)));
         }
+        self.runtime().inspect(|runtime| runtime.add_counters(&mut registry));
         registry
     }
 }

@@ -99,7 +99,9 @@ impl Job {
         let kernel = self.kernel();
         // A runtime numbers the main tasks itself, in the same order.
         let numbered = if self.runtime().is_some() { 0 } else { self.size() };
-        self.engine().first_task = kernel.observers().new_tasks(numbered.into());
+        let first_task = kernel.observers().new_tasks(numbered.into());
+        self.engine().first_task = first_task;
+        self.meters().get().inspect(|meters| meters.number_ranks(first_task));
         for index in 0..self.size() {
             // The future is made in place: one that was moved in would be stored twice.
             let (rank, program) = (self.rank(index), program.clone());

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use maquette_counters::{Meters, Options, Program};
+use maquette_counters::{Meters, Options, Program, Report};
 use maquette_platforms::{Placement, Platform};
 use maquette_sim_core::{Observer, RunError, Simulation, Span};
 
@@ -33,7 +33,9 @@ pub struct Run<T> {
     pub result: T,
     /// The simulated time until the last task ended.
     pub time: Span,
-    /// The runtime, for its statistics.
+    /// The totals of the events that [`Launcher::events`] named.
+    pub counters: Report,
+    /// The runtime, for its statistics and counters.
     pub runtime: Runtime,
 }
 
@@ -44,6 +46,7 @@ pub struct Launcher {
     platform: Option<Platform>,
     config: Config,
     seed: u64,
+    events: Option<String>,
     counters: Options,
     observers: Vec<Rc<RefCell<dyn Observer>>>,
 }
@@ -52,7 +55,15 @@ impl Launcher {
     /// For that many localities, dealt to the hosts in turn.
     pub fn new(localities: u32) -> Launcher {
         let (config, counters) = (Config::default(), Options::default());
-        Launcher { localities, platform: None, config, seed: 0, counters, observers: Vec::new() }
+        Launcher {
+            localities,
+            platform: None,
+            config,
+            seed: 0,
+            events: None,
+            counters,
+            observers: Vec::new(),
+        }
     }
 
     /// Chooses the machine. The default has a host for each locality, with a core for each worker.
@@ -88,6 +99,11 @@ impl Launcher {
         Launcher { seed, ..self }
     }
 
+    /// Counts events from the start, given as for `smpi/papi-events`: `default:PAPI_FP_OPS;worker0:declared::cells`.
+    pub fn events(self, units: &str) -> Launcher {
+        Launcher { events: Some(units.to_owned()), ..self }
+    }
+
     /// Chooses how computation is timed and counted.
     pub fn counters(self, counters: Options) -> Launcher {
         Launcher { counters, ..self }
@@ -109,9 +125,12 @@ impl Launcher {
         }
         let localities = Some(self.localities);
         let cfg = self.config.fitting(self.localities);
-        let platform = self.platform.map_or_else(|| maquette_platforms::load(None, localities, &cfg), Ok)?;
+        let mut platform =
+            self.platform.map_or_else(|| maquette_platforms::load(None, localities, &cfg), Ok)?;
         let hosts = platform.place(localities, &Placement::Cyclic)?;
-        let meters = Meters::for_program(Program::Declaring, &self.counters, &platform, &hosts)?;
+        platform.compute.papi_events = self.events.or(platform.compute.papi_events);
+        let workers = self.config.workers_on(&platform, &hosts);
+        let meters = Meters::new(Program::Declaring, &self.counters, &platform, &hosts, &workers)?;
         let simulation = Simulation::new(platform.topology.clone(), platform.network.clone());
         platform.install(&simulation, self.seed);
         let kernel = simulation.kernel();
@@ -119,14 +138,15 @@ impl Launcher {
 
         let runtime =
             Runtime::new(kernel, Rc::new(platform), meters.clone(), &hosts, &self.config, self.seed);
+        meters.watch(|| runtime.registry())?;
         let result = runtime.start(0, "main", main);
         let ran = simulation.run();
         let unfinished = runtime.unfinished(LISTED);
         runtime.shut_down();
-        meters.finish()?;
+        let counters = meters.finish()?;
         match (ran, result.take()) {
             (Ok(end), Some(result)) if unfinished.is_empty() => {
-                Ok(Run { result, time: end.since_start(), runtime })
+                Ok(Run { result, time: end.since_start(), counters, runtime })
             }
             (Ok(_) | Err(RunError::Deadlock { .. }), _) => Err(LaunchError::Deadlock(unfinished)),
             (Err(error), _) => Err(LaunchError::Machine(error)),

@@ -22,6 +22,7 @@
 mod action;
 mod annotation;
 mod carrier;
+mod counters;
 mod future;
 mod graph;
 mod launcher;
@@ -31,10 +32,12 @@ pub mod scheduler;
 mod spawn;
 
 pub use action::Action;
+pub use counters::counter_families;
 pub use future::{Future, Promise};
 pub use graph::Graph;
 pub use launcher::{LaunchError, Launcher, Run};
 pub use locality::{LocalityStats, WorkerStats};
+pub use maquette_counters::Work;
 pub use maquette_sim_core::{Span, Time};
 pub use runtime::{Config, Overheads, Runtime, Tasks};
 pub use scheduler::Priority;

@@ -47,6 +47,18 @@ impl Default for Config {
 }
 
 impl Config {
+    /// How many workers the locality on each of `hosts` has.
+    pub fn workers_on(&self, platform: &Platform, hosts: &[HostId]) -> Vec<u32> {
+        let mut sorted = hosts.to_vec();
+        sorted.sort_unstable();
+        let share = |host| {
+            let sharing = sorted.partition_point(|&other| other <= host)
+                - sorted.partition_point(|&other| other < host);
+            (platform.topology.host(host).cores / sharing as u32).max(1)
+        };
+        hosts.iter().map(|&host| self.workers.unwrap_or_else(|| share(host))).collect()
+    }
+
     /// The settings that give the default platform a host for each locality, and a core for each worker.
     pub fn fitting(&self, localities: u32) -> Vec<(String, String)> {
         let values = [("cluster.hosts", localities), ("cluster.cores", self.workers.unwrap_or(1))];
@@ -99,7 +111,7 @@ pub(crate) struct Shared {
     pub(crate) kernel: Kernel,
     pub(crate) overheads: Overheads,
     platform: Rc<Platform>,
-    meters: Meters,
+    pub(crate) meters: Meters,
     seed: u64,
     state: RefCell<State>,
     /// The task that is being polled.
@@ -116,7 +128,7 @@ impl Runtime {
     /// A locality on each of `hosts`.
     ///
     /// # Panics
-    /// If `config` asks for no workers.
+    /// If `config` asks for no workers, or `meters` was not made for [`Config::workers_on`].
     pub fn new(
         kernel: &Kernel,
         platform: Rc<Platform>,
@@ -126,13 +138,10 @@ impl Runtime {
         seed: u64,
     ) -> Runtime {
         assert_ne!(config.workers, Some(0), "a locality needs a worker");
-        let mut sorted = hosts.to_vec();
-        sorted.sort_unstable();
-        let localities = (0..).zip(hosts).map(|(index, &host): (u64, _)| {
-            let sharing = sorted.partition_point(|&other| other <= host)
-                - sorted.partition_point(|&other| other < host);
-            let workers =
-                config.workers.unwrap_or((platform.topology.host(host).cores / sharing as u32).max(1));
+        meters.attach(kernel);
+        let workers = config.workers_on(&platform, hosts);
+        let localities = (0..).zip(hosts.iter().zip(workers)).map(|(index, (&host, workers)): (u64, _)| {
+            assert_eq!(meters.workers_of(index as u32), workers, "every worker has a meter");
             Locality::new(host, workers, (config.scheduler)(workers, seed ^ index << 32))
         });
         let state = State {
@@ -279,7 +288,9 @@ impl Tasks {
 
     /// Does declared work, which counters see too.
     pub async fn declare(&self, work: &Work) {
-        self.compute_for(self.0.0.meters.declare(self.place().locality, work)).await;
+        let (meters, locality) = (&self.0.0.meters, self.place().locality);
+        self.compute_for(meters.declare(locality, work)).await;
+        meters.settle(locality);
     }
 
     /// Runs ordinary code, and takes the time that it would take on this host.
@@ -288,6 +299,7 @@ impl Tasks {
         meters.resume(meter);
         let result = code();
         self.compute_for(meters.pause(meter)).await;
+        meters.settle(meter);
         result
     }
 

@@ -41,6 +41,7 @@ fn simulate(program: Program) -> Result<i32> {
         progress_drawn: loader::erase_line_before_output,
         symbols: Symbols { stack: loader::call_stack, describe: source_frames },
         has_tasks: false,
+        program: maquette_counters::Program::running(),
     };
     // Nothing is freed: the process is about to end, and a million ranks take a while to drop.
     let session: &'static Session = Box::leak(Box::new(Session::prepare(&options, driver)?));

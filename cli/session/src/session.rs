@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use maquette_analysis::Symbols;
-use maquette_counters::Meters;
+use maquette_counters::{Meters, Program};
 use maquette_smpi::{Failure, Job, Outcome, Settings};
 
 use crate::products::Finisher;
@@ -24,13 +24,21 @@ pub struct Driver {
     pub symbols: Symbols,
     /// Whether the ranks need workers, for tasks or threads.
     pub has_tasks: bool,
+    /// What the ranks do towards counting themselves.
+    pub program: Program,
 }
 
 /// For ranks that are not a program's: they have no source lines and print nothing.
 impl Default for Driver {
     fn default() -> Self {
         let describe_site = Settings::default().describe_site;
-        Driver { describe_site, progress_drawn: || {}, symbols: Symbols::default(), has_tasks: false }
+        Driver {
+            describe_site,
+            progress_drawn: || {},
+            symbols: Symbols::default(),
+            has_tasks: false,
+            program: Program::Declaring,
+        }
     }
 }
 
@@ -56,7 +64,9 @@ impl Session {
         let placement = platform
             .place(options.ranks.or(tasks.as_ref().map(|_| 1)), &options.placement(tasks.as_ref()))?;
         ensure!(placement.len() <= MOST_RANKS as usize, "the platform has too many places: choose with -n");
-        let meters = Meters::new(&options.counters, &platform, &placement)?;
+        let workers =
+            tasks.as_ref().map(|config| config.workers_on(&platform, &placement)).unwrap_or_default();
+        let meters = Meters::new(driver.program, &options.counters, &platform, &placement, &workers)?;
         let summary = Output::claim_if(&options.summary)?;
         if !options.quiet {
             platform.notes.iter().for_each(|note| say(&format!("maquette: note: {note}\n")));
@@ -95,7 +105,9 @@ impl Session {
         outcome.warnings.iter().for_each(|warning| say(&format!("maquette: warning: {warning}\n")));
         outcome.failure.iter().for_each(|failure| report(failure));
         // One output that cannot be written does not cost the others.
+        let printed = self.meters.stop_printing().map_err(anyhow::Error::from);
         let products = self.finishers.take().into_iter().map(|finish| finish(&self.job, outcome));
+        let products = std::iter::once(printed).chain(products);
         for error in products.chain(std::iter::once_with(|| self.summarise(outcome))).filter_map(Result::err)
         {
             report(&error);

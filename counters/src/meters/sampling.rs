@@ -3,14 +3,15 @@
 use maquette_sim_core::Span;
 use rustc_hash::FxHashMap;
 
-use super::Meters;
+use super::{Meters, Thread};
 use crate::EventId;
 use crate::stopwatch::Stopwatch;
 
-/// Where a worker stood when a sampled trip began.
+/// Where a thread stood when a sampled trip began.
 pub struct Trip {
+    thread: Thread,
     spent: Span,
-    totals: Vec<(EventId, u64)>,
+    totals: FxHashMap<EventId, u64>,
 }
 
 /// What the sampled trips of one loop cost.
@@ -37,46 +38,45 @@ impl Samples {
 
 impl Meters {
     /// Starts a sampled trip. Call this, and the two that follow, between bursts.
-    pub fn begin_trip(&self, worker: u32) -> Trip {
+    pub fn begin_trip(&self, rank: u32) -> Trip {
         self.0.counting.set(true);
         if self.0.options.compute.is_none() {
             self.0.stopwatch.get_or_init(Stopwatch::new);
         }
         let state = &mut *self.0.state.borrow_mut();
-        let (depth, spent) = state.sampling.entry(worker).or_default();
-        *depth += 1;
-        let totals = state.tally.active(worker).iter().map(|&id| (id, state.tally.total(id, worker)));
-        Trip { spent: *spent, totals: totals.collect() }
+        let thread = self.thread(rank);
+        let followed = state.followed.entry(thread).or_default();
+        followed.trips += 1;
+        Trip { thread, spent: followed.spent, totals: followed.totals.clone() }
     }
 
     /// Adds a trip to its loop's samples.
-    pub fn end_trip(&self, worker: u32, trip: Trip, samples: &mut Samples) {
+    pub fn end_trip(&self, rank: u32, trip: Trip, samples: &mut Samples) {
         let state = &mut *self.0.state.borrow_mut();
-        let (depth, spent) = state.sampling.remove(&worker).unwrap_or_default();
-        if depth > 1 {
-            state.sampling.insert(worker, (depth - 1, spent));
-        }
-        let flops = (spent - trip.spent).as_secs_f64() * self.speed(worker);
+        let Some(followed) = state.followed.get_mut(&trip.thread) else { return };
+        followed.trips -= 1;
+        let flops = (followed.spent - trip.spent).as_secs_f64() * self.speed(rank);
         let deviation = flops - samples.mean;
         samples.trips += 1;
         samples.mean += deviation / samples.trips as f64;
         samples.squared_deviations += deviation * (flops - samples.mean);
-        for (id, before) in trip.totals {
+        for (&id, total) in &followed.totals {
             let (sum, trips) = samples.events.entry(id).or_default();
-            (*sum, *trips) = (sum.saturating_add(state.tally.total(id, worker) - before), *trips + 1);
+            (*sum, *trips) = (sum.saturating_add(total - trip.totals.get(&id).unwrap_or(&0)), *trips + 1);
         }
+        state.unfollow_if_done(trip.thread);
     }
 
     /// Counts `skipped` average trips, and returns how long they take on a free core.
-    pub fn extrapolate(&self, worker: u32, samples: &Samples, skipped: u64) -> Span {
+    pub fn extrapolate(&self, rank: u32, samples: &Samples, skipped: u64) -> Span {
         self.0.counting.set(true);
         let state = &mut *self.0.state.borrow_mut();
+        let worker = self.open(state, rank);
         state.tally.add_extrapolated(worker, |id| {
             let (sum, trips) = samples.events.get(&id).copied().unwrap_or((0, 1));
             (u128::from(sum) * u128::from(skipped) / u128::from(trips)).try_into().unwrap_or(u64::MAX)
         });
-        let span = Span::from_secs_f64(samples.mean * skipped as f64 / self.speed(worker));
-        self.note_under_way(state, worker, span);
-        span
+        let span = Span::from_secs_f64(samples.mean * skipped as f64 / self.speed(rank));
+        self.close(state, span)
     }
 }

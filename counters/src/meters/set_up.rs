@@ -15,27 +15,28 @@ use crate::tally::Tally;
 use crate::workers::Workers;
 use crate::{Compute, Error, Event, EventId, Options, Program, Registry, Result, Source, units};
 
-impl Meters {
-    /// Checks every unit and event, and gets ready to count the executable that is running.
-    pub fn new(options: &Options, platform: &Platform, placement: &[HostId]) -> Result<Meters> {
-        let program = if emulation::is_present() { Program::Instrumented } else { Program::Plain };
-        Meters::for_program(program, options, platform, placement)
-    }
+const MOST_WORKERS: u64 = 1 << 28;
 
-    /// As [`Meters::new`], for a program of a known kind.
-    pub fn for_program(
+impl Meters {
+    /// Checks every unit and event, and gets ready to count. `workers` says how many each rank has, or is
+    /// empty if each has one.
+    pub fn new(
         program: Program,
         options: &Options,
         platform: &Platform,
         placement: &[HostId],
+        workers: &[u32],
     ) -> Result<Meters> {
+        if workers.iter().map(|&count| u64::from(count)).sum::<u64>() > MOST_WORKERS {
+            return Err(Error::new(format!("a run has at most {MOST_WORKERS} workers in all")));
+        }
         let compute = options.compute_on(platform)?;
         if platform.compute.adjustment_file.is_some() {
             let help =
                 "to speed up part of a program, declare its work with `maquette_work` or `SMPI_SAMPLE_FLOPS`";
             return Err(Error::new("`smpi/comp-adjustment-file` is not supported").help(help));
         }
-        let workers = Workers::new(placement);
+        let workers = Workers::new(placement, workers);
         let meters = Meters(Rc::new(Shared {
             counting: Cell::new(false),
             stopwatch: if compute == Compute::Measured { Stopwatch::new().into() } else { OnceCell::new() },
@@ -47,6 +48,8 @@ impl Meters {
             options: options.clone(),
             sources: Sources { program, insist: options.counter_source },
             kernel: OnceCell::new(),
+            first_task: Cell::default(),
+            thread_id: Cell::new(None),
             printer: RefCell::new(None),
         }));
         meters.add_units(platform.compute.papi_events.as_deref().unwrap_or_default())?;
@@ -116,7 +119,7 @@ impl Meters {
     }
 
     /// Starts as much of the emulation as the events so far need.
-    fn start_emulation(&self, state: &mut State) -> Result<()> {
+    pub(super) fn start_emulation(&self, state: &mut State) -> Result<()> {
         let options = &self.0.options;
         match &mut state.emulator {
             Some(emulator) if state.wants_caches => emulator.enable_caches()?,
@@ -127,7 +130,8 @@ impl Meters {
                     fit: options.fit.clone(),
                     save_fit: options.save_fit.clone(),
                 };
-                let processors = (0..self.0.workers.count()).map(|worker| self.processor(worker));
+                let processors =
+                    (0..self.0.workers.count()).map(|worker| self.processor(self.0.workers.locate(worker).0));
                 state.emulator = Some(Emulator::new(&settings, processors)?);
             }
             _ => {}
@@ -145,14 +149,6 @@ impl Meters {
         let id = self.0.sources.resolve(name).map(|event| state.tally.id(event));
         state.ids.insert(name.to_owned(), id.clone());
         id
-    }
-
-    /// Counts `events` on a worker, besides those that the user asked for, until the next call.
-    pub fn count_also(&self, worker: u32, events: &[EventId]) -> Result<()> {
-        let state = &mut *self.0.state.borrow_mut();
-        self.want(state, worker..worker + 1, events)?;
-        state.tally.count_also(worker, events)?;
-        self.start_emulation(state)
     }
 
     /// Counts `events` on `workers` for the rest of the run, once [`Meters::open_events`] has been called.
@@ -176,7 +172,7 @@ impl Meters {
         Ok(())
     }
 
-    fn want(
+    pub(super) fn want(
         &self,
         state: &mut State,
         workers: impl Iterator<Item = u32> + Clone,
@@ -189,9 +185,9 @@ impl Meters {
             };
             state.wants_emulator = true;
             let Some(level) = kind.cache_level() else { continue };
-            if let Some(worker) = workers.clone().find(|&worker| self.processor(worker).caches.len() < level)
-            {
-                let host = self.0.platform.topology.host_name(self.0.workers.host(worker));
+            let mut ranks = workers.clone().map(|worker| self.0.workers.locate(worker).0);
+            if let Some(rank) = ranks.find(|&rank| self.processor(rank).caches.len() < level) {
+                let host = self.0.platform.topology.host_name(self.0.workers.host(rank));
                 return Err(Error::new(format!(
                     "`{name}` cannot be counted: {host} has no level {level} cache"
                 )));

@@ -5,6 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
+use maquette_sim_core::Place;
+
 use super::statistic::{self, Statistic};
 use crate::Marks;
 
@@ -112,13 +114,29 @@ pub(super) const OPERATIONS: [(&str, Operation, bool); 10] = [
     ("count", |values| Value::Integer(values.len() as i128), false),
 ];
 
+/// The sum of some of a gauge's values.
+pub(super) struct Sum {
+    pub(super) gauge: Rc<dyn Gauge>,
+    pub(super) parts: Range<u32>,
+    /// What it was at the last reset, unless it cannot be reset.
+    pub(super) base: Option<i128>,
+}
+
+impl Sum {
+    fn read(&mut self, reset: bool) -> i128 {
+        let sum: i128 = self.parts.clone().map(|part| i128::from(self.gauge.read(part))).sum();
+        sum - self.base.as_mut().map_or(0, |base| if reset { std::mem::replace(base, sum) } else { *base })
+    }
+
+    fn marks(&self) -> Marks {
+        self.parts.clone().map(|part| self.gauge.marks(part)).fold(Marks::default(), Marks::and)
+    }
+}
+
 pub(super) enum Node {
-    /// The sum of some of a gauge's totals, less what it was at the last reset.
-    Sum {
-        gauge: Rc<dyn Gauge>,
-        parts: Range<u32>,
-        base: i128,
-    },
+    Sum(Sum),
+    /// With the value while the divisor is zero.
+    Ratio(Box<[Sum; 2]>, u64),
     Arithmetic(Operation, Vec<Counter>),
     Statistic(Rc<RefCell<Statistic>>),
 }
@@ -127,6 +145,7 @@ pub(super) enum Node {
 pub struct Counter {
     pub(super) path: String,
     pub(super) unit: &'static str,
+    pub(super) place: Place,
     pub(super) node: Node,
 }
 
@@ -144,9 +163,8 @@ impl Counter {
     /// How its value is obtained.
     pub fn marks(&self) -> Marks {
         match &self.node {
-            Node::Sum { gauge, parts, .. } => {
-                parts.clone().map(|part| gauge.marks(part)).fold(Marks::default(), Marks::and)
-            }
+            Node::Sum(sum) => sum.marks(),
+            Node::Ratio(sums, _) => sums[0].marks(),
             Node::Arithmetic(_, operands) => {
                 operands.iter().map(Counter::marks).fold(Marks::default(), Marks::and)
             }
@@ -166,9 +184,10 @@ impl Counter {
 
     pub(super) fn read(&mut self, reset: bool) -> Value {
         match &mut self.node {
-            Node::Sum { gauge, parts, base } => {
-                let sum: i128 = parts.clone().map(|part| i128::from(gauge.read(part))).sum();
-                Value::Integer(sum - if reset { std::mem::replace(base, sum) } else { *base })
+            Node::Sum(sum) => Value::Integer(sum.read(reset)),
+            Node::Ratio(sums, empty) => {
+                let [top, bottom] = sums.each_mut().map(|sum| sum.read(reset));
+                Value::Integer(top.checked_div(bottom).unwrap_or((*empty).into()))
             }
             Node::Arithmetic(operation, operands) => {
                 let values: Vec<Value> = operands.iter_mut().map(|operand| operand.read(reset)).collect();

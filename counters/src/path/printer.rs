@@ -5,16 +5,28 @@ use std::fs::OpenOptions;
 use std::io::{self, BufWriter, Write};
 use std::rc::{Rc, Weak};
 
-use maquette_sim_core::{Kernel, Span, Time};
+use maquette_sim_core::{Event, Kernel, Span, Time};
 
 use super::name::{interval, split_label};
-use super::{Counter, Registry};
+use super::{Counter, Registry, Value};
 use crate::{Error, Format, Options, Result};
 
 struct Printed {
     counter: Counter,
     label: Option<String>,
     resets: bool,
+}
+
+impl Printed {
+    /// Reads the counter, and tells the tools.
+    fn sample(&mut self, kernel: &Kernel) -> Value {
+        let value = self.counter.read(self.resets);
+        if value.as_f64().is_finite() {
+            kernel
+                .emit(self.counter.place, Event::Sample { name: self.counter.path(), value: value.as_f64() });
+        }
+        value
+    }
 }
 
 pub(crate) struct Printer {
@@ -122,15 +134,15 @@ impl Printer {
             writeln!(self.out)?;
         }
         if self.format == Format::Normal {
-            for Printed { counter, resets, .. } in &mut self.printed {
-                let value = counter.read(*resets);
+            for printed in &mut self.printed {
+                let (value, counter) = (printed.sample(&self.kernel), &printed.counter);
                 let (path, unit, marks) = (quoted(counter.path()), counter.unit(), counter.marks());
                 writeln!(self.out, "{path},{},{time},[s],{value},[{unit}],{marks}", self.samples)?;
             }
         } else {
             write!(self.out, "{time}")?;
-            for Printed { counter, resets, .. } in &mut self.printed {
-                write!(self.out, ",{}", counter.read(*resets))?;
+            for printed in &mut self.printed {
+                write!(self.out, ",{}", printed.sample(&self.kernel))?;
             }
             writeln!(self.out)?;
         }

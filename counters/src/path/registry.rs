@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use glob::MatchOptions;
-use maquette_sim_core::{Kernel, LinkId};
+use maquette_sim_core::{Kernel, LinkId, Place};
 
-use super::counter::{Counter, Gauge, Node, OPERATIONS};
+use super::counter::{Counter, Gauge, Node, OPERATIONS, Sum};
 use super::name::Name;
 use super::statistic::Statistic;
 use crate::pattern::Pattern;
@@ -21,7 +21,7 @@ const MOST: usize = 1 << 24;
 pub enum Scope {
     /// Each worker, and each rank's total.
     Worker,
-    /// Each rank.
+    /// Each rank. A rank's only worker stands for it.
     Locality,
     /// Each link, and their total.
     Link,
@@ -70,7 +70,7 @@ pub const FAMILIES: [Family; 2] = [UPTIME, LINK_BYTES];
 pub struct Registry {
     meters: Meters,
     pub(super) kernel: Kernel,
-    families: Vec<(Family, Rc<dyn Gauge>)>,
+    families: Vec<(Family, Reading)>,
 }
 
 struct EventGauge(Meters, EventId);
@@ -81,27 +81,66 @@ impl Gauge for EventGauge {
     }
 
     fn marks(&self, worker: u32) -> Marks {
-        self.0.marks(self.1, worker)
+        self.0.marks_on(self.1, worker)
     }
 }
 
-/// An instance's name, and the workers, rank or links that it sums.
-type Instance = (String, Range<u32>);
+#[derive(Clone)]
+enum Reading {
+    Total(Rc<dyn Gauge>),
+    Level(Rc<dyn Gauge>),
+    Ratio([Rc<dyn Gauge>; 2], u64),
+}
+
+struct Instance {
+    name: String,
+    /// The workers, rank or links that it sums.
+    parts: Range<u32>,
+    /// Where tools show its samples.
+    place: Place,
+}
 
 impl Registry {
     /// The counters of `meters` and of `kernel`.
     pub fn new(meters: &Meters, kernel: &Kernel) -> Registry {
-        meters.follow(kernel);
+        meters.attach(kernel);
         let mut registry = Registry { meters: meters.clone(), kernel: kernel.clone(), families: Vec::new() };
         let (clock, links) = (kernel.clone(), kernel.clone());
-        registry.add(UPTIME, move |_| clock.now().since_start().as_nanos());
-        registry.add(LINK_BYTES, move |link| links.link_bytes(LinkId(link)));
+        registry.add(UPTIME, move |_, _| clock.now().since_start().as_nanos());
+        registry.add(LINK_BYTES, move |link, _| links.link_bytes(LinkId(link)));
         registry
     }
 
-    /// Adds a family. `read` gives the running total of the worker, rank or link with that index.
-    pub fn add(&mut self, family: Family, read: impl Fn(u32) -> u64 + 'static) {
-        self.families.push((family, Rc::new(read)));
+    /// Adds a family. `read` takes a rank or a link, and a worker of that rank, and gives a running total.
+    pub fn add(&mut self, family: Family, read: impl Fn(u32, u32) -> u64 + 'static) {
+        self.families.push((family, Reading::Total(self.gauge(family, read))));
+    }
+
+    /// Adds a family of present amounts, such as a queue's length. A reset leaves them alone.
+    pub fn add_level(&mut self, family: Family, read: impl Fn(u32, u32) -> u64 + 'static) {
+        self.families.push((family, Reading::Level(self.gauge(family, read))));
+    }
+
+    /// Adds a family of one running total over another, rounded down, and `empty` while the second is zero.
+    /// A rank's value is the ratio of its workers' sums.
+    pub fn add_ratio(
+        &mut self,
+        family: Family,
+        top: impl Fn(u32, u32) -> u64 + 'static,
+        bottom: impl Fn(u32, u32) -> u64 + 'static,
+        empty: u64,
+    ) {
+        self.families
+            .push((family, Reading::Ratio([self.gauge(family, top), self.gauge(family, bottom)], empty)));
+    }
+
+    fn gauge(&self, family: Family, read: impl Fn(u32, u32) -> u64 + 'static) -> Rc<dyn Gauge> {
+        let meters = self.meters.clone();
+        Rc::new(move |index| {
+            let (owner, worker) =
+                if family.scope == Scope::Worker { meters.workers().locate(index) } else { (index, 0) };
+            read(owner, worker)
+        })
     }
 
     /// The counters that a path stands for: at least one. An event that was not being counted is from now on.
@@ -126,7 +165,7 @@ impl Registry {
             };
             for wildcard in wildcards {
                 let instances = self.instances(scope, Some(wildcard))?;
-                paths.extend(instances.iter().map(|(instance, _)| with_instance(&name, instance)));
+                paths.extend(instances.iter().map(|instance| with_instance(&name, &instance.name)));
                 limit(paths.len())?;
             }
         }
@@ -164,7 +203,8 @@ impl Registry {
         }
         let unit = operands[0].unit;
         let unit = if keeps_unit && operands.iter().all(|operand| operand.unit == unit) { unit } else { "" };
-        Ok(Counter { path: path.trim().to_owned(), unit, node: Node::Arithmetic(operation, operands) })
+        let place = operands[0].place;
+        Ok(Counter { path: path.trim().to_owned(), unit, place, node: Node::Arithmetic(operation, operands) })
     }
 
     fn events(&self, name: &Name) -> Result<Vec<Counter>> {
@@ -182,8 +222,8 @@ impl Registry {
         let mut counters = Vec::new();
         for event in events {
             let id = self.meters.event(&event)?;
-            self.meters.require(instances.iter().flat_map(|(_, workers)| workers.clone()), &[id])?;
-            let gauge: Rc<dyn Gauge> = Rc::new(EventGauge(self.meters.clone(), id));
+            self.meters.require(instances.iter().flat_map(|instance| instance.parts.clone()), &[id])?;
+            let gauge = Reading::Total(Rc::new(EventGauge(self.meters.clone(), id)));
             counters.extend(sums(&format!("/papi/{event}"), "", &gauge, &instances));
         }
         Ok(counters)
@@ -197,7 +237,14 @@ impl Registry {
                 ["papi", "statistics", "arithmetics"].map(|object| format!("/{object}/{}", name.counter));
             let meant = built_in.into_iter().filter(|path| strsim::osa_distance(path, &wanted) <= 2);
             let names = self.families.iter().map(|(family, _)| family.name.to_owned());
-            return Err(Error::unknown("counter", &wanted, names.chain(meant)));
+            let error = Error::unknown("counter", &wanted, names.chain(meant));
+            let has = |object| self.families.iter().any(|(family, _)| family.name.starts_with(object));
+            if ["threads", "threadqueue", "parcels", "data"].iter().any(|object| name.is(object))
+                && !has("/threads/")
+            {
+                return Err(error.help("only a run with tasks or threads has such counters"));
+            }
+            return Err(error);
         }
         let mut counters = Vec::new();
         for (family, gauge) in families {
@@ -227,7 +274,7 @@ impl Registry {
         let (ranks, within) = match parts[..] {
             [ranks] => (ranks, None),
             [ranks, total] if total.eq_ignore_ascii_case("total") => (ranks, None),
-            [ranks, within] if scope == Scope::Worker => (ranks, Some(index(within, "worker-thread#")?)),
+            [ranks, within] => (ranks, Some(index(within, "worker-thread#")?)),
             _ => return Err(malformed()),
         };
 
@@ -235,17 +282,30 @@ impl Registry {
         let mut instances = Vec::new();
         for rank in index(ranks, "locality#")?.indices(workers.ranks()) {
             let own = if scope == Scope::Worker { workers.of_rank(rank) } else { rank..rank + 1 };
-            let worker =
-                |at| (format!("locality#{rank}/worker-thread#{at}"), own.start + at..own.start + at + 1);
-            match &within {
-                Some(pattern) => instances.extend(pattern.indices(own.len() as u32).into_iter().map(worker)),
-                None => instances.push((format!("locality#{rank}/total"), own)),
+            let place = |worker| Place { locality: rank, worker, ..Place::default() };
+            let Some(pattern) = &within else {
+                instances.push(Instance {
+                    name: format!("locality#{rank}/total"),
+                    parts: own,
+                    place: place(0),
+                });
+                continue;
+            };
+            if own.len() < workers.of_rank(rank).len() {
+                return Err(malformed());
             }
+            instances.extend(pattern.indices(own.len() as u32).into_iter().map(|at| Instance {
+                name: format!("locality#{rank}/worker-thread#{at}"),
+                parts: own.start + at..own.start + at + 1,
+                place: place(at),
+            }));
         }
         if instances.is_empty() {
             let last = workers.ranks().saturating_sub(1);
-            let help =
-                format!("the localities are 0 to {last}, and a plain MPI rank has only `worker-thread#0`");
+            let help = format!(
+                "the localities are 0 to {last}, and the first has workers 0 to {}",
+                workers.of_rank(0).len() - 1
+            );
             return Err(Error::new(format!("`{instance}` matches nothing in this run")).help(help));
         }
         Ok(instances)
@@ -256,7 +316,7 @@ impl Registry {
         let count = topology.link_count();
         limit(count as usize)?;
         if instance.eq_ignore_ascii_case("total") {
-            return Ok(vec![("total".into(), 0..count)]);
+            return Ok(vec![Instance { name: "total".into(), parts: 0..count, place: Place::default() }]);
         }
         let malformed = || {
             Error::new(format!("links have no instance `{instance}`"))
@@ -266,8 +326,13 @@ impl Registry {
         let pattern = Pattern::parse(wanted).ok_or_else(malformed)?;
         let named = || (0..count).map(|link| (topology.link_name(LinkId(link)), link));
         let matched = named().filter(|(name, _)| name == wanted || pattern.matches(name));
-        let instances: Vec<Instance> =
-            matched.map(|(name, link)| (format!("link#{name}"), link..link + 1)).collect();
+        let instances: Vec<Instance> = matched
+            .map(|(name, link)| Instance {
+                name: format!("link#{name}"),
+                parts: link..link + 1,
+                place: Place::default(),
+            })
+            .collect();
         if instances.is_empty() {
             return Err(Error::unknown("link", wanted, named().take(10_000).map(|(name, _)| name)));
         }
@@ -275,11 +340,17 @@ impl Registry {
     }
 }
 
-fn sums(name: &str, unit: &'static str, gauge: &Rc<dyn Gauge>, instances: &[Instance]) -> Vec<Counter> {
-    let counter = |(instance, parts): &Instance| Counter {
-        path: with_instance(name, instance),
-        unit,
-        node: Node::Sum { gauge: Rc::clone(gauge), parts: parts.clone(), base: 0 },
+fn sums(name: &str, unit: &'static str, reading: &Reading, instances: &[Instance]) -> Vec<Counter> {
+    let counter = |Instance { name: instance, parts, place }: &Instance| {
+        let sum = |gauge: &Rc<dyn Gauge>, base| Sum { gauge: gauge.clone(), parts: parts.clone(), base };
+        let node = match reading {
+            Reading::Total(gauge) => Node::Sum(sum(gauge, Some(0))),
+            Reading::Level(gauge) => Node::Sum(sum(gauge, None)),
+            Reading::Ratio(gauges, empty) => {
+                Node::Ratio(Box::new(gauges.each_ref().map(|it| sum(it, Some(0)))), *empty)
+            }
+        };
+        Counter { path: with_instance(name, instance), unit, place: *place, node }
     };
     instances.iter().map(counter).collect()
 }

@@ -114,6 +114,7 @@ impl Statistic {
         let watch = |sampled: Counter| {
             let parameters = name.parameters.map(|list| format!("@{list}")).unwrap_or_default();
             let (path, unit) = (format!("/statistics{{{}}}/{kind}{parameters}", sampled.path), sampled.unit);
+            let place = sampled.place;
             let statistic = Rc::new(RefCell::new(Statistic {
                 sampled,
                 summary,
@@ -126,7 +127,7 @@ impl Statistic {
                 moments: Moments::of([]),
             }));
             watched.push(Rc::downgrade(&statistic));
-            Counter { path, unit, node: Node::Statistic(statistic) }
+            Counter { path, unit, place, node: Node::Statistic(statistic) }
         };
         let counters = sampled.into_iter().map(watch).collect();
         kernel.launch_background(feed(watched, kernel.clone(), due, interval));

@@ -124,7 +124,9 @@ impl Launcher {
         crate::check_algorithms(&platform.mpi)?;
         let placement = platform.place(ranks, &self.placement)?;
         platform.compute.papi_events = self.events.or(platform.compute.papi_events);
-        let meters = Meters::for_program(Program::Declaring, &self.counters, &platform, &placement)?;
+        let workers =
+            self.tasks.as_ref().map(|config| config.workers_on(&platform, &placement)).unwrap_or_default();
+        let meters = Meters::new(Program::Declaring, &self.counters, &platform, &placement, &workers)?;
         let job = Job::new(Rc::new(platform), placement, self.settings);
         self.observers.into_iter().for_each(|observer| job.kernel().observers().attach(observer));
         self.tasks.inspect(|config| job.enable_tasks(config, &meters));

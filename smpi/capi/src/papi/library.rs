@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_ulong};
 
 use rustc_hash::FxHashMap;
 
-use super::{Fault, Ref, State, evaluate, perform, warn, write_text};
+use super::{Fault, Ref, evaluate, perform, warn, write_text};
 use crate::caller::Caller;
 
 /// Emulation has no such limit, and real events are multiplexed, but programs size arrays by it.
@@ -27,7 +27,7 @@ pub(super) extern "C" fn PAPI_is_initialized() -> c_int {
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_shutdown() {
     evaluate(|me, state| {
-        *state = State { regions: std::mem::take(&mut state.regions), ..State::default() };
+        (state.initialized, state.sets, state.counters, state.rate) = (false, Vec::new(), None, None);
         state.subscribe(me).map(|()| 0)
     });
 }
@@ -98,7 +98,8 @@ constant! {
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_thread_id() -> c_ulong {
-    0
+    let me = Caller::current("PAPI_thread_id");
+    me.meters().thread(me.index()).id
 }
 
 #[unsafe(no_mangle)]

@@ -8,9 +8,10 @@ mod regions;
 mod sets;
 mod timers;
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int};
 
-use maquette_counters::EventId;
+use maquette_counters::{EventId, Thread};
 pub(crate) use regions::end_rank;
 
 use crate::caller::Caller;
@@ -37,19 +38,34 @@ pub(crate) struct State {
     last_fault: Option<Fault>,
     /// Indexed by handle.
     sets: Vec<Option<sets::EventSet>>,
+    /// The thread that made the latest call. The three fields that follow are its own.
+    thread: Thread,
     /// What `PAPI_start_counters` started.
     counters: Option<sets::EventSet>,
     rate: Option<rates::Rate>,
     regions: regions::Regions,
+    /// The same for the other threads.
+    others: BTreeMap<Thread, (Option<sets::EventSet>, Option<rates::Rate>, regions::Regions)>,
 }
 
 impl State {
-    /// Has the meters count exactly what is running.
+    fn switch_to(&mut self, thread: Thread) {
+        if thread != self.thread {
+            let own = (self.counters.take(), self.rate.take(), std::mem::take(&mut self.regions));
+            if own.0.is_some() || own.1.is_some() || own.2.is_used() {
+                self.others.insert(self.thread, own);
+            }
+            (self.counters, self.rate, self.regions) = self.others.remove(&thread).unwrap_or_default();
+            self.thread = thread;
+        }
+    }
+
+    /// Has the meters count exactly what this thread has started.
     fn subscribe(&self, me: &Caller) -> Outcome {
         let own =
             [self.counters.as_ref(), self.rate.as_ref().map(|rate| &rate.set), self.regions.set.as_ref()];
         let sets = self.sets.iter().map(Option::as_ref).chain(own).flatten();
-        let events: Vec<EventId> = sets.flat_map(sets::EventSet::running_events).collect();
+        let events: Vec<EventId> = sets.flat_map(|set| set.events_of(self.thread)).collect();
         me.meters().count_also(me.index(), &events).map_err(|error| warn(me, Fault::Conflict, error))
     }
 }
@@ -65,6 +81,7 @@ fn evaluate(body: impl FnOnce(&Caller, &mut State) -> Outcome<c_int>) -> c_int {
     let visit = Caller::current("PAPI").visit(None);
     let me = visit.caller();
     let mut state = me.rare().papi.take().unwrap_or_default();
+    state.switch_to(me.meters().thread(me.index()));
     let result = body(me, &mut state);
     state.last_fault = result.err().or(state.last_fault);
     me.rare().papi = Some(state);

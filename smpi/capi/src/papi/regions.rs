@@ -68,17 +68,13 @@ impl Regions {
         place.ok_or_else(|| warn(me, Fault::NotRunning, format_args!("the region `{name}` has not begun")))
     }
 
-    fn to_json(&self, me: &Caller) -> String {
-        let define = |name: &String| {
-            let marks = me.meters().event(name).map(|id| me.meters().marks(id, me.index()).to_string());
-            (name.clone(), json!({ "component": marks.unwrap_or_default(), "type": "delta" }))
-        };
-        let definitions = Value::Object(self.events.iter().map(define).collect());
-        let megahertz = timers::cycles(me, 1e-6);
-        // Readers expect the regions in order, and their names first.
-        let mut text = format!(
-            r#"{{"papi_version":"7.2.0.0","cpu_info":"Simulated processor","max_cpu_rate_mhz":"{megahertz}","min_cpu_rate_mhz":"{megahertz}","event_definitions":{definitions},"threads":{{"0":{{"regions":{{"#
-        );
+    pub(super) fn is_used(&self) -> bool {
+        !self.all.is_empty()
+    }
+
+    /// Readers expect the regions in order, and their names first.
+    fn to_json(&self) -> String {
+        let mut text = String::from("{");
         let ended =
             self.all.iter().enumerate().filter_map(|(id, region)| Some((id, region, region.end.as_ref()?)));
         for (written, (id, region, end)) in ended.enumerate() {
@@ -106,11 +102,31 @@ impl Regions {
             }
             text.push('}');
         }
-        text + "\n}}}}\n"
+        text + "\n}"
+    }
+
+    /// A rank's file, of which these are the first thread's regions.
+    fn document(&self, me: &Caller, threads: &[Regions]) -> String {
+        let define = |name: &String| {
+            let marks = me.meters().event(name).map(|id| me.meters().marks(id, me.index()).to_string());
+            (name.clone(), json!({ "component": marks.unwrap_or_default(), "type": "delta" }))
+        };
+        let definitions = Value::Object(self.events.iter().map(define).collect());
+        let megahertz = timers::cycles(me, 1e-6);
+        let thread = |(number, regions): (usize, &Regions)| {
+            format!(r#""{number}":{{"regions":{}}}"#, regions.to_json())
+        };
+        let threads = threads.iter().enumerate().map(thread).collect::<Vec<_>>().join(",");
+        let processor = format!(
+            r#""cpu_info":"Simulated processor","max_cpu_rate_mhz":"{megahertz}","min_cpu_rate_mhz":"{megahertz}""#
+        );
+        format!(
+            r#"{{"papi_version":"7.2.0.0",{processor},"event_definitions":{definitions},"threads":{{{threads}}}}}"#
+        ) + "\n"
     }
 
     /// The first rank to write moves an earlier run's folder aside, as PAPI does.
-    fn write(&self, me: &Caller) -> io::Result<()> {
+    fn write(&self, me: &Caller, threads: &[Regions]) -> io::Result<()> {
         thread_local! {
             static CLEARED: OnceCell<()> = const { OnceCell::new() };
         }
@@ -122,7 +138,7 @@ impl Regions {
                 .map_or(Ok(()), |free| fs::rename(&self.folder, free))?;
         }
         fs::create_dir_all(&self.folder)?;
-        let text = self.to_json(me);
+        let text = self.document(me, threads);
         if env::var_os("PAPI_REPORT").is_some() {
             io::Write::write_all(&mut io::stdout(), text.as_bytes())?;
         }
@@ -133,13 +149,14 @@ impl Regions {
 /// Writes the regions of a rank whose program has ended.
 pub(crate) fn end_rank(me: &Caller) {
     let Some(state) = me.rare_if_any().and_then(|mut rare| rare.papi.take()) else { return };
-    let State { regions, .. } = *state;
-    let job = me.rank().job();
-    for &open in &regions.open {
-        job.warn(format!("the PAPI region `{}` never ended, and is left out", regions.all[open].name));
+    let State { thread, regions, mut others, .. } = *state;
+    others.insert(thread, (None, None, regions));
+    let threads: Vec<Regions> = others.into_values().map(|own| own.2).filter(Regions::is_used).collect();
+    for name in threads.iter().flat_map(|regions| regions.open.iter().map(|&open| &regions.all[open].name)) {
+        me.rank().job().warn(format!("the PAPI region `{name}` never ended, and is left out"));
     }
-    if !regions.all.is_empty()
-        && let Err(error) = regions.write(me)
+    if let Some(regions) = threads.first()
+        && let Err(error) = regions.write(me, &threads)
     {
         me.rank().abort(1, format!("cannot write PAPI's regions to {}: {error}", regions.folder.display()));
     }

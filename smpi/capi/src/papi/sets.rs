@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use maquette_counters::EventId;
+use maquette_counters::{EventId, Thread};
 
 use super::events::{code_of, name_of, resolve};
 use super::{Fault, Outcome, Ref, State, evaluate, perform, timers};
@@ -13,7 +13,7 @@ const NULL: c_int = -1;
 struct Member {
     code: c_int,
     id: EventId,
-    /// The value, less the rank's total while the set runs.
+    /// The value, less the thread's total while the set runs.
     offset: i64,
 }
 
@@ -21,7 +21,8 @@ struct Member {
 #[derive(Default)]
 pub(super) struct EventSet {
     members: Vec<Member>,
-    running: bool,
+    /// The thread that it counts, while it runs.
+    running: Option<Thread>,
     multiplexed: bool,
 }
 
@@ -31,14 +32,14 @@ impl EventSet {
         me: &Caller,
         names: impl IntoIterator<Item = S>,
     ) -> Outcome<EventSet> {
-        let mut set = EventSet { running: true, ..EventSet::default() };
+        let mut set = EventSet { running: Some(me.meters().thread(me.index())), ..EventSet::default() };
         names.into_iter().try_for_each(|name| set.add(me, name.as_ref()))?;
         set.write(me, |_| 0);
         Ok(set)
     }
 
-    pub(super) fn running_events(&self) -> impl Iterator<Item = EventId> {
-        self.members.iter().filter(|_| self.running).map(|member| member.id)
+    pub(super) fn events_of(&self, thread: Thread) -> impl Iterator<Item = EventId> {
+        self.members.iter().filter(move |_| self.running == Some(thread)).map(|member| member.id)
     }
 
     fn add(&mut self, me: &Caller, name: &str) -> Outcome {
@@ -56,8 +57,8 @@ impl EventSet {
         Ok(())
     }
 
-    fn total(running: bool, me: &Caller, member: &Member) -> i64 {
-        if running { me.meters().total(member.id, me.index()).cast_signed() } else { 0 }
+    fn total(running: Option<Thread>, me: &Caller, member: &Member) -> i64 {
+        running.map_or(0, |thread| me.meters().total(member.id, thread).cast_signed())
     }
 
     pub(super) fn values(&self, me: &Caller) -> impl Iterator<Item = i64> {
@@ -90,7 +91,7 @@ impl State {
     }
 
     fn stopped_set(&mut self, handle: c_int) -> Outcome<&mut EventSet> {
-        self.set(handle).and_then(|set| if set.running { Err(Fault::Running) } else { Ok(set) })
+        self.set(handle).and_then(|set| if set.running.is_some() { Err(Fault::Running) } else { Ok(set) })
     }
 }
 
@@ -201,8 +202,8 @@ pub(super) extern "C" fn PAPI_state(handle: c_int, out: Ref<c_int>) -> c_int {
     const MULTIPLEXING: c_int = 64;
     perform(|_, state| {
         let set = state.set(handle)?;
-        *out.get()? =
-            (if set.running { RUNNING } else { STOPPED }) + c_int::from(set.multiplexed) * MULTIPLEXING;
+        *out.get()? = (if set.running.is_some() { RUNNING } else { STOPPED })
+            + c_int::from(set.multiplexed) * MULTIPLEXING;
         Ok(())
     })
 }
@@ -212,10 +213,10 @@ pub(super) extern "C" fn PAPI_start(handle: c_int) -> c_int {
     perform(|me, state| {
         let set =
             Some(state.stopped_set(handle)?).filter(|set| !set.members.is_empty()).ok_or(Fault::Invalid)?;
-        set.running = true;
+        set.running = Some(me.meters().thread(me.index()));
         set.write(me, |_| 0);
         state.subscribe(me).or_else(|fault| {
-            state.set(handle)?.running = false;
+            state.set(handle)?.running = None;
             Err(fault)
         })
     })
@@ -224,9 +225,9 @@ pub(super) extern "C" fn PAPI_start(handle: c_int) -> c_int {
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_stop(handle: c_int, values: Ref<i64>) -> c_int {
     perform(|me, state| {
-        let set = Some(state.set(handle)?).filter(|set| set.running).ok_or(Fault::NotRunning)?;
+        let set = Some(state.set(handle)?).filter(|set| set.running.is_some()).ok_or(Fault::NotRunning)?;
         let last: Vec<i64> = set.values(me).collect();
-        set.running = false;
+        set.running = None;
         set.write(me, |index| last[index]);
         if !values.0.is_null() {
             set.read(me, values)?;
