@@ -66,7 +66,9 @@ impl Comm {
         Ok(self)
     }
 
-    fn copy(&self) -> Result<Comm> {
+    /// A duplicate that takes no time to make, for a persistent collective: ranks make those in one
+    /// order, but may start them in any.
+    pub fn copy(&self) -> Result<Comm> {
         let exchange = self.exchange(Signature::named("comm_dup"))?;
         let context = exchange.shared(|| self.context().duplicate(self.owner().job()));
         Ok(self.with_context(Rc::clone(&context)))

@@ -1,6 +1,6 @@
 //! The arguments of collectives, in all three forms (MPI 4.0, chapter 6 and section 8.6).
 
-use maquette_smpi::{Blocks, Collective, Counts, Neighbors, Request, Role};
+use maquette_smpi::{Blocks, Collective, Comm, Counts, Neighbors, Request, Role};
 
 use crate::data::Committed;
 use crate::prelude::*;
@@ -17,7 +17,7 @@ pub(crate) enum Form {
 
 impl Form {
     /// Runs an operation that is begun by calling `begin`, and goes on when its future is polled.
-    fn run<F>(self, me: &Caller, comm: CommRef, begin: impl Fn(&CommRef) -> F + 'static) -> Result<()>
+    fn run<F>(self, me: &Caller, comm: CommRef, begin: impl Fn(&Comm) -> F + 'static) -> Result<()>
     where
         F: Future<Output = Result<()>> + 'static,
     {
@@ -30,12 +30,13 @@ impl Form {
         })
     }
 
-    fn launch(self, me: &Caller, comm: CommRef, start: impl Fn(&CommRef) -> Request + 'static) -> Result<()> {
+    fn launch(self, me: &Caller, comm: CommRef, start: impl Fn(&Comm) -> Request + 'static) -> Result<()> {
         match self {
             Form::Blocking => me.block_on(me.rank().wait_all(&[start(&comm)])),
             Form::NonBlocking(request) => request.answer(started(me, start(&comm), comm.subject())),
             Form::Persistent(request) => {
-                request.answer(persistent(me, comm.subject(), move |_| Ok(start(&comm))))
+                let own = comm.copy()?;
+                request.answer(persistent(me, comm.subject(), move |_| Ok(start(&own))))
             }
         }
     }

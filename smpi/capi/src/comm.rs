@@ -2,13 +2,14 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Deref;
+use std::path::Path;
 use std::rc::Rc;
 
 use maquette_smpi::{Comm, Similarity, Topology};
 
 use crate::error::handler::{self, Subject};
 use crate::prelude::*;
-use crate::{attribute, data, request};
+use crate::{attribute, data, info, request};
 
 /// The hints that a communicator keeps. It is free to ignore them, and does.
 const HINTS: [&str; 4] = [
@@ -258,24 +259,27 @@ pub(crate) fn mpi_comm_split_type(
     comm: CommRef,
     kind: Arg<i64>,
     key: i32,
-    hints: Info,
+    info: Arg<Handle>,
     new: Out<Handle>,
 ) -> Result<()> {
-    /// MPICH's split by shared directory or network switch. As there, no hint understood means no result.
-    const NEIGHBOURHOOD: i32 = 4;
-    let by_host = match kind.value as i32 {
-        MPI_COMM_TYPE_SHARED | MPI_COMM_TYPE_HW_UNGUIDED => true,
-        MPI_COMM_TYPE_HW_GUIDED => hints.get(RESOURCE_HINT) == Some(HOST_RESOURCE),
-        MPI_UNDEFINED | NEIGHBOURHOOD => false,
+    let (hints, host): (Info, _) = (info.get(me)?, Some(me.rank().host().0));
+    let color = match kind.value as i32 {
+        MPI_COMM_TYPE_SHARED | MPI_COMM_TYPE_HW_UNGUIDED => host,
+        MPI_COMM_TYPE_HW_GUIDED => host.filter(|_| hints.get(RESOURCE_HINT) == Some(HOST_RESOURCE)),
+        // MPICH's split by who can reach a directory. All hosts share one file system.
+        MPIX_COMM_TYPE_NEIGHBORHOOD => {
+            hints.get("nbhd_common_dirname").filter(|path| Path::new(path).is_dir()).map(|_| 0)
+        }
+        MPI_UNDEFINED => None,
         other => return Err(kind.invalid(format_args!("{other} is no MPI_COMM_TYPE_ constant"))),
     };
-    mpi_comm_split(me, comm.clone(), by_host.then(|| me.rank().host().0), key, new)?;
+    mpi_comm_split(me, comm.clone(), color, key, new)?;
     if kind.value == i64::from(MPI_COMM_TYPE_HW_UNGUIDED) && new.get() != MPI_COMM_NULL {
-        let part: CommRef = new.argument().get(me)?;
-        part.hints().borrow_mut().set(RESOURCE_HINT, HOST_RESOURCE);
-        if part.size() == comm.size() {
+        // This split must give a strict subset, and say which resource it went by.
+        if new.argument().get::<CommRef>(me)?.size() == comm.size() {
             return mpi_comm_free(me, new);
         }
+        info::annotate(me, info.value, RESOURCE_HINT, HOST_RESOURCE);
     }
     Ok(())
 }

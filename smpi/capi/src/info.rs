@@ -65,6 +65,11 @@ fn read<R>(me: &Caller, info: Arg<Handle>, action: impl FnOnce(&Info) -> R) -> R
     }
 }
 
+/// Sets a key in the program's info object, if it passed one.
+pub(crate) fn annotate(me: &Caller, info: Handle, key: &str, value: &str) {
+    INFOS.peek(me, info, |info| info.set(key, value));
+}
+
 /// A key of a permitted length.
 pub(crate) struct Key(String);
 

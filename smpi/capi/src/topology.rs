@@ -120,7 +120,7 @@ pub(crate) fn mpi_cart_map(
 pub(crate) fn mpi_cart_sub(me: &Caller, comm: CommRef, keep: Array<bool>, new: Out<Handle>) -> Result<()> {
     let grid = grid_of(&comm)?;
     let (child, slice) = me.block_on(grid.slice(&comm, &keep.read(grid.dimensions().len())?))?;
-    new.answer(comm.beget(me, Some(child), Some(Rc::new(Topology::Cartesian(slice)))))
+    new.answer(comm.beget(me, child, Some(Rc::new(Topology::Cartesian(slice)))))
 }
 
 pub(crate) fn mpi_cartdim_get(_: &Caller, comm: CommRef, count: Out<usize>) -> Result<()> {

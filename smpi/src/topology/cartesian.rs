@@ -86,8 +86,9 @@ impl Cartesian {
         Some(rank - here * stride + self.0[dimension].wrap(i64::from(here) + steps)? * stride)
     }
 
-    /// Divides the grid's communicator into slices that have only the dimensions to `keep`.
-    pub async fn slice(&self, comm: &Comm, keep: &[bool]) -> Result<(Comm, Cartesian)> {
+    /// Divides the grid's communicator into slices that have only the dimensions to `keep`. If that
+    /// is none, only the first rank gets one, as in MPICH.
+    pub async fn slice(&self, comm: &Comm, keep: &[bool]) -> Result<(Option<Comm>, Cartesian)> {
         let (mut kept, mut color) = (Vec::new(), 0);
         for ((&dimension, coordinate), &keep) in self.0.iter().zip(self.coordinates(comm.rank())).zip(keep) {
             if keep {
@@ -96,12 +97,13 @@ impl Cartesian {
                 color = color * dimension.size + coordinate;
             }
         }
-        Ok((comm.split(Some(color), 0).await?.expect("every rank has a colour"), Cartesian(kept.into())))
+        let color = (color == 0 || !kept.is_empty()).then_some(color);
+        Ok((comm.split(color, 0).await?, Cartesian(kept.into())))
     }
 }
 
 /// `count` factors of `ranks`, the largest first, with the least difference between the largest and
-/// the smallest. `None` if there are none.
+/// the smallest. Of those, as in MPICH, the ones whose smallest are largest. `None` if there are none.
 pub fn balanced_dimensions(ranks: u32, count: usize) -> Option<Vec<u32>> {
     let small = (1..=ranks.isqrt()).filter(|&divisor| ranks.is_multiple_of(divisor));
     let mut divisors: Vec<u32> = small.flat_map(|divisor| [divisor, ranks / divisor]).collect();
@@ -109,43 +111,50 @@ pub fn balanced_dimensions(ranks: u32, count: usize) -> Option<Vec<u32>> {
     divisors.dedup();
     let mut search = Search { divisors: &divisors, count, chosen: Vec::new(), best: None };
     search.extend(ranks);
-    let mut best = search.best?.1;
-    best.resize(count, 1);
-    Some(best)
+    search.best
 }
 
-/// Tries factorisations in lexicographic order, so the first with the least spread has the smallest
-/// large factors.
+/// A search through the factorisations of one number.
 struct Search<'a> {
     divisors: &'a [u32],
     count: usize,
     /// Factors above 1, in falling order.
     chosen: Vec<u32>,
-    best: Option<(u32, Vec<u32>)>,
+    best: Option<Vec<u32>>,
+}
+
+fn spread(factors: &[u32]) -> u32 {
+    factors.first().zip(factors.last()).map_or(0, |(largest, smallest)| largest - smallest)
 }
 
 impl Search<'_> {
-    fn beats_best(&self, largest: u32, smallest: u32) -> bool {
-        self.best.as_ref().is_none_or(|best| largest - smallest < best.0)
-    }
-
     fn extend(&mut self, rest: u32) {
-        let left = u32::try_from(self.count - self.chosen.len()).unwrap_or(u32::MAX);
-        let (largest, latest) = (self.chosen.first().copied(), self.chosen.last().copied());
         if rest == 1 {
-            let (largest, smallest) = (largest.unwrap_or(1), latest.filter(|_| left == 0).unwrap_or(1));
-            if self.beats_best(largest, smallest) {
-                self.best = Some((largest - smallest, self.chosen.clone()));
-            }
-            return;
+            return self.consider();
         }
-        for &factor in self.divisors.iter().skip(1).take_while(|&&factor| factor <= latest.unwrap_or(rest)) {
-            let enough = factor.saturating_pow(left) >= rest;
-            if enough && rest.is_multiple_of(factor) && self.beats_best(largest.unwrap_or(factor), factor) {
+        let left = u32::try_from(self.count - self.chosen.len()).unwrap_or(u32::MAX);
+        let (largest, latest) = (self.chosen.first().copied(), self.chosen.last().copied().unwrap_or(rest));
+        for &factor in self.divisors.iter().skip(1).take_while(|&&factor| factor <= latest) {
+            // No factor may be smaller than this, if the result is to be as even as the best.
+            let least =
+                largest.unwrap_or(factor).saturating_sub(self.best.as_deref().map_or(u32::MAX, spread));
+            let fits = rest.is_multiple_of(factor) && factor.saturating_pow(left) >= rest;
+            if fits && factor >= least && least.saturating_pow(left - 1) <= rest / factor {
                 self.chosen.push(factor);
                 self.extend(rest / factor);
                 self.chosen.pop();
             }
+        }
+    }
+
+    fn consider(&mut self) {
+        let mut found = self.chosen.clone();
+        found.resize(self.count, 1);
+        let order = |best: &Vec<u32>| {
+            spread(&found).cmp(&spread(best)).then(best.iter().rev().cmp(found.iter().rev()))
+        };
+        if self.best.as_ref().is_none_or(|best| order(best).is_lt()) {
+            self.best = Some(found);
         }
     }
 }
@@ -161,6 +170,8 @@ mod tests {
         // Handing each prime to the smallest dimension would give 12 by 6.
         assert_eq!(balanced_dimensions(72, 2), Some(vec![9, 8]));
         assert_eq!(balanced_dimensions(1_000_000, 3), Some(vec![100; 3]));
+        // 20 by 18 by 14 has the same spread; MPICH gives this.
+        assert_eq!(balanced_dimensions(5040, 3), Some(vec![21, 16, 15]));
         assert_eq!(balanced_dimensions(1, 0), Some(vec![]));
         assert_eq!(balanced_dimensions(2, 0), None);
         assert_eq!(balanced_dimensions(0, 2), None);

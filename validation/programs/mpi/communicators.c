@@ -100,11 +100,24 @@ static void with_varying_blocks(void) {
     for (int i = 0; i < size && rank == 0; i++) CHECK(all[i] == size - 1 - i);
 }
 
+/* Ranks make persistent collectives in one order, but may start them in any. */
+static void out_of_order(void) {
+    int sum, last = rank;
+    MPI_Request requests[2];
+    MPI_Allreduce_init(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Bcast_init(&last, 1, MPI_INT, size - 1, WORLD, MPI_INFO_NULL, &requests[1]);
+    for (int i = 0; i < 2; i++) MPI_Start(&requests[(rank + i) % 2]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    CHECK(sum == sum_of(0) + sum_of(1) && last == size - 1);
+    for (int i = 0; i < 2; i++) MPI_Request_free(&requests[i]);
+}
+
 int main(void) {
     begin();
     between_halves();
     on_a_cylinder();
     on_a_graph();
     with_varying_blocks();
+    out_of_order();
     return end();
 }
