@@ -65,7 +65,7 @@ impl Visit {
 }
 
 impl Drop for Visit {
-    #[inline]
+    #[inline(never)]
     fn drop(&mut self) {
         if self.entered {
             self.me.rank.leave();
@@ -152,7 +152,7 @@ impl Caller {
         self.rank.call().name.ends_with("_c")
     }
 
-    /// Lets simulated time pass until `future` is ready.
+    /// Lets simulated time pass until `future` is ready. Call it only during a [`Visit`].
     #[inline(always)]
     pub(crate) fn block_on<F: Future>(&self, future: F) -> F::Output {
         maquette_loader::block_on(future)

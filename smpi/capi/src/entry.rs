@@ -60,20 +60,14 @@ fn begin(name: &'static str) -> Visit {
     me.visit(Some(current_call(me, name)))
 }
 
-#[inline(never)]
-fn end(visit: Visit, subject: Subject, result: Result<()>) -> i32 {
-    match result {
-        Ok(()) => MPI_SUCCESS,
-        Err(error) => raise(visit, subject, error),
-    }
-}
-
 /// Runs a call that returns an error code.
 #[inline(always)]
 fn perform(name: &'static str, subject: Subject, body: impl FnOnce(&Caller) -> Result<()>) -> i32 {
     let visit = begin(name);
-    let result = body(visit.caller());
-    end(visit, subject, result)
+    match body(visit.caller()) {
+        Ok(()) => MPI_SUCCESS,
+        Err(error) => raise(visit, subject, error),
+    }
 }
 
 /// Runs a call that returns a value.

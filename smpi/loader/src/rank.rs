@@ -179,14 +179,13 @@ pub(crate) fn finish(status: i32) -> ! {
 ///
 /// The future is polled once in place. After that it is polled from the simulator's stack, while
 /// any rank's variables may be in memory: it must reach the program's memory only through
-/// [`address_space`](crate::address_space) or [`with_rank`].
+/// [`address_space`](crate::address_space) or [`with_rank`]. The caller must hold a [`DefaultFloats`].
 #[inline]
 pub fn block_on<F: Future>(future: F) -> F::Output {
     if on_other_thread() || hooks::children::is_child() {
         refuse_to_block();
     }
     CALLS.store(calls() + 1, Relaxed);
-    let _floats = DefaultFloats::enter();
     let mut future: Pin<&mut F> = pin!(future);
     let waker = match RUNNING.yielder.get().is_null() {
         true => Waker::noop(),

@@ -56,9 +56,10 @@ macro_rules! predefined {
     (@parts Pair($value:ident, $index:ident)) => { const { &pair(Named::$value, Named::$index) } };
     (@parts $($other:tt)*) => { &[] };
     ($($id:ident $name:literal $handle:literal $kind:ident $(($($of:ident),+))?;)*) => {
-        /// A predefined datatype.
+        /// A predefined datatype. It fills a word, so that a `Datatype` moves in two registers.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        #[repr(usize)]
         pub(crate) enum Named {
             $($id,)*
         }
