@@ -54,7 +54,11 @@ fn entry(function: &Function, implementation: Option<&str>) -> String {
         // Any thread may read the clock, so it enters the library by the loader's way.
         return text + &format!("fn {body}(_: &str, _: bool) -> f64 {{ crate::clock::mpi_wtime() }}\n");
     }
-    let run = if function.returns.is_some() { "evaluate" } else { "perform" };
+    let run = match function.returns {
+        Some(_) => "evaluate",
+        None if function.any_thread => "enquire",
+        None => "perform",
+    };
     text + &format!(
         "fn {body}({signature}call: &'static str, large: bool) -> {result} {{ {run}(call, {}, |me| {{ {call} }}) }}\n",
         subject(function)

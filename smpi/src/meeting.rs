@@ -48,6 +48,10 @@ pub(crate) struct Meetings(FxHashMap<Occasion, Series>);
 impl Rank {
     /// One value for all `parties`, made by the first to come. Each party's nth visit is to the nth
     /// meeting. It takes no time.
+    #[expect(
+        clippy::mutable_key_type,
+        reason = "a group's lazy index changes neither its hash nor its equality"
+    )]
     pub(crate) fn meet<T: 'static>(
         &self,
         occasion: Occasion,

@@ -107,6 +107,8 @@ pub struct Function {
     pub large: bool,
     /// Whether it may be called before `MPI_Init` and after `MPI_Finalize`.
     pub any_time: bool,
+    /// Whether any thread may call it, whatever the thread level.
+    pub any_thread: bool,
     /// Whether MPI-2 deprecated it, so that `mpi_f08` lacks it.
     pub deprecated: bool,
     /// Whether it has a Fortran binding.
@@ -181,7 +183,8 @@ fn declare(
             parameters: parameters.to_vec(),
             returns: flags.split(' ').find_map(|word| word.strip_prefix("+returns=")).map(Kind::parse),
             large: has("+c"),
-            any_time: has("+any") || has("+hidden"),
+            any_time: has("+any") || has("+thread") || has("+hidden"),
+            any_thread: has("+thread"),
             deprecated: has("+old"),
             fortran: !has("+nof") && !has("+hidden"),
             declared: !has("+hidden"),

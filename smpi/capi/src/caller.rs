@@ -44,6 +44,8 @@ pub(crate) struct Rare {
     /// What `MPI_Buffer_attach` was given.
     pub(crate) attached: Option<(usize, u64)>,
     pub(crate) sessions: u32,
+    /// Whose handler hears of the error being returned, if the call's arguments do not tell.
+    pub(crate) blamed: Option<crate::error::handler::Subject>,
     pub(crate) papi: Option<Box<crate::papi::State>>,
 }
 

@@ -10,6 +10,7 @@ use crate::caller::Visit;
 use crate::collective::Form;
 use crate::error::handler::{Subject, raise};
 use crate::prelude::*;
+use crate::run::Runtime;
 
 /// Where the latest entry point will return to.
 pub(crate) static RETURN_ADDRESS: AtomicUsize = AtomicUsize::new(0);
@@ -67,6 +68,14 @@ fn perform(name: &'static str, subject: Subject, body: impl FnOnce(&Caller) -> R
     match body(visit.caller()) {
         Ok(()) => MPI_SUCCESS,
         Err(error) => raise(visit, subject, error),
+    }
+}
+
+/// Runs an enquiry that any thread may make (MPI 4.0, section 11.6).
+fn enquire(name: &'static str, subject: Subject, body: impl FnOnce(&Caller) -> Result<()>) -> i32 {
+    match Runtime::caller_of_other_thread() {
+        Some(me) => body(me).err().map_or(MPI_SUCCESS, |error| error.code()),
+        None => perform(name, subject, body),
     }
 }
 

@@ -37,7 +37,7 @@ pub(crate) fn mpi_query_thread(me: &Caller, provided: Out<i32>) -> Result<()> {
 }
 
 pub(crate) fn mpi_is_thread_main(_: &Caller, flag: Out<bool>) -> Result<()> {
-    flag.answer(true)
+    flag.answer(!maquette_loader::on_other_thread())
 }
 
 pub(crate) fn mpi_finalize(me: &Caller) -> Result<()> {

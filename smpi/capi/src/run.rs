@@ -9,7 +9,6 @@ use maquette_sim_core::Span;
 use maquette_smpi::{Job, Rank};
 
 use crate::caller::Phase;
-use crate::error::handler::Subject;
 use crate::prelude::*;
 
 /// How long the others go on after a rank fails before `MPI_Finalize`. Real launchers take a moment
@@ -27,8 +26,6 @@ pub(crate) struct Runtime {
     pub(crate) size: i32,
     pub(crate) meters: Meters,
     callers: OnceCell<Box<[Caller]>>,
-    /// Whose handler hears of the error being returned, if the call's arguments do not tell.
-    pub(crate) blamed: Cell<Option<Subject>>,
     running: Cell<u32>,
     /// The first rank to exit with a status other than zero, and that status.
     failed: Cell<Option<(u32, i32)>>,
@@ -39,7 +36,8 @@ pub(crate) struct Runtime {
 struct Installed(Cell<Option<&'static Runtime>>, Cell<&'static [Caller]>);
 
 // SAFETY: it is set before the program can start a thread, and what it points to is reached only
-// for a rank that the loader names, which it does only on the simulation's thread.
+// for a rank that the loader names, which it does only on the simulation's thread, or
+// to read what changes only in MPI's start and end.
 unsafe impl Sync for Installed {}
 
 static INSTALLED: Installed = Installed(Cell::new(None), Cell::new(&[]));
@@ -51,6 +49,12 @@ impl Runtime {
 
     fn caller(rank: u32) -> &'static Caller {
         &INSTALLED.1.get()[rank as usize]
+    }
+
+    /// The rank that started this thread, if it is not the simulation's. Only its phase and its
+    /// thread level may be read.
+    pub(crate) fn caller_of_other_thread() -> Option<&'static Caller> {
+        INSTALLED.1.get().get(maquette_loader::on_other_thread().then(maquette_loader::resident)? as usize)
     }
 
     #[inline]
@@ -67,7 +71,6 @@ pub fn install(job: Job, meters: Meters, fatal: Fatal) {
         job,
         meters,
         callers: OnceCell::new(),
-        blamed: Cell::new(None),
         failed: Cell::new(None),
         unfinalized: RefCell::default(),
         fatal,

@@ -37,7 +37,7 @@ mod unwind;
 pub use float::DefaultFloats;
 pub use hooks::clock::read_clock;
 pub use hooks::streams::erase_line_before_output;
-pub use memory::{address_space, original};
+pub use memory::{address_space, original, resident};
 pub use rank::{block_on, current, flush, on_other_thread, run, with_rank};
 pub use source::{describe, source_frames};
 pub use start::{Error, Program, Services, Settings};

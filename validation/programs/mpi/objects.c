@@ -1,4 +1,6 @@
-/* Attributes, info objects, error handlers and sessions. */
+/* Attributes, info objects, error handlers, sessions and threads. */
+#include <pthread.h>
+
 #include "check.h"
 
 static char deleted[8];
@@ -97,11 +99,27 @@ static void info_and_session(void) {
     MPI_Session_finalize(&session);
 }
 
+static void *enquire(void *flags) {
+    MPI_Initialized(flags);
+    MPI_Is_thread_main((int *)flags + 1);
+    return NULL;
+}
+
+static void threads(void) {
+    int here[2], there[2];
+    pthread_t thread;
+    enquire(here);
+    pthread_create(&thread, NULL, enquire, there);
+    pthread_join(thread, NULL);
+    CHECK(here[0] && here[1] && there[0] && !there[1]);
+}
+
 int main(void) {
     begin();
     attributes();
     errors();
     info_and_session();
+    threads();
     end();
     /* MPI_Finalize deletes those of MPI_COMM_SELF, the latest first. */
     return strcmp(deleted, "aba") != 0;

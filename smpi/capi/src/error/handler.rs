@@ -96,7 +96,7 @@ pub(crate) fn forget(me: &Caller, object: Handle) {
 
 /// Sends the error that the call is about to return to `subject`'s handler.
 pub(crate) fn blame(me: &Caller, subject: Subject) {
-    me.runtime().blamed.set(Some(subject));
+    me.rare().blamed = Some(subject);
 }
 
 /// Ends the run if the object's handler says so; otherwise gives the function to call, if any.
@@ -121,7 +121,8 @@ fn invoke(function: Option<Function>, object: Handle, mut code: i32) -> i32 {
 #[cold]
 pub(crate) fn raise(visit: Visit, subject: Subject, error: Error) -> i32 {
     let me = visit.caller();
-    let (kind, object) = match (me.runtime().blamed.take().unwrap_or(subject), error.class()) {
+    let subject = me.rare().blamed.take().unwrap_or(subject);
+    let (kind, object) = match (subject, error.class()) {
         (Subject::Comm(comm), _) if crate::comm::exists(me, comm) => (ObjectKind::Comm, comm),
         (Subject::File(_), ErrorClass::File) => (ObjectKind::File, MPI_FILE_NULL),
         (Subject::File(file), _) => (ObjectKind::File, file),

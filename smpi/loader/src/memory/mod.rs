@@ -78,7 +78,7 @@ fn replicas() -> &'static [Replicas] {
 
 /// The rank whose variables the program sees.
 #[inline]
-pub(crate) fn resident() -> u32 {
+pub fn resident() -> u32 {
     RESIDENT.load(Relaxed)
 }
 
