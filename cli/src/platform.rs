@@ -94,6 +94,7 @@ impl Choice {
     fn open(&self) -> Result<(Source, Platform)> {
         let source = Source::open(&self.platform)?.configure(&self.changes.cfg)?;
         let platform = source.build(self.changes.ranks)?;
+        platform.check_algorithms(maquette_smpi::check_algorithms)?;
         platform.notes.iter().for_each(|note| eprintln!("maquette: note: {note}"));
         Ok((source, platform))
     }

@@ -87,6 +87,12 @@ impl Error {
         self
     }
 
+    /// The same mistake, at the place of `other`.
+    pub(crate) fn placed_as(mut self, other: &Error) -> Error {
+        (self.0.origin, self.0.excerpt) = (other.0.origin.clone(), other.0.excerpt.clone());
+        self
+    }
+
     pub(crate) fn keys(&self) -> &[String] {
         &self.0.keys
     }

@@ -7,7 +7,7 @@ use maquette_sim_core::{HostId, NetworkModel, ScheduledChange, Simulation, Span,
 use crate::machine::Machine;
 use crate::noise::Noise;
 use crate::traffic::Traffic;
-use crate::{ComputeModel, MpiModel, Processor, Result, Storage};
+use crate::{ComputeModel, Error, MpiModel, Processor, Result, Storage};
 
 /// A machine and its timing model.
 #[derive(Clone)]
@@ -30,6 +30,8 @@ pub struct Platform {
     pub storage: Storage,
     /// What the user should know about how the input was read.
     pub notes: Vec<String>,
+    /// Where each of `mpi.algorithms` was written.
+    pub(crate) algorithm_places: Vec<Error>,
     pub(crate) machine: Rc<Machine>,
     pub(crate) noise: Option<Noise>,
     pub(crate) traffic: Vec<Rc<Traffic>>,
@@ -49,6 +51,15 @@ impl Platform {
     /// The host with this name.
     pub fn host(&self, name: &str) -> Result<HostId> {
         self.machine.host_named(name).ok_or_else(|| self.machine.unknown_host(name))
+    }
+
+    /// Has the MPI library `check` each algorithm that is chosen by name, and places its complaint.
+    pub fn check_algorithms(&self, check: impl Fn(&MpiModel) -> Result<()>) -> Result<()> {
+        self.mpi.algorithms.iter().enumerate().try_for_each(|(index, algorithm)| {
+            let alone = MpiModel { algorithms: vec![algorithm.clone()], ..MpiModel::default() };
+            check(&alone)
+                .map_err(|error| self.algorithm_places.get(index).into_iter().fold(error, Error::placed_as))
+        })
     }
 
     /// Schedules the slow-downs and failures, and starts the background traffic.

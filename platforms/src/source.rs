@@ -7,6 +7,9 @@ use crate::cfg::{self, Change};
 use crate::description::VERSION;
 use crate::{Description, Error, Platform, Result, catalogue, read_text, xml, yaml};
 
+/// More than MPI has; finding a place takes a pass over the file.
+const MOST_COLLECTIVES: usize = 24;
+
 /// A platform as read from a file or chosen by name, before it is built.
 pub struct Source {
     description: Description,
@@ -78,15 +81,19 @@ impl Source {
     /// Checks the description and makes the platform. A cluster that gives no size fits `ranks`.
     pub fn build(&self, ranks: Option<u32>) -> Result<Platform> {
         let context = Context { ranks, ..self.context.clone() };
-        build::platform(self.description.clone(), &context).map_err(|error| self.blame(error))
+        let mut platform =
+            build::platform(self.description.clone(), &context).map_err(|error| self.blame(error))?;
+        let place =
+            |collective| self.blame(Error::new("").under(collective).under("algorithms").under("mpi"));
+        platform.algorithm_places =
+            self.description.mpi.algorithms.keys().take(MOST_COLLECTIVES).map(place).collect();
+        Ok(platform)
     }
 
     /// Gives an error the place that its keys lead to.
     fn blame(&self, error: Error) -> Error {
         let keys = error.keys();
-        let touches =
-            |change: &&Change| !keys.is_empty() && change.keys.iter().zip(keys).all(|(a, b)| a == b);
-        if let Some(change) = self.changes.iter().rfind(touches) {
+        if let Some(change) = self.changes.iter().rfind(|change| keys.starts_with(&change.keys)) {
             return error.from_origin(&change.origin);
         }
         let place = match &self.elements {

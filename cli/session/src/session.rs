@@ -60,7 +60,7 @@ impl Session {
         let started = Instant::now();
         let tasks = driver.has_tasks.then(|| options.tasks.config());
         let platform = options.load_platform(tasks.as_ref())?;
-        maquette_smpi::check_algorithms(&platform.mpi)?;
+        platform.check_algorithms(maquette_smpi::check_algorithms)?;
         let placement = platform
             .place(options.ranks.or(tasks.as_ref().map(|_| 1)), &options.placement(tasks.as_ref()))?;
         ensure!(placement.len() <= MOST_RANKS as usize, "the platform has too many places: choose with -n");

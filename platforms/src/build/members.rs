@@ -13,6 +13,9 @@ use crate::machine::{Kind, Machine, Place};
 use crate::numbers::{MOST_HOSTS, too_many_hosts};
 use crate::{Description, Error, Result};
 
+/// Clusters that share a prefix are searched one by one.
+const MOST_CLUSTERS: usize = 10_000;
+
 pub(super) struct Builder<'a> {
     pub(super) machine: Machine,
     pub(super) description: &'a Description,
@@ -148,6 +151,10 @@ impl Builder<'_> {
     }
 
     fn add_cluster(&mut self, outer: u32, given: &description::Cluster) -> Result<()> {
+        if self.machine.clusters.len() == MOST_CLUSTERS {
+            let error = Error::new(format!("there are more than {MOST_CLUSTERS} clusters"));
+            return Err(error.help("describe equal ones as one fat tree or dragonfly"));
+        }
         let cluster = self.cluster(given)?;
         let zone = self.open_zone(outer, &cluster.name)?;
         check_name(&cluster.host_name(0)).map_err(|error| Error::new(error.message()).under("prefix"))?;

@@ -105,7 +105,7 @@ parts! {
         pub shared_malloc: Option<SharedMalloc>,
         /// The block onto which shared allocations are folded.
         pub shared_block: Option<Bytes>,
-        /// Speed-ups of single bursts, as in `smpi/comp-adjustment-file`.
+        /// Speed-ups of single bursts, as in `smpi/comp-adjustment-file`. Runs refuse it.
         pub adjustment_file: Option<String>,
         /// Each rank's stack.
         pub stack_size: Option<Bytes>,

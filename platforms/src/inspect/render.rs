@@ -80,6 +80,7 @@ impl Platform {
         let opacity = if figure.edges.len() > 200 { 0.35 } else { 0.8 };
         svg += &format!("<g fill=\"none\" stroke=\"#51606f\" stroke-opacity=\"{opacity}\">\n");
         let mut labels = String::new();
+        let mut taken: Vec<_> = figure.nodes.iter().map(|node| node.at).zip(halves.iter().copied()).collect();
         for edge in &figure.edges {
             let [[x, y], [u, v]] = edge.ends.map(|end| figure.nodes[end].at);
             let bend = if edge.curved { 48.0 / (u - x).hypot(v - y) } else { 0.0 };
@@ -89,7 +90,13 @@ impl Platform {
             svg += &format!(
                 "<path d=\"M{x:.0} {y:.0}Q{mx:.1} {my:.1} {u:.0} {v:.0}\"{dashes}><title>{label}</title></path>\n"
             );
-            if labelled && !label.is_empty() {
+            let (at, half) =
+                ([mx, my - 8.0], [width(std::slice::from_ref(&edge.label)) / 2.0, LINE_HEIGHT / 2.0]);
+            let hides = |(other, size): &([f64; 2], [f64; 2])| {
+                (0..2).all(|k| (at[k] - other[k]).abs() < half[k] + size[k])
+            };
+            if labelled && !label.is_empty() && !taken.iter().any(hides) {
+                taken.push((at, half));
                 let halo = "stroke=\"white\" stroke-width=\"4\" paint-order=\"stroke\"";
                 labels += &format!("<text x=\"{mx:.0}\" y=\"{:.0}\" {halo}>{label}</text>\n", my - 4.0);
             }

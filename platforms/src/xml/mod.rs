@@ -6,16 +6,17 @@ mod places;
 mod profile;
 mod zone;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use self::element::{Element, File};
 pub(crate) use self::places::Places;
 use self::profile::Quantity;
-use crate::description::{Conventions, Zone};
+use crate::description::{Conventions, Event, Zone};
 use crate::{Description, Error, Result, Seconds, cfg, read_text};
 
-/// The most lines of profiles, counting each use of one.
-const MOST_EVENTS: usize = 2_000_000;
+/// The most bytes of profiles, counting each use of one.
+const MOST_PROFILE_BYTES: usize = 16 << 20;
 
 /// A file's description, with what is known of its origin.
 #[derive(Default)]
@@ -25,6 +26,7 @@ pub(crate) struct Reader {
     pub(crate) notes: Vec<String>,
     /// How many hosts cabinets have made.
     cabinet_hosts: usize,
+    profile_bytes: usize,
 }
 
 pub(crate) fn read(name: &str, text: &str) -> Result<Reader> {
@@ -63,7 +65,8 @@ pub(crate) fn read(name: &str, text: &str) -> Result<Reader> {
             .map(|node| Element { node, file })
             .filter(move |element| crate::yaml::same_word(element.node.tag_name().name(), tag))
     };
-    let traces: Vec<Element> = all("trace").collect();
+    let traces: BTreeMap<&str, Element> =
+        all("trace").filter_map(|trace| Some((trace.get("id")?, trace))).collect();
     all("trace_connect").try_for_each(|connection| reader.connect(connection, &traces))?;
     Ok(reader)
 }
@@ -119,12 +122,14 @@ impl Reader {
         let events = profile::events(&text, quantity, target, period);
         let events =
             events.map_err(|(line, error)| error.at(&path.display().to_string(), &text, line + 1, 1))?;
-        self.add_events(events, element)
+        self.add_events(events, text.len(), element)
     }
 
-    fn add_events(&mut self, events: Vec<crate::description::Event>, element: Element) -> Result<()> {
-        if self.description.events.len() + events.len() > MOST_EVENTS {
-            let error = Error::new(format!("the profiles have more than {MOST_EVENTS} lines in all"));
+    fn add_events(&mut self, events: Vec<Event>, bytes: usize, element: Element) -> Result<()> {
+        self.profile_bytes += bytes;
+        if self.profile_bytes > MOST_PROFILE_BYTES {
+            let error =
+                Error::new(format!("the profiles take more than {} MiB in all", MOST_PROFILE_BYTES >> 20));
             return Err(element.error(error.help("use shorter ones, which may repeat")));
         }
         for event in events {
@@ -134,7 +139,7 @@ impl Reader {
         Ok(())
     }
 
-    fn connect(&mut self, connection: Element, traces: &[Element]) -> Result<()> {
+    fn connect(&mut self, connection: Element, traces: &BTreeMap<&str, Element>) -> Result<()> {
         let kinds = [
             ("HOST_AVAIL", Quantity::HostState),
             ("SPEED", Quantity::HostSpeed),
@@ -145,10 +150,8 @@ impl Reader {
         let quantity =
             connection.leaf("kind trace element")?.choice("kind", &kinds)?.unwrap_or(Quantity::HostState);
         let (name, target) = (connection.text("trace")?, connection.text("element")?);
-        let trace = traces.iter().find(|trace| trace.get("id") == Some(&name)).ok_or_else(|| {
-            let error = Error::unknown("trace", &name, traces.iter().filter_map(|trace| trace.get("id")));
-            connection.error_at("trace", error)
-        })?;
+        let unknown = || connection.error_at("trace", Error::unknown("trace", &name, traces.keys()));
+        let trace = traces.get(name.as_str()).ok_or_else(unknown)?;
         // A negative period means none.
         let period = |text: &str| Seconds::parse_or_bare(if text.starts_with('-') { "0" } else { text });
         let period = trace.leaf("id file periodicity")?.parse("periodicity", period)?;
@@ -159,6 +162,6 @@ impl Reader {
             let first = crate::text::position(trace.file.text, trace.offset()).0;
             error.at(trace.file.name, trace.file.text, first + line, 1)
         })?;
-        self.add_events(events, connection)
+        self.add_events(events, text.len(), connection)
     }
 }

@@ -22,12 +22,29 @@ pub(crate) fn parse(file: &str, text: &str) -> Result<Value> {
         let error = Error::new(format!("brackets are nested more than {DEEPEST_BRACKETS} deep"));
         return Err(error.help("close each `[` and `{`").at(file, text, line, column));
     }
+    check_pasting(file, text)?;
     let budget = Cell::new(text.len() / 2 + ALIASED_VALUES);
     let mut tree = Tree { budget: &budget, siblings: None }
         .deserialize(serde_yaml::Deserializer::from_str(text))
         .map_err(|error| explain(&error, file, text))?;
     tree.apply_merge().map_err(|error| explain(&error, file, text))?;
     Ok(tree)
+}
+
+/// Finds what comes along when text is copied from a web page, and would confuse the parser.
+fn check_pasting(file: &str, text: &str) -> Result<()> {
+    for (index, line) in text.lines().enumerate() {
+        let content = line.trim_start_matches([' ', '-']).split('#').next().unwrap_or_default();
+        let (cause, help) = if line.starts_with("```") {
+            ("this is a Markdown fence", "remove the lines of backquotes")
+        } else if content.starts_with('\u{a0}') || content.contains(":\u{a0}") {
+            ("this line has a no-break space", "retype its spaces")
+        } else {
+            continue;
+        };
+        return Err(Error::new(cause).help(help).at(file, text, index + 1, 1));
+    }
+    Ok(())
 }
 
 fn too_deep(text: &str) -> Option<usize> {
@@ -56,8 +73,6 @@ fn explain(error: &serde_yaml::Error, file: &str, text: &str) -> Error {
         ("values are nested more than 128 deep", "check that no alias stands inside its own anchor")
     } else if line.trim_start_matches(' ').starts_with('\t') {
         ("this line is indented with a tab", "indent with spaces")
-    } else if line.contains('\u{a0}') {
-        ("this line has a no-break space", "retype its spaces")
     } else if cause.contains("more than one document") {
         ("the file holds more than one document", "remove the second `---` and what follows")
     } else {
