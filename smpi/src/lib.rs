@@ -34,6 +34,7 @@ pub use counters::counter_families;
 pub use engine::{Call, Completion, Request, Stats, Status};
 pub use exchange::{Exchange, Signature};
 pub use job::{Job, Progress, Settings};
+pub use maquette_counters::Work;
 pub use maquette_data::*;
 pub use partitioned::Partitioned;
 pub use point_to_point::Message;
