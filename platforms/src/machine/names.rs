@@ -146,6 +146,10 @@ impl Machine {
 
     /// The links that a list of names and patterns stands for, in ascending order.
     pub(crate) fn select_links(&self, list: &str) -> Result<Vec<LinkId>> {
+        if list.contains('*') && self.first_memory_link > MOST_HOSTS {
+            let error = Error::new(format!("a `*` cannot search more than {MOST_HOSTS} links"));
+            return Err(error.help("write a range, as in `cluster_link_[0-99]`"));
+        }
         let all = || {
             (0..self.first_memory_link + self.host_count).map(LinkId).flat_map(|link| {
                 let name = self.link_name(link);

@@ -47,14 +47,21 @@ fn check_pasting(file: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
+/// Where brackets first go too deep. One inside quotes or a comment closes only one opened there.
 fn too_deep(text: &str) -> Option<usize> {
-    let mut depth = 0usize;
+    let (mut depth, mut floor, mut until, mut previous) = (0usize, 0, None, b' ');
     text.bytes().position(|byte| {
-        match byte {
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
+        let starts_token = b" \t\n[{,:".contains(&previous) || [previous, byte] == *b"''";
+        match (byte, until) {
+            (b'[' | b'{', _) => depth += 1,
+            (b']' | b'}', _) => depth = depth.saturating_sub(1).max(floor),
+            (b'#', None) if starts_token => (floor, until) = (depth, Some(b'\n')),
+            (b'"' | b'\'', None) if starts_token => (floor, until) = (depth, Some(byte)),
+            (b'"', Some(b'"')) if previous == b'\\' => {}
+            (_, Some(end)) if byte == end => (floor, until) = (0, None),
             _ => {}
         }
+        previous = if byte == b'\\' && previous == byte { b'_' } else { byte };
         depth > DEEPEST_BRACKETS
     })
 }

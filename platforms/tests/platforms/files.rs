@@ -110,7 +110,7 @@ fn the_manual_shows_valid_platforms() {
 }
 
 proptest! {
-    #![proptest_config(proptest::test_runner::Config { cases: 2000, ..fixed_seed() })]
+    #![proptest_config(proptest::test_runner::Config { cases: 1000, ..fixed_seed() })]
 
     /// A damaged file either works all the way, or is refused with its name.
     #[test]

@@ -101,7 +101,12 @@ fn explosions_are_refused() {
         (long, "aliases"),
         ("a: &a [*a]".into(), "nested"),
         ("a: ".to_owned() + &"[".repeat(1_000_000), "nested"),
+        ("a: ".to_owned() + &"[ #]\n[\"]\", ".repeat(100_000), "nested"),
         ("- ".repeat(200_000), "nested"),
+        (
+            SMALL.replace("hosts: 4", "hosts: 16e6") + "events: [{at: 0, links: '*', speed: 0}]",
+            "cannot search",
+        ),
         ("<!DOCTYPE p [<!ENTITY a 'ha'><!ENTITY b '&a;&a;'>]><platform>&b;</platform>".into(), "entities"),
         (xml(&"<zone><!-- </zone> -->".repeat(100_000)), "nested"),
         (xml("<cluster id='c' radical='0-4000000000' speed='1f' bw='1Bps' lat='0'/>"), "limit"),
@@ -110,6 +115,17 @@ fn explosions_are_refused() {
         let error = configured(&text, &[]).unwrap_err();
         assert!(error.message().contains(cause) && error.to_string().len() < 600, "{error}");
     }
+}
+
+#[test]
+fn quotes_and_comments_do_not_look_like_nesting() {
+    let host = |index| {
+        format!(
+            "  - {{name: \"h[{index}]\", cores: 2}} # Ann's [spare] host\n  - {{name: 'it''s {index}'}}\n"
+        )
+    };
+    let text = format!("about: the '90s\nhosts:\n{}", (0..300).map(host).collect::<String>());
+    assert_eq!(platform(&text).topology.host_count(), 600);
 }
 
 #[test]
