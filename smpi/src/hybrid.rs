@@ -31,6 +31,14 @@ impl Rank {
     pub fn tasks(&self) -> Option<Tasks> {
         self.job().runtime()?.current()
     }
+
+    /// Sleeps as a thread does: if there are workers, others may use this one meanwhile.
+    pub async fn sleep_as_thread(&self, span: Span) {
+        match self.tasks() {
+            Some(tasks) => _ = self.busy(span, tasks.sleep(span)).await,
+            None => self.sleep(span).await,
+        }
+    }
 }
 
 impl Stats {

@@ -105,7 +105,7 @@ impl Rank {
     }
 
     /// Awaits something of about that length, which polling ranks may be waiting for.
-    async fn busy(&self, expected: Span, work: impl Future<Output = ()>) -> Span {
+    pub(crate) async fn busy(&self, expected: Span, work: impl Future<Output = ()>) -> Span {
         let since = self.now();
         if expected < NOTICEABLE {
             work.await;

@@ -12,8 +12,8 @@ use crate::runtime::{Body, Stage};
 use crate::{Runtime, Tasks};
 
 /// Where a value came from.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Origin {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Origin {
     pub(crate) task: TaskId,
     pub(crate) at: Time,
     /// The longest chain of computation that led to it.
@@ -22,7 +22,7 @@ pub(crate) struct Origin {
 
 impl Origin {
     /// That of a value which needs both.
-    fn and(self, later: Origin) -> Origin {
+    pub fn and(self, later: Origin) -> Origin {
         Origin { depth: self.depth.max(later.depth), ..if later.at >= self.at { later } else { self } }
     }
 }
@@ -160,14 +160,15 @@ impl Runtime {
 }
 
 impl Tasks {
-    pub(crate) fn origin(&self) -> Origin {
+    /// This point of this task, for another to [`depend`](Tasks::depend) on.
+    pub fn origin(&self) -> Origin {
         let task = self.task();
         Origin { task: task.place.task, at: self.now(), depth: task.depth }
     }
 
     /// Records that this task goes on from a value.
     #[inline]
-    pub(crate) fn depend(&self, origin: Origin) {
+    pub fn depend(&self, origin: Origin) {
         let own = {
             let mut task = self.task();
             task.depth = task.depth.max(origin.depth);

@@ -33,7 +33,7 @@ mod spawn;
 
 pub use action::Action;
 pub use counters::counter_families;
-pub use future::{Future, Promise};
+pub use future::{Future, Origin, Promise};
 pub use graph::Graph;
 pub use launcher::{LaunchError, Launcher, Run};
 pub use locality::{LocalityStats, WorkerStats};
@@ -41,4 +41,4 @@ pub use maquette_counters::Work;
 pub use maquette_sim_core::{Span, Time};
 pub use runtime::{Config, Overheads, Runtime, Tasks};
 pub use scheduler::Priority;
-pub use spawn::{Launch, Spawn};
+pub use spawn::{Held, Launch, Spawn};

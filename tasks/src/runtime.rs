@@ -343,6 +343,16 @@ impl Tasks {
         .await;
     }
 
+    /// Keeps to `worker` from now on, and moves there only if it must.
+    pub async fn bind(&self, worker: u32) {
+        if self.place().worker == worker {
+            let mut task = self.task();
+            (task.hint, task.priority) = (Some(worker), Priority::Bound);
+        } else {
+            self.migrate(worker).await;
+        }
+    }
+
     /// Goes on, bound to another worker of this locality.
     ///
     /// # Panics

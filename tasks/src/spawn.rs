@@ -65,6 +65,9 @@ impl From<String> for Spawn {
     }
 }
 
+/// A task that has been made, and waits to be [released](Tasks::release).
+pub struct Held(usize);
+
 impl Runtime {
     pub(crate) fn check_worker(&self, locality: u32, worker: Option<u32>) {
         if let Some(worker) = worker {
@@ -184,6 +187,26 @@ impl Tasks {
             }
         }
         future
+    }
+
+    /// Makes a task that starts only when it is released, for a scheduler above this runtime's own.
+    pub async fn hold<F: Code<Output = ()> + 'static>(
+        &self,
+        how: impl Into<Spawn>,
+        body: impl FnOnce(Tasks) -> F + 'static,
+    ) -> Held {
+        self.pay_spawn().await;
+        let tasks = self.clone();
+        Held(self.0.create(self.place().locality, how.into(), Box::pin(async move { body(tasks).await })))
+    }
+
+    /// Queues a task that was held, bound to `worker` if one is given.
+    pub fn release(&self, Held(key): Held, worker: Option<u32>) {
+        let state = &mut *self.0.state();
+        if worker.is_some() {
+            (state.tasks[key].hint, state.tasks[key].priority) = (worker, Priority::Bound);
+        }
+        self.0.enqueue(state, key, false);
     }
 
     /// Starts `body` with the value of `input`, once that is ready. Nothing is suspended meanwhile.

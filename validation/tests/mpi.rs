@@ -71,7 +71,6 @@ fn mistakes_are_named_with_their_rank_call_and_line() {
     let leak = run("leak").success().stderr;
     let expected = ["rank 1 and 1 other never completed 2 requests from MPI_Irecv", &line_of("leak")];
     assert!(expected.iter().all(|words| leak.contains(words)), "{leak}");
-    run("thread").fails_with(&["MPI_Barrier", "MPI_THREAD_FUNNELED"]);
     assert!(run("unfinished").success().stderr.contains("rank 0 and 2 others exited without MPI_Finalize"));
 }
 

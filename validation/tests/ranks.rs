@@ -140,8 +140,10 @@ fn clocks_sleeps_and_host_names_are_simulated() {
 }
 
 #[test]
-fn threads_give_right_answers_or_are_refused() {
-    let scratch = built("cc", "threads.c", "-fopenmp");
+fn real_threads_give_right_answers_or_are_refused() {
+    let scratch = built("cc", "opener.c", "");
+    scratch.copy("validation/programs/ranks/threads.c");
+    scratch.run("maquette cc -shared -fPIC -fopenmp threads.c -o threads.so").success();
     let run = |misuse| scratch.run(&format!("maquette run -n 3 ./program {misuse}"));
     run("").success();
     run("region").fails_with(&["inside an OpenMP parallel region", "OMP_NUM_THREADS=1"]);

@@ -8,6 +8,7 @@ use maquette_fortran as _;
 use maquette_loader::{self as loader, Program};
 use maquette_session::{Driver, OPTIONS_VARIABLE, Options, Session, report};
 use maquette_smpi::Failure;
+use maquette_threads::OpenMp;
 
 /// The program has the C library's heap to itself. If we shared it, our options and hash seeds would
 /// move the program's data, and with them its cache misses and its counted time.
@@ -30,17 +31,22 @@ pub fn maquette_main(program: Program) -> i32 {
 }
 
 fn simulate(program: Program) -> Result<i32> {
-    let options = match std::env::var(OPTIONS_VARIABLE) {
+    let mut options: Options = match std::env::var(OPTIONS_VARIABLE) {
         Ok(text) => {
             serde_json::from_str(&text).with_context(|| format!("{OPTIONS_VARIABLE} is damaged: unset it"))?
         }
         Err(_) => Options::one_rank(),
     };
+    let openmp = program.starts_threads().then(OpenMp::from_environment).transpose()?;
+    if options.platform.is_none() {
+        // The default platform is given a core for each worker.
+        options.tasks.workers = options.tasks.workers.or(openmp.as_ref().and_then(OpenMp::threads));
+    }
     let driver = Driver {
         describe_site: loader::describe,
         progress_drawn: loader::erase_line_before_output,
         symbols: Symbols { stack: loader::call_stack, describe: source_frames },
-        has_tasks: false,
+        has_tasks: openmp.is_some(),
         program: maquette_counters::Program::running(),
     };
     // Nothing is freed: the process is about to end, and a million ranks take a while to drop.
@@ -48,7 +54,10 @@ fn simulate(program: Program) -> Result<i32> {
     let job = &session.job;
     let stack_size = options.stack_size.or(job.platform().compute.stack_size).map(|bytes| bytes as usize);
     maquette_capi::install(job.clone(), session.meters.clone(), fatal);
-    program.prepare(job.size(), loader::Settings { stack_size }, maquette_capi::services())?;
+    let threads = job.runtime().cloned().zip(openmp);
+    let threading =
+        threads.map(|(runtime, openmp)| maquette_threads::install(runtime, job.kernel().clone(), openmp));
+    program.prepare(job.size(), loader::Settings { stack_size, threading }, maquette_capi::services())?;
 
     SESSION.set(Some(session));
     let outcome = Box::leak(Box::new(job.run(maquette_capi::run_rank)));

@@ -28,7 +28,7 @@ pub(crate) fn mpi_init_thread(
     provided: Out<i32>,
 ) -> Result<()> {
     mpi_init(me, argc, argv)?;
-    me.thread_level.set(required.clamp(MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED) as u8);
+    me.thread_level.set(required.clamp(MPI_THREAD_SINGLE, MPI_THREAD_MULTIPLE) as u8);
     mpi_query_thread(me, provided)
 }
 
@@ -37,7 +37,7 @@ pub(crate) fn mpi_query_thread(me: &Caller, provided: Out<i32>) -> Result<()> {
 }
 
 pub(crate) fn mpi_is_thread_main(_: &Caller, flag: Out<bool>) -> Result<()> {
-    flag.answer(!maquette_loader::on_other_thread())
+    flag.answer(!maquette_loader::on_other_thread() && maquette_loader::thread_id().is_none())
 }
 
 pub(crate) fn mpi_finalize(me: &Caller) -> Result<()> {

@@ -65,6 +65,7 @@ impl Runtime {
 
 /// Makes `job` the one that MPI calls act on. Call it once, before any rank runs.
 pub fn install(job: Job, meters: Meters, fatal: Fatal) {
+    meters.identify_threads(|| maquette_loader::thread_id().unwrap_or(0) as u64);
     let runtime: &'static Runtime = Box::leak(Box::new(Runtime {
         running: Cell::new(job.size()),
         size: job.size().cast_signed(),
@@ -85,8 +86,8 @@ pub fn install(job: Job, meters: Meters, fatal: Fatal) {
 pub(crate) fn outside_any_rank(name: &str) -> ! {
     let message = match maquette_loader::on_other_thread() {
         true => format!(
-            "{name} was called from a thread that the program started. Maquette provides \
-             MPI_THREAD_FUNNELED: make MPI calls from the main thread"
+            "{name} was called from a real thread, which Maquette does not simulate. Make MPI calls from \
+             the main thread; docs/threads.md says which threads are simulated"
         ),
         false => format!(
             "{name} was called before `main`'s own constructors or after its exit, where there is no rank"
@@ -183,6 +184,11 @@ impl Services for Simulated {
         work();
     }
 
+    fn within_call(&self, rank: u32, name: &'static str, work: &mut dyn FnMut()) {
+        let _visit = Runtime::caller(rank).visit(Some(maquette_smpi::Call { name, site: 0 }));
+        work();
+    }
+
     fn now(&self, rank: u32) -> Duration {
         crate::clock::read(Runtime::caller(rank).visit(None).caller())
     }
@@ -191,7 +197,7 @@ impl Services for Simulated {
         let me = Runtime::caller(rank);
         let _visit = me.visit(None);
         let picos = u64::try_from(span.as_nanos() * 1000).unwrap_or(u64::MAX);
-        me.block_on(me.rank().sleep(Span::from_picos(picos)));
+        me.block_on(me.rank().sleep_as_thread(Span::from_picos(picos)));
     }
 
     fn host_name(&self, rank: u32) -> String {

@@ -52,7 +52,7 @@ pub(crate) fn mpi_session_finalize(me: &Caller, session: Out<Handle>) -> Result<
 }
 
 pub(crate) fn mpi_session_get_info(me: &Caller, _: Session, info: Out<Handle>) -> Result<()> {
-    let level = ["thread_level", "mpi_thread_support_level"].map(|key| (key, "MPI_THREAD_FUNNELED"));
+    let level = ["thread_level", "mpi_thread_support_level"].map(|key| (key, "MPI_THREAD_MULTIPLE"));
     info.answer(Info::from_iter(level).into_handle(me))
 }
 

@@ -212,6 +212,14 @@ impl Object {
         self.imports.contains(name)
     }
 
+    pub(crate) fn imports_any(&self, matches: impl Fn(&[u8]) -> bool) -> bool {
+        self.imports.iter().any(|name| matches(name.to_bytes()))
+    }
+
+    pub(crate) fn is_fortran_runtime(&self) -> bool {
+        self.elf.soname().starts_with(b"libgfortran.")
+    }
+
     pub(crate) fn is_cxx_runtime(&self) -> bool {
         self.elf.soname().starts_with(CXX_RUNTIME.as_bytes())
     }

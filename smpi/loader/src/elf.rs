@@ -203,11 +203,17 @@ impl Elf {
         unsafe extern "C" {
             fn __tls_get_addr(module_and_offset: &[usize; 2]) -> usize;
         }
-        let header = self.headers(PT_TLS).find(|header| header.p_memsz > 0)?;
-        let image = self.range(header).start;
+        let (module, image, size) = self.thread_local_image()?;
         // SAFETY: the module exists and has a block, which this allocates if need be.
-        let block = unsafe { __tls_get_addr(&[self.tls_module, 0]) };
-        Some((image..image + header.p_filesz as usize, block..block + header.p_memsz as usize))
+        let block = unsafe { __tls_get_addr(&[module, 0]) };
+        Some((image, block..block + size))
+    }
+
+    /// The number of its block of thread-local variables, their initial values, and their size.
+    pub(crate) fn thread_local_image(&self) -> Option<(usize, Range<usize>, usize)> {
+        let header = self.headers(PT_TLS).find(|header| header.p_memsz > 0)?;
+        let start = self.range(header).start;
+        Some((self.tls_module, start..start + header.p_filesz as usize, header.p_memsz as usize))
     }
 
     fn entries(&self, tag: u32) -> impl Iterator<Item = &'static DynamicEntry> + use<> {

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_char;
 use std::future::poll_fn;
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ops::Range;
 use std::pin::{Pin, pin};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -17,7 +18,8 @@ use crate::local::SingleThread;
 use crate::memory::{self, NOBODY};
 use crate::stacks::Stack;
 use crate::start::{prepared, try_prepared};
-use crate::{hooks, signals, sys};
+use crate::tls::Storage;
+use crate::{hooks, signals, sys, thread};
 
 /// Polls a future that is pinned on a rank's stack, and keeps its output there.
 type Waiting = NonNull<dyn FnMut(&mut Context<'_>) -> Poll<()>>;
@@ -29,6 +31,8 @@ type Coroutine = corosensei::Coroutine<(), NonNull<Pause>, (), Stack>;
 #[derive(Clone, Copy)]
 enum Pause {
     Wait(Waiting),
+    /// A thread or a task has ended, and its rank goes on.
+    Done,
     Exit(i32),
 }
 
@@ -75,46 +79,87 @@ pub(crate) fn calls() -> u64 {
     CALLS.load(Relaxed)
 }
 
-/// Runs the program as `rank`, from its constructors to its exit handlers, and gives its status.
-pub fn run(rank: u32) -> impl Future<Output = i32> {
-    // A rank that has exited is suspended for ever, so there is nothing to unwind.
-    let mut coroutine: Option<ManuallyDrop<Coroutine>> = None;
-    let mut waiting: Option<Waiting> = None;
-    poll_fn(move |context| {
-        // SAFETY: the closure is on the rank's stack, which is suspended inside `block_on`.
-        if waiting.is_some_and(|mut poll| unsafe { poll.as_mut() }(context).is_pending()) {
-            return Poll::Pending;
-        }
-        let stacks = &prepared().stacks;
-        let coroutine = coroutine.get_or_insert_with(|| {
-            ManuallyDrop::new(Coroutine::with_stack(stacks.take(rank), |yielder, ()| live(yielder)))
+/// The stack on which the running rank's code runs.
+pub(crate) fn stack(rank: u32) -> Range<usize> {
+    thread::stack().unwrap_or_else(|| prepared().stacks.range(rank))
+}
+
+/// The program's code on a stack of its own.
+pub(crate) struct Fiber {
+    /// One that has ended is suspended for ever, so there is nothing to unwind.
+    coroutine: ManuallyDrop<Coroutine>,
+    waiting: Option<Waiting>,
+}
+
+impl Fiber {
+    /// `code` must end by exiting or by finishing its thread.
+    pub(crate) fn new(stack: Stack, code: impl FnOnce() + 'static) -> Fiber {
+        let coroutine = Coroutine::with_stack(stack, |yielder, ()| {
+            RUNNING.yielder.set(yielder);
+            CALLS.store(calls() + 1, Relaxed);
+            code();
         });
+        Fiber { coroutine: ManuallyDrop::new(coroutine), waiting: None }
+    }
+
+    /// Polls what the code waits for.
+    #[inline]
+    pub(crate) fn poll_wait(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        // SAFETY: the closure is on the fiber's stack, which is suspended inside `block_on`.
+        self.waiting.map_or(Poll::Ready(()), |mut poll| unsafe { poll.as_mut() }(context))
+    }
+
+    /// Runs the code until it waits again or ends. If it ends the whole rank, this gives the status.
+    #[inline(always)]
+    pub(crate) fn resume(
+        &mut self,
+        rank: u32,
+        context: &Context<'_>,
+        storage: Option<&Storage>,
+    ) -> Poll<Option<i32>> {
         signals::check_interruption();
         bring_in(rank);
         RUNNING.rank.set(rank);
         RUNNING.waker.set(context.waker());
         hooks::streams::enter(rank);
-        let CoroutineResult::Yield(pause) = coroutine.resume(()) else {
-            unreachable!("a rank ends by yielding its status")
+        let resumed = match storage {
+            Some(storage) => storage.during(|| self.coroutine.resume(())),
+            None => self.coroutine.resume(()),
         };
-        if stacks.has_overflowed(rank, pause.addr().get()) {
+        let CoroutineResult::Yield(pause) = resumed else { unreachable!("a fiber ends by yielding") };
+        if prepared().stacks.has_overflowed(rank, pause.addr().get()) {
             signals::report_overflow(rank);
         }
         hooks::streams::leave(rank);
         RUNNING.yielder.set(ptr::null());
         RUNNING.rank.set(NOBODY);
-        // SAFETY: the rank is suspended in the frame that holds it.
+        // SAFETY: the fiber is suspended in the frame that holds it.
         match unsafe { pause.read() } {
             Pause::Wait(poll) => {
-                waiting = Some(poll);
+                self.waiting = Some(poll);
                 Poll::Pending
             }
+            Pause::Done => Poll::Ready(None),
             Pause::Exit(status) => {
                 hooks::streams::release(rank);
                 hooks::settings::restore();
-                Poll::Ready(status)
+                thread::note_exit(rank, status);
+                Poll::Ready(Some(status))
             }
         }
+    }
+}
+
+/// Runs the program as `rank`, from its constructors to its exit handlers, and gives its status.
+pub fn run(rank: u32) -> impl Future<Output = i32> {
+    let mut fiber = None;
+    poll_fn(move |context| {
+        if let Some(status) = thread::exit_status(rank) {
+            return Poll::Ready(status);
+        }
+        let fiber = fiber.get_or_insert_with(|| Fiber::new(prepared().stacks.take(rank), live));
+        std::task::ready!(fiber.poll_wait(context));
+        fiber.resume(rank, context, None).map(Option::unwrap_or_default)
     })
 }
 
@@ -128,9 +173,7 @@ fn bring_in(rank: u32) {
 }
 
 /// A rank's outermost frame.
-fn live(yielder: &Yielder) {
-    RUNNING.yielder.set(yielder);
-    CALLS.store(calls() + 1, Relaxed);
+fn live() {
     let prepared = prepared();
 
     // Programs reorder their arguments and write into them. Most fit on the stack.
@@ -168,11 +211,23 @@ pub(crate) fn finish(status: i32) -> ! {
             "rank {rank} exited with status {status} from a thread or a callback, which ends the run"
         ));
     };
+    end(rank, Pause::Exit(status & 0xff))
+}
+
+/// Ends the running fiber alone.
+pub(crate) fn finish_thread() -> ! {
+    if hooks::children::is_child() {
+        hooks::exit::exit(0);
+    }
+    end(RUNNING.rank.get(), Pause::Done)
+}
+
+fn end(rank: u32, pause: Pause) -> ! {
     let _floats = DefaultFloats::enter();
     prepared().services.end(rank);
     // SAFETY: the yielder is the running coroutine's.
-    unsafe { &*RUNNING.yielder.get() }.suspend(NonNull::from(&Pause::Exit(status & 0xff)));
-    unreachable!("a rank that has exited is not resumed")
+    unsafe { &*RUNNING.yielder.get() }.suspend(NonNull::from(&pause));
+    unreachable!("a fiber that has ended is not resumed")
 }
 
 /// Makes the running rank wait for `future`.
@@ -228,10 +283,7 @@ fn refuse_to_block() -> ! {
         // SAFETY: ends the child alone.
         unsafe { libc::_exit(1) }
     } else if on_other_thread() {
-        fail(&format!(
-            "rank {rank} called MPI from a thread that it started. Only a rank's main thread may call MPI \
-             (MPI_THREAD_FUNNELED)"
-        ))
+        fail(&format!("rank {rank} called MPI from a real thread, which Maquette does not simulate"))
     } else {
         fail(&format!(
             "rank {rank} made a call that waits from inside a callback, such as a reduction operation"
@@ -264,10 +316,18 @@ pub fn with_rank<R>(rank: u32, call: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Keeps the loader's own slow work out of the running rank's computation. Other ranks may run first.
-pub(crate) fn unmeasured(mut work: impl FnMut()) {
+/// Keeps the simulator's own work out of the running rank's computation. Other ranks may run first.
+pub fn unmeasured(mut work: impl FnMut()) {
     match able_to_block().filter(|_| !hooks::threads::are_busy()) {
         Some(rank) => prepared().services.unmeasured(rank, &mut work),
+        None => work(),
+    }
+}
+
+/// As [`unmeasured`], for a wait that tools and reports should know by `name`.
+pub fn within_call(name: &'static str, mut work: impl FnMut()) {
+    match able_to_block() {
+        Some(rank) => prepared().services.within_call(rank, name, &mut work),
         None => work(),
     }
 }
@@ -283,7 +343,7 @@ pub fn flush() {
 
 /// Ends the run because of what the resident rank did.
 #[cold]
-pub(crate) fn fail(message: &str) -> ! {
+pub fn fail(message: &str) -> ! {
     fail_with_status(Some(memory::resident()).filter(|&rank| rank != NOBODY), 1, message)
 }
 

@@ -134,17 +134,38 @@ impl Stacks {
             || self.unguarded && rank > 0 && unsafe { self.canary(rank - 1).read() } != CANARY
     }
 
+    /// The stack of a thread that asks for no more.
+    pub(crate) fn thread_size(&self) -> usize {
+        self.size
+    }
+
     /// What to tell a user whose rank has run out of stack.
     pub(crate) fn remedy(&self) -> String {
         format!(
-            "Each rank has {} of stack. Look for a recursion that never ends, move large local arrays \
+            "Each rank and thread has {} of stack. Look for a recursion that never ends, move large local arrays \
              to the heap, or raise the size with --stack-size.",
             sys::size_in_words(self.size)
         )
     }
 }
 
-pub(crate) struct Stack(Range<usize>);
+/// A stack by itself, for a thread.
+pub(crate) fn allocate(size: usize) -> io::Result<Range<usize>> {
+    let bytes = size.checked_add(NARROW_GUARD).and_then(|bytes| bytes.checked_next_multiple_of(PAGE));
+    let bytes = bytes.ok_or(io::ErrorKind::OutOfMemory)? | PAGE;
+    let executable = crate::catalog::all().iter().any(|object| object.elf.needs_executable_stack());
+    let start = sys::reserve(bytes, sys::READ_WRITE | if executable { libc::PROT_EXEC } else { 0 })?;
+    // SAFETY: advice about our own mapping, which nothing uses yet.
+    unsafe {
+        libc::madvise(start as _, bytes, libc::MADV_NOHUGEPAGE);
+        if libc::madvise(start as _, NARROW_GUARD, MADV_GUARD_INSTALL) != 0 {
+            sys::protect(&(start..start + NARROW_GUARD), libc::PROT_NONE)?;
+        }
+    }
+    Ok(start + NARROW_GUARD..start + bytes)
+}
+
+pub(crate) struct Stack(pub(crate) Range<usize>);
 
 // SAFETY: the range is aligned, mapped for ever, and either guarded or checked for overflow.
 unsafe impl corosensei::stack::Stack for Stack {

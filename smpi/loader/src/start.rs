@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::catalog::{self, Arguments, Moment, Object};
 use crate::elf::Elf;
 use crate::stacks::Stacks;
+use crate::thread::Threading;
 use crate::{hooks, memory, signals, sys};
 
 /// What the loader needs from the simulation. Methods that name a rank are called on that rank's
@@ -22,6 +23,11 @@ pub trait Services {
     /// Does some of the loader's own work for the rank, which must not count as its computation.
     fn unmeasured(&self, _rank: u32, work: &mut dyn FnMut()) {
         work();
+    }
+
+    /// As [`unmeasured`](Services::unmeasured), for a wait that tools and reports should know by `name`.
+    fn within_call(&self, rank: u32, _name: &'static str, work: &mut dyn FnMut()) {
+        self.unmeasured(rank, work);
     }
 
     /// The simulated time since the start, counting what the rank has computed so far.
@@ -47,6 +53,8 @@ pub trait Services {
 pub struct Settings {
     /// The bytes of stack for each rank. The default falls from 256 MiB to 256 KiB as ranks grow.
     pub stack_size: Option<usize>,
+    /// What simulates the program's threads. Without it they are real ones.
+    pub threading: Option<Threading>,
 }
 
 /// Why a program cannot be run as many ranks.
@@ -88,6 +96,7 @@ pub(crate) struct Prepared {
     pub(crate) objects: Vec<&'static Object>,
     pub(crate) arguments: Vec<&'static CStr>,
     pub(crate) thread: usize,
+    pub(crate) threading: Option<Threading>,
     main: Main,
 }
 
@@ -125,6 +134,18 @@ impl Program {
         &self.arguments
     }
 
+    /// Whether the program has threads that can be simulated: POSIX's, C++'s, or GCC's for OpenMP.
+    pub fn starts_threads(&self) -> bool {
+        let starts = |name: &[u8]| {
+            name == b"pthread_create"
+                || name.starts_with(b"GOMP_")
+                || name.starts_with(b"_ZNSt6thread15_M_start_thread")
+        };
+        // Every Fortran program has this library, which starts threads only for asynchronous input and output.
+        let mut objects = catalog::all().into_iter().filter(|object| !object.is_fortran_runtime());
+        objects.any(|object| object.imports_any(starts)) && !catalog::program_imports(c"__kmpc_fork_call")
+    }
+
     /// Sets aside stacks and variables for `ranks` ranks, which [`run`](crate::run) can then start.
     ///
     /// Ranks inherit the environment as it is now, less what only the simulator may see.
@@ -148,7 +169,7 @@ impl Program {
         // Libraries that were preloaded come before the executable, though it does not need them.
         let order = catalog::construction_order(objects.iter().rev().copied());
         let Program { main, arguments } = self;
-        let thread = sys::thread_pointer();
+        let (thread, threading) = (sys::thread_pointer(), settings.threading);
         PREPARED.get_or_init(|| Prepared {
             ranks,
             services,
@@ -156,6 +177,7 @@ impl Program {
             objects: order,
             arguments,
             thread,
+            threading,
             main,
         });
 

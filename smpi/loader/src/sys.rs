@@ -91,18 +91,20 @@ pub(crate) fn errno() -> *mut c_int {
 }
 
 /// Fails as a C function does.
-pub(crate) fn fail_with(code: c_int) -> c_int {
+pub fn fail_with(code: c_int) -> c_int {
     // SAFETY: the thread's own `errno`.
     unsafe { *errno() = code };
     -1
 }
 
-/// A number that identifies the calling thread, for the price of one load.
+/// A number that identifies the calling real thread, for the price of one load.
 #[inline]
 pub(crate) fn thread_pointer() -> usize {
     let pointer;
-    // SAFETY: the ABI keeps the thread's control block, which points at itself, at `fs:0`.
-    unsafe { std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, preserves_flags)) };
+    // SAFETY: glibc keeps the address of the thread's descriptor there.
+    unsafe {
+        std::arch::asm!("mov {}, fs:16", out(reg) pointer, options(nostack, readonly, preserves_flags))
+    };
     pointer
 }
 

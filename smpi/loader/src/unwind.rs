@@ -38,3 +38,20 @@ pub fn call_stack(site: usize, frames: &mut Vec<usize>) {
     }
     frames.reverse();
 }
+
+/// Where the innermost run of the program's frames on this stack returns to the simulator.
+pub(crate) fn entry_into_program() -> usize {
+    extern "C" fn visit(frame: *mut c_void, found: usize) -> c_int {
+        // SAFETY: the unwinder passes a frame, and the address of the variable below.
+        let (address, found) = unsafe { (_Unwind_GetIP(frame), &mut *(found as *mut Option<usize>)) };
+        let has_returned = found.is_some() && catalog::in_simulator(address);
+        if has_returned || catalog::in_program(address) {
+            *found = Some(address);
+        }
+        c_int::from(has_returned)
+    }
+    let mut found: Option<usize> = None;
+    // SAFETY: `visit` is given a variable that outlives the call.
+    unsafe { _Unwind_Backtrace(visit, &raw mut found as usize) };
+    found.unwrap_or(0)
+}

@@ -1,9 +1,5 @@
 /* Makes the mistake that its argument names. The tests find each line by its comment. */
-#include <pthread.h>
-
 #include "check.h"
-
-static void *barrier(void *unused) { return MPI_Barrier(WORLD), unused; }
 
 int main(int argc, char **argv) {
     int value = 0;
@@ -25,8 +21,6 @@ int main(int argc, char **argv) {
         MPI_Comm_free(&comm);
         MPI_Barrier(stale); /* stale */
     }
-    pthread_t thread;
-    if (IS("thread") && !pthread_create(&thread, NULL, barrier, NULL)) pthread_join(thread, NULL);
     if (IS("exit") && rank == 1) exit(7);
     MPI_Barrier(WORLD);
     if (IS("unfinished")) return 0;

@@ -1,4 +1,4 @@
-/* Threads inside a rank see that rank's variables. The argument names a way to be refused. */
+/* Real threads inside a rank see its variables. The argument names a way to be refused. */
 #include "check.h"
 #include <omp.h>
 #include <pthread.h>

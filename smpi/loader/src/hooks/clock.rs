@@ -22,7 +22,7 @@ hooks! {
 }
 
 /// Every run starts on 1 January 2020, so that it can be repeated.
-const EPOCH: Duration = Duration::from_secs(1_577_836_800);
+pub const EPOCH: Duration = Duration::from_secs(1_577_836_800);
 
 /// Readings closer than this, plus twice what a reading itself takes, have no real work between them.
 const IDLE_GAP: Duration = Duration::from_nanos(250);
@@ -34,7 +34,7 @@ const SKIP_DIVISOR: u32 = 1000;
 const SKIPS: (Duration, Duration) = (Duration::from_nanos(10), Duration::from_millis(1));
 
 #[derive(Default)]
-pub(super) struct Clock {
+pub(crate) struct Clock {
     last: Duration,
     /// The value of `rank::calls` at the last reading.
     calls: u64,
@@ -53,6 +53,9 @@ pub(super) struct Clock {
 static CLOCKS: RankLocal<Vec<Clock>> = RankLocal::new(Vec::new());
 
 pub(super) fn with_clock<R>(use_clock: impl FnOnce(&mut Clock) -> R) -> R {
+    if let Some(thread) = crate::thread::running() {
+        return use_clock(&mut thread.clock.borrow_mut());
+    }
     if CLOCKS.with(|clocks| clocks.is_empty()) {
         rank::unmeasured(|| {
             CLOCKS.with(|clocks| clocks.resize_with(prepared().ranks as usize, Clock::default))

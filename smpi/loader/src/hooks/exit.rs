@@ -87,7 +87,8 @@ fn run_handlers(status: c_int, chosen: fn(&Handler) -> bool) {
     }
 }
 
-pub(crate) extern "C" fn exit(status: c_int) -> ! {
+/// Ends the running rank, as `exit` ends a process.
+pub extern "C" fn exit(status: c_int) -> ! {
     if rank::able_to_block().is_some() || children::is_child() {
         run_handlers(status, |handler| matches!(handler, Handler::ThreadExit(_)));
         run_handlers(status, |handler| matches!(handler, Handler::Exit(_) | Handler::ExitWithStatus(_)));
@@ -138,7 +139,11 @@ unsafe extern "C" fn at_thread_exit(run: Plain, argument: *mut c_void) -> c_int 
         // SAFETY: the program's arguments, and an address in a library that is never unloaded.
         return unsafe { real::__cxa_thread_atexit_impl(run, argument, catalog::own_address()) };
     }
-    register(Handler::ThreadExit(run), argument)
+    match crate::thread::running() {
+        Some(thread) => thread.destructors.borrow_mut().push((run, argument)),
+        None => _ = register(Handler::ThreadExit(run), argument),
+    }
+    0
 }
 
 /// Destructors call this to run their object's handlers, which `exit` has already done.

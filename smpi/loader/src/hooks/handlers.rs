@@ -74,9 +74,8 @@ unsafe extern "C" fn sigaction(signal: c_int, new: *const Action, old: *mut Acti
         return sys::fail_with(libc::EINVAL);
     }
     // libgfortran's handlers print a backtrace that knows nothing of ranks.
-    let is_fortrans = |new: &Disposition| {
-        catalog::holding(new.handler).is_some_and(|object| object.elf.soname().starts_with(b"libgfortran."))
-    };
+    let is_fortrans =
+        |new: &Disposition| catalog::holding(new.handler).is_some_and(|object| object.is_fortran_runtime());
     let new = new.filter(|new| !is_fortrans(new));
     let previous = ACTIONS.with(|actions| {
         let previous = actions.iter().position(|action| action.signal == signal).map(|at| actions.remove(at));

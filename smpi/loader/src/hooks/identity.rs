@@ -13,7 +13,7 @@ use crate::{memory, sys};
 hooks! {
     c"gethostname" | c"__gethostname_chk" => gethostname;
     c"uname" => uname;
-    c"getpid" => getpid;
+    c"getpid" => process_id;
     c"kill" => kill;
     c"open" | c"open64" => open;
     c"fopen" | c"fopen64" => fopen;
@@ -43,8 +43,8 @@ extern "C" fn uname(names: &mut libc::utsname) -> c_int {
     result
 }
 
-/// Programs make seeds and file names from it, so it must differ between ranks.
-extern "C" fn getpid() -> pid_t {
+/// The running rank's `getpid`. Programs make seeds and file names from it, so each has its own.
+pub extern "C" fn process_id() -> pid_t {
     match memory::resident() {
         rank @ 1.. if !children::is_child() => PID_LIMIT + rank as pid_t,
         _ => std::process::id() as pid_t,
@@ -53,7 +53,7 @@ extern "C" fn getpid() -> pid_t {
 
 extern "C" fn kill(target: pid_t, signal: c_int) -> c_int {
     // SAFETY: the program's request.
-    unsafe { if target == getpid() { libc::raise(signal) } else { libc::kill(target, signal) } }
+    unsafe { if target == process_id() { libc::raise(signal) } else { libc::kill(target, signal) } }
 }
 
 /// Opens a file, minding the paths that mean something else to each process.
@@ -70,8 +70,9 @@ unsafe fn open_with<T: PartialEq>(
     if name == b"/dev/stdin" {
         streams::own_input();
     }
-    let own =
-        name.strip_prefix(b"/proc/").and_then(|rest| rest.strip_prefix(format!("{}/", getpid()).as_bytes()));
+    let own = name
+        .strip_prefix(b"/proc/")
+        .and_then(|rest| rest.strip_prefix(format!("{}/", process_id()).as_bytes()));
     let translated = own.and_then(|rest| CString::new([b"/proc/self/", rest].concat()).ok());
     let opened = open(translated.as_ref().map_or(path, |translated| translated.as_ptr()));
     if opened == failure && io::Error::last_os_error().raw_os_error() == Some(libc::EMFILE) {

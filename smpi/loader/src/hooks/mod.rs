@@ -11,7 +11,7 @@ pub(crate) mod clock;
 pub(crate) mod environment;
 pub(crate) mod exit;
 pub(crate) mod handlers;
-mod identity;
+pub(crate) mod identity;
 pub(crate) mod libraries;
 mod options;
 mod random;
@@ -129,17 +129,28 @@ pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, 
         if object.role == Role::Host && !is_simulator && !is_unwinder {
             continue;
         }
+        if object.is_cxx_runtime() && object.role == Role::Runtime {
+            streams::construct_cxx_streams(object);
+        }
         let failed = |source| Error::Rebinding { object: object.elf.file_name(), source };
         for relocation in object.elf.relocations() {
             let is_address = matches!(relocation.kind, R_X86_64_JUMP_SLOT | R_X86_64_GLOB_DAT | R_X86_64_64);
             let name = relocation.import().filter(|_| is_address && relocation.addend == 0);
-            let Some((&name, hooks)) = name.and_then(|name| by_name.get_key_value(name)) else { continue };
+            let Some(name) = name else { continue };
+            let threading = crate::start::prepared().threading.filter(|_| !object.is_openmp_runtime());
+            let simulated = threading.and_then(|threading| (threading.replacement)(name));
+            let hooks = by_name.get(name).map_or(&[][..], Vec::as_slice);
+            if hooks.is_empty() && simulated.is_none() {
+                continue;
+            }
             let target = if is_unwinder && !name.to_bytes().windows(3).any(|part| part == b"dl_") {
                 None
             } else if is_simulator {
                 // Bound to a program's own definition, or to its stub, our call would come back here.
                 let is_captured = sys::symbol(name).is_some_and(catalog::in_program);
                 is_captured.then(|| sys::lookup(libc::RTLD_NEXT as usize, name)).flatten()
+            } else if simulated.is_some() {
+                simulated.filter(|_| !program_defines(name))
             } else {
                 let hook = hooks.iter().find(|hook| (hook.applies_to)(object) && !program_defines(name));
                 state.extend(hook.iter().flat_map(|hook| hook.state).map(|state| state.bytes()));
@@ -148,9 +159,6 @@ pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, 
             if let Some(target) = target {
                 object.elf.write(relocation.address, target).map_err(failed)?;
             }
-        }
-        if object.is_cxx_runtime() && object.role == Role::Runtime {
-            streams::construct_cxx_streams(object);
         }
     }
     for object in objects.iter().filter(|object| is_program(object)) {

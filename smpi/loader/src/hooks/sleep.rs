@@ -286,10 +286,13 @@ unsafe extern "C" fn cond_clockwait(
 }
 
 unsafe extern "C" fn cond_timedwait(cond: *mut c_void, mutex: *mut c_void, at: &timespec) -> c_int {
-    // The condition variable hides which clock it uses, but their readings are decades apart.
-    let clock = if at.tv_sec > 1 << 30 { CLOCK_REALTIME } else { CLOCK_MONOTONIC };
     // SAFETY: the program's arguments.
-    unsafe { cond_clockwait(cond, mutex, clock, at) }
+    unsafe { cond_clockwait(cond, mutex, clock_of(at), at) }
+}
+
+/// The clock that a deadline is on. A condition variable hides that, but their readings are decades apart.
+pub fn clock_of(deadline: &timespec) -> clockid_t {
+    if deadline.tv_sec > 1 << 30 { CLOCK_REALTIME } else { CLOCK_MONOTONIC }
 }
 
 unsafe extern "C" fn mutex_clocklock(mutex: *mut c_void, clock: clockid_t, at: &timespec) -> c_int {

@@ -1,9 +1,10 @@
-//! The threads that a rank starts are real ones.
+//! Thread-specific keys, and the real threads that a rank starts where none are simulated.
 //!
-//! They see whichever rank's variables are in memory, so no other rank may run while they do.
+//! Real threads see whichever rank's variables are in memory, so no other rank may run while they do.
 
 use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -105,6 +106,11 @@ fn expect_threads() {
     EVER_STARTED.store(true, Ordering::Relaxed);
     // The new thread extrapolates from this reading.
     clock::read_clock();
+    announce();
+}
+
+/// Tells the C++ library that its reference counts must be atomic from now on.
+pub(crate) fn announce() {
     // The C library clears this once, but the executable may have a copy of it for each rank.
     if let Some(flag) = sys::symbol(c"__libc_single_threaded") {
         // SAFETY: the variable is one writable byte.
@@ -174,14 +180,7 @@ struct Thread {
 
 impl Drop for Thread {
     fn drop(&mut self) {
-        for key in 0..VALUES.with_borrow(|values| values.len()) {
-            let value = VALUES.with_borrow_mut(|values| std::mem::replace(&mut values[key], null_mut()));
-            if let Some(destroy) = KEYS.with(|keys| keys[key].0).filter(|_| !value.is_null()) {
-                // SAFETY: the program gave this destructor for this key's values.
-                unsafe { destroy(value) };
-            }
-        }
-        drop(VALUES.with_borrow_mut(|values| std::mem::take(&mut **values)));
+        VALUES.with(|values| destroy_values(values));
         if self.is_counted {
             LIVE.fetch_sub(1, Ordering::Release);
         }
@@ -191,8 +190,32 @@ impl Drop for Thread {
 thread_local! {
     static THREAD: RefCell<Thread> = const { RefCell::new(Thread { is_counted: false }) };
     /// Another thread's values. Destructors may use them, so they have none of their own.
-    static VALUES: RefCell<std::mem::ManuallyDrop<Vec<*mut c_void>>> =
-        const { RefCell::new(std::mem::ManuallyDrop::new(Vec::new())) };
+    static VALUES: ManuallyDrop<Values> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+type Values = RefCell<Vec<*mut c_void>>;
+
+/// Runs the keys' destructors on the values of a thread that is ending.
+pub(crate) fn destroy_values(values: &Values) {
+    let count = values.borrow().len();
+    for key in 0..count {
+        let value = std::mem::replace(&mut values.borrow_mut()[key], null_mut());
+        if let Some(destroy) = KEYS.with(|keys| keys[key].0).filter(|_| !value.is_null()) {
+            // SAFETY: the program gave this destructor for this key's values.
+            unsafe { destroy(value) };
+        }
+    }
+    values.take();
+}
+
+/// Uses the running thread's values, unless it is a rank's main thread.
+fn with_values<R>(use_values: impl FnOnce(&mut Vec<*mut c_void>) -> R) -> Option<R> {
+    if rank::on_other_thread() {
+        // Makes sure that the destructors will run, unless they are running now.
+        let _ = THREAD.try_with(|_| ());
+        return Some(VALUES.with(|values| use_values(&mut values.borrow_mut())));
+    }
+    crate::thread::running().map(|thread| use_values(&mut thread.values.borrow_mut()))
 }
 
 extern "C" fn key_create(key: &mut pthread_key_t, destructor: Destructor) -> c_int {
@@ -209,11 +232,8 @@ extern "C" fn key_delete(key: pthread_key_t) -> c_int {
 }
 
 extern "C" fn getspecific(key: pthread_key_t) -> *mut c_void {
-    let value = match rank::on_other_thread() {
-        true => VALUES.with_borrow(|values| values.get(key as usize).copied()),
-        false => KEYS.with(|keys| keys.get(key as usize).map(|entry| entry.1)),
-    };
-    value.unwrap_or(null_mut())
+    let own = with_values(|values| values.get(key as usize).copied());
+    own.unwrap_or_else(|| KEYS.with(|keys| keys.get(key as usize).map(|entry| entry.1))).unwrap_or(null_mut())
 }
 
 extern "C" fn setspecific(key: pthread_key_t, value: *mut c_void) -> c_int {
@@ -221,15 +241,10 @@ extern "C" fn setspecific(key: pthread_key_t, value: *mut c_void) -> c_int {
     if key >= count {
         return libc::EINVAL;
     }
-    if rank::on_other_thread() {
-        // Makes sure that the destructors will run, unless they are running now.
-        let _ = THREAD.try_with(|_| ());
-        VALUES.with_borrow_mut(|values| {
-            values.resize(count, null_mut());
-            values[key] = value;
-        });
-    } else {
-        KEYS.with(|keys| keys[key].1 = value);
-    }
+    let own = with_values(|values| {
+        values.resize(count, null_mut());
+        values[key] = value;
+    });
+    own.unwrap_or_else(|| KEYS.with(|keys| keys[key].1 = value));
     0
 }

@@ -116,6 +116,11 @@ impl Memory {
     }
 }
 
+/// Whether ranks keep different things at `address`.
+pub fn is_swapped(address: usize) -> bool {
+    memory().parked(0, address).is_some()
+}
+
 struct Ranks;
 
 impl AddressSpace for Ranks {

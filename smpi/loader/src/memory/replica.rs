@@ -77,13 +77,15 @@ pub(super) fn links(object: &Object, all: &[Replicas]) -> Vec<Link> {
         let replicas = all.iter().find(holds).or_else(|| {
             all.iter().find(|replicas| replicas.extent == object.extent && replicas.extent.end == target)
         })?;
-        let address = match &thread_locals {
-            Some((image, block)) if image.contains(&address) => block.start + (address - image.start),
-            _ => address,
-        };
         Some(Link { address, first: replicas.translate(target, 0), stride: replicas.stride })
     };
-    object.elf.relocations().flat_map(|relocation| relocation.pointers()).filter_map(link).collect()
+    // The initial value of a thread-local variable has been copied already for the main thread.
+    let copy = |link: Link| {
+        let (image, block) = thread_locals.as_ref().filter(|(image, _)| image.contains(&link.address))?;
+        Some(Link { address: block.start + (link.address - image.start), ..link })
+    };
+    let links = object.elf.relocations().flat_map(|relocation| relocation.pointers()).filter_map(link);
+    links.flat_map(|link| [Some(link), copy(link)]).flatten().collect()
 }
 
 impl Replicas {

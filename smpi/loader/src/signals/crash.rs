@@ -122,7 +122,7 @@ fn report() -> ! {
     let (signal, code, address) = (SIGNAL.load(Relaxed), CODE.load(Relaxed), ADDRESS.load(Relaxed));
     let rank = rank::current().or(rank::on_other_thread().then(memory::resident));
     let has_overflowed = rank::current().is_some_and(|rank| {
-        let (limit, pointer) = (prepared().stacks.range(rank).start, STACK_POINTER.load(Relaxed));
+        let (limit, pointer) = (rank::stack(rank).start, STACK_POINTER.load(Relaxed));
         pointer < limit + sys::PAGE && address < limit + sys::PAGE && address + sys::PAGE >= pointer
     });
     const POINTERS: &str = "Check the pointers and array bounds used there.";

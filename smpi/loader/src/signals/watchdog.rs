@@ -135,7 +135,7 @@ extern "C" fn on_tick(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
 /// A digest of the registers, less the instruction pointer and the flags, and of the innermost frame.
 fn fingerprint(rank: u32, context: *mut c_void) -> u64 {
     let registers = super::registers(context);
-    let (stack, pointer) = (prepared().stacks.range(rank), registers.gregs[REG_RSP as usize] as usize);
+    let (stack, pointer) = (rank::stack(rank), registers.gregs[REG_RSP as usize] as usize);
     let frame = if stack.contains(&pointer) { pointer - 128..(pointer + 512).min(stack.end) } else { 1..1 };
     // SAFETY: the frame and its red zone are on the rank's stack, and the kernel saved the vector registers.
     let (frame, vectors) = unsafe {
@@ -163,6 +163,9 @@ fn look_at(rank: u32, context: *mut c_void) {
     streams::write_finished_lines();
     if watch.still_ticks >= STILL_TICKS {
         give_way(rank, fingerprint, place);
+    } else if watch.looped.0 >= NOTE_AFTER && prepared().threading.is_some() {
+        // It may be waiting for another thread, and a pause does a computation no harm.
+        sleep::pass(FIRST_SLEEP);
     } else if watch.looped.0 >= NOTE_AFTER && !watch.has_noted && prepared().ranks > 1 {
         update(|watch| watch.has_noted = true);
         let note = format!(
@@ -193,8 +196,8 @@ fn give_way(rank: u32, fingerprint: u64, place: impl Fn() -> String) {
     }
     if !update(|watch| std::mem::replace(&mut watch.has_warned, true)) {
         prepared().services.warn(&format!(
-            "rank {rank} spins on memory at {} without calling MPI. Other ranks were given their turn, but the \
-             time that it waited is only a rough figure. Call MPI_Win_sync in the loop.",
+            "rank {rank} spins on memory at {} without calling MPI. Other ranks and threads were given their turn, \
+             but the time that it waited is only a rough figure. Call MPI_Win_sync in the loop, or use a lock.",
             place()
         ));
         update(|watch| watch.tick = ALERT_TICK);
