@@ -1,6 +1,8 @@
 //! What the end-to-end tests share: a scratch folder in which to build and run programs as a
 //! user would.
 
+pub mod kernels;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
