@@ -59,7 +59,7 @@ struct State {
     costed: Vec<(emulation::Event, EventId)>,
     emulator: Option<Emulator>,
     wants_emulator: bool,
-    wants_caches: bool,
+    cache_levels: usize,
     finished: bool,
     followed: FxHashMap<Thread, threads::Followed>,
     /// The worker and the thread of the latest burst.
@@ -288,7 +288,7 @@ impl Meters {
     fn notes(&self, state: &State) -> Vec<String> {
         let mut notes: Vec<String> =
             state.tally.never_declared().map(|name| format!("the program never declared `{name}`")).collect();
-        if state.wants_caches && self.0.compute == Compute::Measured {
+        if state.cache_levels > 0 && self.0.compute == Compute::Measured {
             notes.push("tracing for the cache model slows the program, so measured times are too long; use `--compute counted`".into());
         }
         notes

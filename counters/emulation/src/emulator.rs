@@ -6,7 +6,7 @@ use std::time::Duration;
 use maquette_platforms::{Error, Processor, Result};
 
 use crate::blocks::Blocks;
-use crate::cache::{Hierarchy, MOST_LINES};
+use crate::cache::{Hierarchy, LEVELS, MOST_LINES};
 use crate::fit::{self, Fit};
 use crate::layout::{Row, VERSION};
 use crate::report::{Report, abridged};
@@ -21,8 +21,8 @@ const DOUBTFUL_SHARE: f64 = 0.2;
 pub struct Settings {
     /// Whether simulated time comes from the counts, rather than from a clock.
     pub counted: bool,
-    /// Whether cache misses are wanted as events.
-    pub caches: bool,
+    /// How many levels of cache have their misses wanted as events.
+    pub cache_levels: usize,
     /// A fit to use in place of the generic costs.
     pub fit: Option<PathBuf>,
     /// Where a measured run saves a fit, or a counted run adds its misses to one.
@@ -43,8 +43,8 @@ pub struct Burst {
 /// Reads the counted code of this process. There can be only one, since the counters are global.
 pub struct Emulator {
     counted: bool,
-    /// Whether every rank is traced, whatever its host.
-    trace_all: bool,
+    /// The levels of cache that are modelled for every rank, whatever its host.
+    levels: usize,
     processors: Vec<Host>,
     /// Each rank's place in `processors`.
     ranks: Vec<u32>,
@@ -123,13 +123,13 @@ impl Emulator {
             }
             sampler => sampler.ok(),
         };
-        let trace_all = settings.caches || (saving.is_some() && settings.counted);
-        let mut traced = hosts.iter().filter(|host| trace_all || host.charges_misses);
+        let levels = if saving.is_some() && settings.counted { LEVELS } else { settings.cache_levels };
+        let mut traced = hosts.iter().filter(|host| levels > 0 || host.charges_misses);
         traced.try_for_each(Host::check_caches)?;
         shared::with_tracer(|tracer| tracer.own_time = (!settings.counted).then_some(Duration::ZERO));
         Ok(Emulator {
             counted: settings.counted,
-            trace_all,
+            levels,
             processors: hosts,
             ranks,
             caches: Vec::new(),
@@ -146,11 +146,11 @@ impl Emulator {
         })
     }
 
-    /// Counts cache misses from the next burst on, starting with empty caches. Counted time does
+    /// Counts misses in this many levels from the next burst on; new ones start empty. Counted time does
     /// not change.
-    pub fn enable_caches(&mut self) -> Result<()> {
+    pub fn enable_caches(&mut self, levels: usize) -> Result<()> {
         self.processors.iter().try_for_each(Host::check_caches)?;
-        self.trace_all = true;
+        self.levels = self.levels.max(levels);
         Ok(())
     }
 
@@ -163,14 +163,15 @@ impl Emulator {
     pub fn resume(&mut self, rank: u32) {
         shared::take_hits(|_| ());
         self.rank = rank as usize;
-        self.tracing = self.trace_all || self.host().charges_misses;
+        let levels = if self.host().charges_misses { LEVELS } else { self.levels };
+        self.tracing = levels > 0;
         if self.tracing {
             self.caches.resize_with(self.ranks.len(), || None);
             let caches = self.caches[self.rank].take();
             let by_owner = self.saving.is_some() || self.fit.as_ref().is_some_and(|fit| fit.charges_misses);
             let caches =
                 caches.unwrap_or_else(|| Hierarchy::new(&self.host().processor.caches, by_owner).into());
-            shared::with_tracer(|tracer| tracer.caches = Some(caches));
+            shared::with_tracer(|tracer| tracer.caches.insert(caches).levels = levels);
         }
         shared::start(self.tracing);
         self.sampler.iter().for_each(Sampler::resume);
@@ -341,7 +342,7 @@ fn tracing_spoils_timing() -> Error {
 fn prepare_to_save(settings: &Settings, path: &PathBuf) -> Result<(PathBuf, Option<Fit>)> {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.clone());
     fit::draft(&absolute)?;
-    match (settings.counted, settings.caches) {
+    match (settings.counted, settings.cache_levels > 0) {
         (false, true) => Err(tracing_spoils_timing()),
         (false, false) => Ok((absolute, None)),
         (true, _) if !path.exists() => {

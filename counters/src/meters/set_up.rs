@@ -122,11 +122,11 @@ impl Meters {
     pub(super) fn start_emulation(&self, state: &mut State) -> Result<()> {
         let options = &self.0.options;
         match &mut state.emulator {
-            Some(emulator) if state.wants_caches => emulator.enable_caches()?,
+            Some(emulator) if state.cache_levels > 0 => emulator.enable_caches(state.cache_levels)?,
             None if state.wants_emulator => {
                 let settings = emulation::Settings {
                     counted: self.0.compute == Compute::Counted,
-                    caches: state.wants_caches,
+                    cache_levels: state.cache_levels,
                     fit: options.fit.clone(),
                     save_fit: options.save_fit.clone(),
                 };
@@ -192,7 +192,7 @@ impl Meters {
                     "`{name}` cannot be counted: {host} has no level {level} cache"
                 )));
             }
-            state.wants_caches = true;
+            state.cache_levels = state.cache_levels.max(level);
         }
         Ok(())
     }

@@ -99,6 +99,8 @@ pub(crate) struct Hierarchy {
     /// Whether an address's place in its page is enough to choose its first-level set.
     first_within_page: bool,
     outer: Vec<Outer>,
+    /// How many levels to model.
+    pub(crate) levels: usize,
     pages: Pages,
     /// The first `waiting` of these have yet to go on to the outer levels. Those beyond a batch
     /// are room for the rest of a straddling access.
@@ -130,6 +132,7 @@ impl Hierarchy {
                 .skip(1)
                 .map(|cache| Outer::new(sets(cache), cache.ways as usize))
                 .collect(),
+            levels: LEVELS,
             pages,
             absent: [Absent::default(); BATCH + 8],
             waiting: 0,
@@ -209,7 +212,7 @@ impl Hierarchy {
         }));
         let has_twins = std::mem::take(&mut self.twins) > 0;
         self.tally.count(0, &self.batch, has_twins);
-        for (level, outer) in self.outer.iter_mut().enumerate() {
+        for (level, outer) in self.outer.iter_mut().take(self.levels - 1).enumerate() {
             let absent = outer.filter(&mut self.batch);
             self.batch.truncate(absent);
             self.tally.count(level + 1, &self.batch, has_twins);
