@@ -18,7 +18,11 @@ fn race(scratch: &Scratch, commands: [&str; 2], (n, rounds): Size, tries: usize)
 }
 
 /// Prints each kernel's two times and their ratio, and returns the geometric mean ratio.
-fn compare(kernels: &[(&Kernel, Scratch)], names: [&str; 2], time: impl Fn(&Kernel, &Scratch) -> [f64; 2]) -> f64 {
+fn compare(
+    kernels: &[(&Kernel, Scratch)],
+    names: [&str; 2],
+    time: impl Fn(&Kernel, &Scratch) -> [f64; 2],
+) -> f64 {
     println!("\n{:14}{:>12}{:>12}{:>8}", "kernel", names[0], names[1], "ratio");
     let row = |(kernel, scratch): &(&Kernel, Scratch)| {
         let [first, second] = time(kernel, scratch);
@@ -34,22 +38,30 @@ fn compare(kernels: &[(&Kernel, Scratch)], names: [&str; 2], time: impl Fn(&Kern
 
 fn counting(kernels: &[(&Kernel, Scratch)]) -> bool {
     let counted = format!("{RUN} --compute counted {} ./counted", printing(&["TOT_INS"]));
-    compare(kernels, ["counted", "native"], |kernel, scratch| race(scratch, [&counted, "./plain"], kernel.timed, 5)) <= 1.15
+    compare(kernels, ["counted", "native"], |kernel, scratch| {
+        race(scratch, [&counted, "./plain"], kernel.timed, 5)
+    }) <= 1.15
 }
 
 fn caches(kernels: &[(&Kernel, Scratch)]) -> bool {
     let traced = format!("{RUN} --compute counted {} ./counted", printing(&["L1_DCM", "L2_DCM", "L3_DCM"]));
     let commands = [&*format!("{CACHEGRIND} ./plain"), &traced];
-    let time = |kernel: &Kernel, scratch: &Scratch| race(scratch, commands, (kernel.timed.0, kernel.timed.1 / 8), 2);
+    let time =
+        |kernel: &Kernel, scratch: &Scratch| race(scratch, commands, (kernel.timed.0, kernel.timed.1 / 8), 2);
     compare(kernels, ["cachegrind", "emulated"], time) >= 3.0
 }
 
 fn fit(kernels: &[(&Kernel, Scratch)]) -> bool {
     const TRIES: usize = 3;
-    println!("\n{:14}{:>10}{:>8}{:>10}{:>10}{:>10}{:>10}", "kernel", "measured", "spread", "generic", "+misses", "fitted", "+misses");
+    println!(
+        "\n{:14}{:>10}{:>8}{:>10}{:>10}{:>10}{:>10}",
+        "kernel", "measured", "spread", "generic", "+misses", "fitted", "+misses"
+    );
     let row = |(kernel, scratch): &(&Kernel, Scratch)| {
         let simulate = |options: &str, (n, rounds): Size| {
-            scratch.run(&format!("maquette run -n 1 --summary run.json {options} ./counted {n} {rounds}")).success();
+            scratch
+                .run(&format!("maquette run -n 1 --summary run.json {options} ./counted {n} {rounds}"))
+                .success();
             scratch.json("run.json")["simulated_seconds"].as_f64().expect("the summary has the time")
         };
         // Other work on the machine only ever slows a run, so the fastest fit and check are kept.
@@ -63,12 +75,20 @@ fn fit(kernels: &[(&Kernel, Scratch)]) -> bool {
         checks.sort_by(f64::total_cmp);
         simulate(&format!("--platform stalls.yaml --compute counted --save-fit {best}.json"), kernel.timed);
         let fitted = format!("--fit {best}.json");
-        let errors = [("machine", ""), ("stalls", ""), ("machine", &*fitted), ("stalls", &*fitted)].map(|(platform, fit)| {
-            let time = simulate(&format!("--platform {platform}.yaml --compute counted {fit}"), kernel.other);
-            100.0 * (time / checks[0] - 1.0)
-        });
+        let errors = [("machine", ""), ("stalls", ""), ("machine", &*fitted), ("stalls", &*fitted)].map(
+            |(platform, fit)| {
+                let time =
+                    simulate(&format!("--platform {platform}.yaml --compute counted {fit}"), kernel.other);
+                100.0 * (time / checks[0] - 1.0)
+            },
+        );
         let shown: String = errors.iter().map(|error| format!("{error:+9.1}%")).collect();
-        println!("{:14}{:8.3} s{:7.1}%{shown}", kernel.file, checks[0], 100.0 * (checks[TRIES - 1] / checks[0] - 1.0));
+        println!(
+            "{:14}{:8.3} s{:7.1}%{shown}",
+            kernel.file,
+            checks[0],
+            100.0 * (checks[TRIES - 1] / checks[0] - 1.0)
+        );
         errors[3].abs()
     };
     kernels.iter().map(row).fold(0.0, f64::max) <= 10.0
@@ -88,7 +108,8 @@ fn main() -> ExitCode {
     }
     let mut status = ExitCode::SUCCESS;
     for (name, part) in parts.into_iter().filter(|(name, _)| words.first().is_none_or(|word| word == name)) {
-        let chosen = KERNELS.iter().filter(|kernel| words.len() < 2 || words.iter().any(|word| word == kernel.file));
+        let chosen =
+            KERNELS.iter().filter(|kernel| words.len() < 2 || words.iter().any(|word| word == kernel.file));
         // Cachegrind also simulates the libraries, so it would lose unfairly on those kernels.
         let chosen = chosen.filter(|kernel| name != "caches" || !kernel.in_library);
         if !part(&chosen.map(|kernel| (kernel, build(kernel.file, "-O2"))).collect::<Vec<_>>()) {

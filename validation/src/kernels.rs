@@ -26,7 +26,15 @@ pub struct Kernel {
 }
 
 const fn kernel(file: &'static str, flops: fn(u64, u64) -> u64, sizes: [Size; 3]) -> Kernel {
-    Kernel { file, flops, single: false, in_library: false, small: sizes[0], timed: sizes[1], other: sizes[2] }
+    Kernel {
+        file,
+        flops,
+        single: false,
+        in_library: false,
+        small: sizes[0],
+        timed: sizes[1],
+        other: sizes[2],
+    }
 }
 
 const fn single(kernel: Kernel) -> Kernel {
@@ -58,7 +66,11 @@ pub const KERNELS: [Kernel; 17] = [
     kernel("shapes.cpp", |n, r| 2 * (n - n.div_ceil(4096)) * r, [(8192, 3), (16_384, 1500), (40_000, 600)]),
     kernel("heat.f90", |n, r| 8 * n * n * n * r, [(40, 4), (64, 450), (90, 150)]),
     // Step k divides m = n - k numbers and updates m² with two operations each.
-    kernel("factor.f90", |n, r| r * (1..n).map(|m| m + 2 * m * m).sum::<u64>(), [(160, 1), (200, 100), (320, 25)]),
+    kernel(
+        "factor.f90",
+        |n, r| r * (1..n).map(|m| m + 2 * m * m).sum::<u64>(),
+        [(160, 1), (200, 100), (320, 25)],
+    ),
     single(kernel("project.f90", |n, r| (4 * n + 1) * r, [(32_768, 10), (16_384, 8000), (40_000, 3000)])),
 ];
 
@@ -84,7 +96,9 @@ pub const CACHEGRIND: &str = "valgrind --tool=cachegrind --cache-sim=yes --D1=32
 /// A folder with `machine.yaml`, and the same as `stalls.yaml` with misses that cost time.
 pub fn workshop() -> Scratch {
     let scratch = Scratch::default();
-    scratch.write("machine.yaml", PLATFORM).write("stalls.yaml", PLATFORM.replace("      costs: {misses: false}\n", ""));
+    scratch
+        .write("machine.yaml", PLATFORM)
+        .write("stalls.yaml", PLATFORM.replace("      costs: {misses: false}\n", ""));
     scratch
 }
 
@@ -106,7 +120,9 @@ pub fn build(file: &str, flags: &str) -> Scratch {
         let build = format!("{compiler} {counters} {flags} {file} -lm -Wl,--as-needed");
         if flags.contains("-shared") {
             scratch.run(&format!("{build} -o {name}.so")).success();
-            scratch.run(&format!("maquette cc -Wl,--as-needed {name}-driver.o ./{name}.so -o {name}")).success();
+            scratch
+                .run(&format!("maquette cc -Wl,--as-needed {name}-driver.o ./{name}.so -o {name}"))
+                .success();
         } else {
             scratch.run(&format!("{build} {name}-driver.o -o {name}")).success();
         }
@@ -129,7 +145,8 @@ pub fn printing(events: &[&str]) -> String {
 /// The values printed for an event, by rank.
 pub fn printed(outcome: &Outcome, event: &str) -> Vec<u64> {
     let lines = outcome.stdout.lines().filter(|line| line.contains(&format!("/PAPI_{event},")));
-    let values: Vec<u64> = lines.map(|line| line.split(',').nth(4).and_then(|value| value.parse().ok()).expect(line)).collect();
+    let values: Vec<u64> =
+        lines.map(|line| line.split(',').nth(4).and_then(|value| value.parse().ok()).expect(line)).collect();
     assert!(!values.is_empty(), "no {event} in {outcome:#?}");
     values
 }

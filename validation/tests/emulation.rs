@@ -10,12 +10,17 @@ const RUN: &str = "maquette run --platform machine.yaml --summary run.json";
 
 fn pieces() -> Scratch {
     let scratch = workshop();
-    scratch.copy("validation/programs/emulation/exact.c").run("maquette cc --counters -O2 exact.c -o exact -lm").success();
+    scratch
+        .copy("validation/programs/emulation/exact.c")
+        .run("maquette cc --counters -O2 exact.c -o exact -lm")
+        .success();
     scratch
 }
 
 fn count(scratch: &Scratch, ranks: u32, events: &[&str], arguments: &str) -> Outcome {
-    scratch.run(&format!("{RUN} -n {ranks} --compute counted {} ./exact {arguments}", printing(events))).success()
+    scratch
+        .run(&format!("{RUN} -n {ranks} --compute counted {} ./exact {arguments}", printing(events)))
+        .success()
 }
 
 /// What 6,400 more units of a piece of work add to each event.
@@ -89,8 +94,10 @@ fn counted_runs_repeat_to_the_bit() {
     let events = printing(&["TOT_INS", "TOT_CYC", "L1_DCM", "L2_DCM", "L3_DCM"]);
     let run = |_| {
         let options = "--platform stalls.yaml --compute counted --summary run.json";
-        let outcome = scratch.run(&format!("maquette run -n 2 {options} {events} ./counted 40000 2")).success();
-        let counters: Vec<String> = outcome.stdout.lines().filter(|line| line.starts_with('/')).map(Into::into).collect();
+        let outcome =
+            scratch.run(&format!("maquette run -n 2 {options} {events} ./counted 40000 2")).success();
+        let counters: Vec<String> =
+            outcome.stdout.lines().filter(|line| line.starts_with('/')).map(Into::into).collect();
         (counters, scratch.json("run.json")["simulated_seconds"].clone())
     };
     let runs: Vec<_> = (0..10).map(run).collect();
@@ -105,10 +112,14 @@ fn the_platform_sets_counted_time() {
     let cycles = |from: &str, to: &str| {
         assert!(machine.contains(from));
         scratch.write("changed.yaml", machine.replace(from, to));
-        let [less, more] = [2, 3].map(|rounds| seconds(&scratch, &format!("--platform changed.yaml --compute counted ./counted 2048 {rounds}")));
+        let [less, more] = [2, 3].map(|rounds| {
+            seconds(&scratch, &format!("--platform changed.yaml --compute counted ./counted 2048 {rounds}"))
+        });
         (more - less) * 3e9 / 2048.0
     };
-    let near = |cycles: f64, expected: f64| assert!((cycles / expected - 1.0).abs() < 0.02, "{cycles}, not {expected}");
+    let near = |cycles: f64, expected: f64| {
+        assert!((cycles / expected - 1.0).abs() < 0.02, "{cycles}, not {expected}")
+    };
     // Each step waits 4 cycles for its load, and if it misses the first level, 6 more by default.
     near(cycles("3GHz", "3GHz"), 10.0);
     near(cycles("3GHz", "6GHz"), 5.0);
@@ -121,7 +132,8 @@ fn a_fit_gives_back_its_run_and_follows_the_platform() {
     let scratch = build("search.c", "-O2");
     let program = "./counted 30000 20";
     let measured = seconds(&scratch, &format!("--platform machine.yaml --save-fit fit.json {program}"));
-    let fitted = |platform: &str| seconds(&scratch, &format!("--platform {platform} --fit fit.json {program}"));
+    let fitted =
+        |platform: &str| seconds(&scratch, &format!("--platform {platform} --fit fit.json {program}"));
     let is_measured = |time: f64| assert!((time / measured - 1.0).abs() < 1e-3, "{time}, not {measured}");
     is_measured(fitted("machine.yaml"));
     is_measured(fitted("stalls.yaml"));
@@ -129,23 +141,34 @@ fn a_fit_gives_back_its_run_and_follows_the_platform() {
 
     let add_misses = format!("{RUN} -n 1 --compute counted --save-fit fit.json");
     let before = scratch.json("fit.json");
-    scratch.run(&format!("{add_misses} ./counted 30000 10")).fails_with(&["instructions", "same program, arguments"]);
+    scratch
+        .run(&format!("{add_misses} ./counted 30000 10"))
+        .fails_with(&["instructions", "same program, arguments"]);
     assert_eq!(scratch.json("fit.json"), before);
     scratch.run(&format!("{add_misses} {program}")).success();
     is_measured(fitted("stalls.yaml"));
-    scratch.write("larger.yaml", fs::read_to_string(scratch.path("stalls.yaml")).unwrap().replace("32KiB", "1MiB"));
+    scratch.write(
+        "larger.yaml",
+        fs::read_to_string(scratch.path("stalls.yaml")).unwrap().replace("32KiB", "1MiB"),
+    );
     assert!(fitted("larger.yaml") < 0.8 * measured);
 
     let other = build("search.c", "-O1");
     fs::copy(scratch.path("fit.json"), other.path("fit.json")).unwrap();
     let outcome = other.run(&format!("{RUN} -n 1 --fit fit.json {program}")).success();
-    assert!(outcome.stderr.contains("changed or did not run when the fit was made (kernel)"), "{}", outcome.stderr);
+    assert!(
+        outcome.stderr.contains("changed or did not run when the fit was made (kernel)"),
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[test]
 fn bad_fits_are_refused_before_the_run() {
     let scratch = pieces();
-    let refuses = |options: &str, words: &[&str]| scratch.run(&format!("{RUN} -n 1 {options} ./exact extended 9000")).fails_with(words);
+    let refuses = |options: &str, words: &[&str]| {
+        scratch.run(&format!("{RUN} -n 1 {options} ./exact extended 9000")).fails_with(words)
+    };
     refuses("--fit none.json", &["none.json"]);
     refuses("--save-fit no/folder.json", &["no/folder.json", "cannot write"]);
     refuses("--compute counted --save-fit none.json", &["none.json", "--compute measured"]);
@@ -160,7 +183,8 @@ fn bad_fits_are_refused_before_the_run() {
     scratch.write("bad.json", fit.replacen("\"factor\": ", "\"factor\": -", 1));
     refuses("--fit bad.json", &["bad.json", "negative"]);
     scratch.write("saved.json", format!("\u{feff}{}", fit.replace('\n', "\r\n")));
-    let [clean, saved] = ["fit", "saved"].map(|name| seconds(&scratch, &format!("--fit {name}.json ./exact extended 100")));
+    let [clean, saved] =
+        ["fit", "saved"].map(|name| seconds(&scratch, &format!("--fit {name}.json ./exact extended 100")));
     assert_eq!(clean, saved);
 }
 

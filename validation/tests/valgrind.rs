@@ -30,7 +30,8 @@ fn disassemble(scratch: &Scratch, object: &str) -> (HashMap<u64, String>, HashSe
             inside = !OUTSIDE.split_whitespace().any(|outside| outside == name);
             functions.extend(inside.then(|| name.to_owned()));
         } else if let Some((address, text)) = line.split_once(":\t").filter(|_| inside) {
-            let words: Vec<&str> = text.split_whitespace().skip_while(|word| PREFIXES.contains(word)).collect();
+            let words: Vec<&str> =
+                text.split_whitespace().skip_while(|word| PREFIXES.contains(word)).collect();
             instructions.insert(u64::from_str_radix(address.trim(), 16).unwrap(), words.join(" "));
         }
     }
@@ -39,7 +40,12 @@ fn disassemble(scratch: &Scratch, object: &str) -> (HashMap<u64, String>, HashSe
 
 /// Calls `visit` for each line of costs in a profile, with the latest value of `key`, the line's
 /// position, and its costs by event.
-fn read_profile(scratch: &Scratch, file: &str, key: &str, mut visit: impl FnMut(&str, &str, &dyn Fn(&str) -> u64)) {
+fn read_profile(
+    scratch: &Scratch,
+    file: &str,
+    key: &str,
+    mut visit: impl FnMut(&str, &str, &dyn Fn(&str) -> u64),
+) {
     let text = fs::read_to_string(scratch.path(file)).unwrap();
     let (mut events, mut value, mut lines) = (Vec::new(), "", text.lines());
     while let Some(line) = lines.next() {
@@ -53,7 +59,9 @@ fn read_profile(scratch: &Scratch, file: &str, key: &str, mut visit: impl FnMut(
         } else if line.starts_with(|c: char| c.is_ascii_digit()) {
             let fields: Vec<&str> = line.split_whitespace().collect();
             let column = |event: &str| 1 + events.iter().position(|&name| name == event).unwrap();
-            visit(value, fields[0], &|event| fields.get(column(event)).map_or(0, |cost| cost.parse().unwrap()));
+            visit(value, fields[0], &|event| {
+                fields.get(column(event)).map_or(0, |cost| cost.parse().unwrap())
+            });
         }
     }
 }
@@ -70,10 +78,14 @@ fn callgrind(scratch: &Scratch, flags: &str, (n, rounds): Size) -> [u64; 5] {
     let mut totals = [0; 5];
     read_profile(scratch, "callgrind.out", "ob=", |file, address, cost| {
         let address = u64::from_str_radix(address.trim_start_matches("0x"), 16).unwrap();
-        let Some(text) = instructions.get(&address).filter(|_| file.ends_with(&format!("/{object}"))) else { return };
+        let Some(text) = instructions.get(&address).filter(|_| file.ends_with(&format!("/{object}"))) else {
+            return;
+        };
         let is = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
         let (runs, loads, stores) = (cost("Ir"), cost("Dr"), cost("Dw"));
-        let only_stores = is(&["mov", "vmov", "push", "call", "set", "fst", "fist", "fnst", "stos", "vextr", "pextr", "vpextr"]);
+        let only_stores = is(&[
+            "mov", "vmov", "push", "call", "set", "fst", "fist", "fnst", "stos", "vextr", "pextr", "vpextr",
+        ]);
         let counts = match () {
             _ if is_padded && is(&["nop", "xchg %ax,%ax"]) => [0; 5],
             _ if is(&["rep stos", "rep movs"]) => [runs - stores, 0, 0, stores, loads],
@@ -92,7 +104,9 @@ fn cachegrind(scratch: &Scratch, (n, rounds): Size) -> u64 {
     let (_, functions) = disassemble(scratch, "plain");
     let mut misses = 0;
     read_profile(scratch, "cachegrind.out", "fn=", |function, _, cost| {
-        if functions.contains(function) || ["memcpy", "memmove", "memset"].iter().any(|name| function.contains(name)) {
+        if functions.contains(function)
+            || ["memcpy", "memmove", "memset"].iter().any(|name| function.contains(name))
+        {
             misses += cost("D1mr") + cost("D1mw");
         }
     });
@@ -106,7 +120,8 @@ fn emulate(scratch: &Scratch, what: &str, (n, rounds): Size) -> ([u64; 5], [u64;
     let [counted, traced] = [&[][..], &["L1_DCM"]].map(|more| {
         let events = printing(&[&EXACT, &FLOPS[..], more].concat());
         let options = "--platform machine.yaml --compute counted --counter-source emulated";
-        let outcome = scratch.run(&format!("maquette run -n 1 {options} {events} ./counted {n} {rounds}")).success();
+        let outcome =
+            scratch.run(&format!("maquette run -n 1 {options} {events} ./counted {n} {rounds}")).success();
         assert_eq!(result(&outcome).0, expected, "{what}");
         outcome
     });

@@ -9,7 +9,7 @@ use crate::blocks::Blocks;
 use crate::cache::{Hierarchy, LEVELS, MOST_LINES};
 use crate::fit::{self, Fit};
 use crate::layout::{Row, VERSION};
-use crate::report::{Report, abridged};
+use crate::report::{Report, abridged, readable};
 use crate::sampler::Sampler;
 use crate::{Counts, Event, cost, shared};
 
@@ -325,7 +325,7 @@ impl Emulator {
                     "{:.0}% of the cycles were in functions that changed or did not run when the fit was made \
                      ({}); fit again",
                     100.0 * share,
-                    abridged(strangers.into_iter().map(|(_, name)| name.clone()))
+                    abridged(strangers.into_iter().map(|(_, name)| readable(name)))
                 ));
             }
         }

@@ -76,6 +76,13 @@ impl Report {
     }
 }
 
+/// A symbol as its programmer knows it, without parameters.
+pub(crate) fn readable(symbol: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let mangled = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
+    mangled.and_then(|mangled| mangled.demangle(&options).ok()).unwrap_or_else(|| symbol.to_owned())
+}
+
 /// The first few of `names`, and how many follow.
 pub(crate) fn abridged(names: impl ExactSizeIterator<Item = String>) -> String {
     let more = names.len().saturating_sub(SHOWN);
@@ -87,8 +94,10 @@ pub(crate) fn abridged(names: impl ExactSizeIterator<Item = String>) -> String {
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.uncounted_calls.is_empty() {
-            let calls =
-                self.uncounted_calls.iter().map(|calls| format!("{} ×{}", calls.function, calls.calls));
+            let calls = self
+                .uncounted_calls
+                .iter()
+                .map(|calls| format!("{} ×{}", readable(&calls.function), calls.calls));
             let share = 100.0 * self.modelled_share;
             writeln!(out, "not counted: {share:.1}% of estimated cycles, in {}", abridged(calls))?;
         }
