@@ -109,22 +109,23 @@ pub fn build(file: &str, flags: &str) -> Scratch {
     for name in [file, "kernel.h", "driver.c"] {
         scratch.copy(&format!("validation/programs/kernels/{name}"));
     }
-    let compiler = match file.rsplit('.').next() {
-        Some("cpp") => "maquette c++",
-        Some("f90") => "maquette fc",
-        _ => "maquette cc",
+    let (wrapper, compiler) = match file.rsplit('.').next() {
+        Some("cpp") => ("maquette c++", "c++"),
+        Some("f90") => ("maquette fc", "gfortran"),
+        _ => ("maquette cc", "cc"),
     };
     scratch.run("cc -c -DALONE driver.c -o plain-driver.o").success();
     scratch.run("maquette cc -c driver.c -o counted-driver.o").success();
-    for (name, counters) in [("plain", ""), ("counted", "--counters")] {
-        let build = format!("{compiler} {counters} {flags} {file} -lm -Wl,--as-needed");
+    // Both are compiled by the wrapper, which adds flags, but only one is linked to MPI.
+    scratch.run(&format!("{wrapper} {flags} -c {file} -o plain.o")).success();
+    for (name, linker, input) in
+        [("plain", compiler, "plain.o"), ("counted", &format!("{wrapper} --counters"), file)]
+    {
         if flags.contains("-shared") {
-            scratch.run(&format!("{build} -o {name}.so")).success();
-            scratch
-                .run(&format!("maquette cc -Wl,--as-needed {name}-driver.o ./{name}.so -o {name}"))
-                .success();
+            scratch.run(&format!("{linker} {flags} {input} -lm -o {name}.so")).success();
+            scratch.run(&format!("{linker} {name}-driver.o ./{name}.so -o {name}")).success();
         } else {
-            scratch.run(&format!("{build} {name}-driver.o -o {name}")).success();
+            scratch.run(&format!("{linker} {flags} {input} {name}-driver.o -lm -o {name}")).success();
         }
     }
     scratch

@@ -35,7 +35,7 @@ fn seconds(scratch: &Scratch, options: &str) -> f64 {
 }
 
 fn report(scratch: &Scratch) -> Value {
-    scratch.json("run.json")["counters"]["emulation"].clone()
+    scratch.json("run.json")["emulation"].clone()
 }
 
 fn calls(scratch: &Scratch, function: &str) -> Option<u64> {

@@ -18,7 +18,7 @@ const EXACT: [&str; 5] = ["TOT_INS", "BR_INS", "BR_CN", "SR_INS", "LD_INS"];
 const FLOPS: [&str; 3] = ["FP_OPS", "SP_OPS", "DP_OPS"];
 /// Functions that come from the driver or the C library's start-up files.
 const OUTSIDE: &str = "main _start frame_dummy register_tm_clones deregister_tm_clones __do_global_dtors_aux \
-                       _dl_relocate_static_pie";
+                       _dl_relocate_static_pie set_fast_math";
 const PREFIXES: [&str; 7] = ["data16", "cs", "rex.W", "lock", "notrack", "addr32", "bnd"];
 
 /// The kernel's instructions by address, without prefixes, and the names of its functions.

@@ -99,7 +99,10 @@ double kernel(long n, long rounds) {
     struct big *big = NEW(struct big, 2);
     static long result, rare;
     static long double extended = 1;
-    static unsigned __int128 wide = 1;
+    static union {
+        unsigned __int128 whole;
+        uint64_t half[2];
+    } wide = {1};
     big[1] = (struct big){{2}};
     for (long i = 0; i < n; i++)
         in[i] = below(&seed, 1000);
@@ -108,7 +111,7 @@ double kernel(long n, long rounds) {
             result += order(in[i] % 4, in[i] % 9 ? in[i - 1] % 4 : NAN) + red_zone(in[i]) + assembly(in[i]);
             per_thread[in[i] % 8] += hidden++;
             extended = extended / 3 + (long)in[i];
-            wide = wide * in[i] + ~in[i - 1];
+            wide.whole = wide.whole * in[i] + ~in[i - 1];
             int product;
             if (__builtin_mul_overflow(in[i], 2200000, &product))
                 rarely(&rare);
@@ -118,5 +121,5 @@ double kernel(long n, long rounds) {
         if (!setjmp(escape))
             descend(round % 5);
     }
-    return result + rare + per_thread[3] + (long)extended + (long)(wide >> 110) + big[0].words[0];
+    return result + rare + per_thread[3] + (long)extended + (long)(wide.half[1] >> 46) + big[0].words[0];
 }
