@@ -51,47 +51,51 @@ fn caches(kernels: &[(&Kernel, Scratch)]) -> bool {
     compare(kernels, ["cachegrind", "emulated"], time) >= 3.0
 }
 
+fn simulate(scratch: &Scratch, options: &str, (n, rounds): Size) -> f64 {
+    scratch.run(&format!("maquette run -n 1 --summary run.json {options} ./counted {n} {rounds}")).success();
+    scratch.json("run.json")["simulated_seconds"].as_f64().expect("the summary has the time")
+}
+
+/// Fits on one size and measures the other, several times. Other work on the machine only ever
+/// slows a run, so this returns the fastest fit's file, and the measurements from the fastest up.
+fn fit_and_measure((kernel, scratch): &(&Kernel, Scratch)) -> (String, Vec<f64>) {
+    let (mut fits, mut times) = (Vec::new(), Vec::new());
+    for attempt in 0..5 {
+        let file = format!("fit-{attempt}.json");
+        fits.push((
+            simulate(scratch, &format!("--platform machine.yaml --save-fit {file}"), kernel.timed),
+            file,
+        ));
+        times.push(simulate(scratch, "--platform machine.yaml --compute measured", kernel.other));
+    }
+    times.sort_by(f64::total_cmp);
+    (fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there were tries").1, times)
+}
+
 fn fit(kernels: &[(&Kernel, Scratch)]) -> bool {
-    const TRIES: usize = 3;
-    println!(
-        "\n{:14}{:>10}{:>8}{:>10}{:>10}{:>10}{:>10}",
-        "kernel", "measured", "spread", "generic", "+misses", "fitted", "+misses"
-    );
-    let row = |(kernel, scratch): &(&Kernel, Scratch)| {
-        let simulate = |options: &str, (n, rounds): Size| {
-            scratch
-                .run(&format!("maquette run -n 1 --summary run.json {options} ./counted {n} {rounds}"))
-                .success();
-            scratch.json("run.json")["simulated_seconds"].as_f64().expect("the summary has the time")
-        };
-        // Other work on the machine only ever slows a run, so the fastest fit and check are kept.
-        let (mut fits, mut checks) = (Vec::new(), Vec::new());
-        for attempt in 0..TRIES {
-            let options = format!("--platform machine.yaml --save-fit {attempt}.json");
-            fits.push((simulate(&options, kernel.timed), attempt));
-            checks.push(simulate("--platform machine.yaml --compute measured", kernel.other));
-        }
-        let (_, best) = fits.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there were tries");
-        checks.sort_by(f64::total_cmp);
-        simulate(&format!("--platform stalls.yaml --compute counted --save-fit {best}.json"), kernel.timed);
-        let fitted = format!("--fit {best}.json");
-        let errors = [("machine", ""), ("stalls", ""), ("machine", &*fitted), ("stalls", &*fitted)].map(
-            |(platform, fit)| {
-                let time =
-                    simulate(&format!("--platform {platform}.yaml --compute counted {fit}"), kernel.other);
-                100.0 * (time / checks[0] - 1.0)
-            },
+    println!("\nkernel          measured  median   generic   +misses    fitted   +misses");
+    let measurements: Vec<_> = kernels.iter().map(fit_and_measure).collect();
+    let row = |((kernel, scratch), (file, times)): (&(&Kernel, Scratch), (String, Vec<f64>))| {
+        simulate(
+            scratch,
+            &format!("--platform stalls.yaml --compute counted --save-fit {file}"),
+            kernel.timed,
         );
+        let percent = |time: f64| 100.0 * (time / times[0] - 1.0);
+        let fit = &*format!("--fit {file}");
+        let errors =
+            [("machine", ""), ("stalls", ""), ("machine", fit), ("stalls", fit)].map(|(platform, fit)| {
+                percent(simulate(
+                    scratch,
+                    &format!("--platform {platform}.yaml --compute counted {fit}"),
+                    kernel.other,
+                ))
+            });
         let shown: String = errors.iter().map(|error| format!("{error:+9.1}%")).collect();
-        println!(
-            "{:14}{:8.3} s{:7.1}%{shown}",
-            kernel.file,
-            checks[0],
-            100.0 * (checks[TRIES - 1] / checks[0] - 1.0)
-        );
+        println!("{:14}{:8.3} s{:+7.1}%{shown}", kernel.file, times[0], percent(times[times.len() / 2]));
         errors[3].abs()
     };
-    kernels.iter().map(row).fold(0.0, f64::max) <= 10.0
+    kernels.iter().zip(measurements).map(row).fold(0.0, f64::max) <= 10.0
 }
 
 fn main() -> ExitCode {

@@ -5,10 +5,10 @@
 
 use crate::layout::Entry;
 
-const HINT_BITS: u32 = 12;
+const HINT_BITS: u32 = 13;
 const HINTS: usize = 1 << HINT_BITS;
 /// The most lines that a first level may have.
-pub(crate) const MOST_LINES: u64 = u16::MAX as u64;
+pub(crate) const MOST_LINES: u64 = 1 << 16;
 /// The clock's step, which leaves room for a way's place below it.
 const TICK: u64 = 1 << 16;
 /// No line has this address.
@@ -20,15 +20,6 @@ struct Way {
     line: u64,
     /// When it was last used, with its own place in the low bits.
     stamp: u64,
-}
-
-/// What is known of the lines that have one hash.
-#[derive(Clone, Copy)]
-struct Hint {
-    /// The way of one of them, or else the way that stays empty.
-    place: u16,
-    /// How many are present.
-    present: u16,
 }
 
 /// A line that missed.
@@ -45,18 +36,19 @@ pub(super) struct First {
     line_bits: u32,
     sets: usize,
     associativity: usize,
-    /// Set after set, and then one way that stays empty.
+    /// Set after set.
     ways: Box<[Way]>,
-    hints: Box<[Hint; HINTS]>,
+    /// By hash, the way that last took a line with that hash.
+    hints: Box<[u16; HINTS]>,
     clock: u64,
 }
 
 /// A [`First`] in a form that the compiler keeps in registers.
 struct View<'a> {
-    /// Fibonacci hashing, which never gives nearby lines the same hash.
+    /// Fibonacci hashing, which spreads the lines of an array evenly.
     multiplier: u64,
     ways: &'a mut [Way],
-    hints: &'a mut [Hint; HINTS],
+    hints: &'a mut [u16; HINTS],
     clock: u64,
 }
 
@@ -80,42 +72,33 @@ impl View<'_> {
         (line.wrapping_mul(self.multiplier) >> (u64::BITS - HINT_BITS)) as usize
     }
 
-    /// Puts an absent line in place of the oldest of the `associativity` ways from `start`.
-    #[inline(always)]
-    fn insert(&mut self, start: usize, associativity: usize, line: u64, hash: usize) {
-        let (low, high) = self.ways[start..start + associativity].split_at(associativity / 2);
-        let place = older(oldest(low), oldest(high)) as u16;
-        let newcomer = Way { line, stamp: self.clock | u64::from(place) };
-        let victim = std::mem::replace(&mut self.ways[usize::from(place)], newcomer).line;
-        let hint = &mut self.hints[self.hash(victim)];
-        *hint = Hint { place: self.ways.len() as u16 - 1, present: hint.present - 1 };
-        self.hints[hash] = Hint { place, present: self.hints[hash].present + 1 };
-    }
-
-    /// Uses a line whose hint is no help, and tells whether it was there.
+    /// Uses a line in the `associativity` ways from `start`, and tells whether it was there.
     #[inline(always)]
     fn touch(&mut self, start: usize, associativity: usize, line: u64, hash: usize) -> bool {
-        if self.hints[hash].present != 0
-            && let Some(way) = self.ways[start..start + associativity].iter().position(|way| way.line == line)
-        {
-            self.ways[start + way].stamp = self.clock | (start + way) as u64;
-            self.hints[hash].place = (start + way) as u16;
-            return true;
+        let set = &self.ways[start..start + associativity];
+        let mut found = None;
+        for way in set {
+            if way.line == line {
+                found = Some(way.stamp);
+                break;
+            }
         }
-        self.insert(start, associativity, line, hash);
-        false
+        let (low, high) = set.split_at(associativity / 2);
+        let place = match found {
+            Some(stamp) => stamp,
+            None => older(oldest(low), oldest(high)),
+        } as u16;
+        self.ways[usize::from(place)] = Way { line, stamp: self.clock | u64::from(place) };
+        self.hints[hash] = place;
+        found.is_some()
     }
 }
 
 impl First {
     pub(super) fn new(sets: usize, associativity: usize, line_bits: u32) -> First {
-        let lines = u16::try_from(sets * associativity).expect("the first level's size has been checked");
-        let hints = Box::new([Hint { place: lines, present: 0 }; HINTS]);
-        let ways = (0..=lines).map(|place| Way { line: EMPTY, stamp: place.into() }).collect();
-        let mut first = First { line_bits, sets, associativity, ways, hints, clock: 0 };
-        let empty = first.view(line_bits).hash(EMPTY);
-        first.hints[empty].present = lines;
-        first
+        let ways =
+            (0..(sets * associativity) as u64).map(|place| Way { line: EMPTY, stamp: place }).collect();
+        First { line_bits, sets, associativity, ways, hints: Box::new([0; HINTS]), clock: 0 }
     }
 
     #[inline(always)]
@@ -162,17 +145,19 @@ impl First {
         let mut rest = entries.iter();
         let stopped = loop {
             let Some(entry) = rest.next() else { break false };
-            let (line, last) = (entry.word & mask, entry.word.wrapping_add(entry.extent()) & mask);
+            let line = entry.word & mask;
             let hash = view.hash(line);
-            let place = view.hints[hash].place;
+            let place = view.hints[hash];
             view.clock += TICK;
-            // An access that straddles lines ends in one with another hash, so it cannot match.
-            if let Some(way) = view.ways.get_mut(usize::from(place)).filter(|way| way.line == last) {
+            if (entry.word & !mask) + entry.extent() > !mask {
+                break true;
+            }
+            if let Some(way) = view.ways.get_mut(usize::from(place)).filter(|way| way.line == line) {
                 way.stamp = view.clock | u64::from(place);
                 continue;
             }
             // A record starts with address zero.
-            if line != last || line == 0 || room.len() == 0 {
+            if line == 0 || room.len() == 0 {
                 break true;
             }
             let start = ((line >> line_bits) as usize & (sets - 1)) * associativity;
