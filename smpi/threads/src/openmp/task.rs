@@ -76,6 +76,9 @@ struct Accesses {
     readers: Vec<Rc<Job>>,
 }
 
+/// The thread that has taken a task, and the process in which that thread waits.
+type Runner = (Rc<Thread>, Rc<Member>, ProcessId);
+
 /// An explicit task, as those who wait for it or run it see it.
 #[derive(Default)]
 struct Job {
@@ -85,8 +88,7 @@ struct Job {
     /// The team, which has its pool, and the other pools that it is in.
     team: Option<Rc<team::Team>>,
     pools: Vec<Rc<Pool>>,
-    /// The thread that has taken it, and the process in which that thread waits.
-    runner: Cell<Option<(Rc<Thread>, Rc<Member>, ProcessId)>>,
+    runner: Cell<Option<Runner>>,
     /// How many tasks it still follows, and what those that have ended led to.
     blockers: Cell<usize>,
     after: Cell<Origin>,
