@@ -163,6 +163,8 @@ pub(crate) fn deadlock(engine: &Engine, tasks: &[String]) -> String {
         "a send may block until it is received: use MPI_Sendrecv, or post an MPI_Irecv first"
     } else if !firsts.is_empty() {
         "one of the ranks in the cycle must send first: reorder the calls, or use MPI_Sendrecv"
+    } else if !tasks.is_empty() && awaits.iter().all(Vec::is_empty) {
+        "no message is awaited, so look for locks taken in different orders, or a signal or result that never comes"
     } else {
         "each receive needs a send, and each collective call all ranks: check peers, tags and loop bounds"
     };

@@ -100,6 +100,8 @@ pub(crate) struct RankState {
     /// The processes to wake when a message comes or a request completes.
     pub(crate) watchers: SmallVec<[ProcessId; 2]>,
     pub(crate) bursts: u64,
+    /// How long the program has been blocked after its peers were ready.
+    pub(crate) transfers: Span,
     /// How many unmatched messages still point into this rank's memory.
     pub(crate) lent: u32,
     /// When the last transfer that a background operation waited for could start.
@@ -121,6 +123,7 @@ impl RankState {
             streak: Streak::default(),
             watchers: SmallVec::new(),
             bursts: 0,
+            transfers: Span::ZERO,
             lent: 0,
             background_ready: Time::ZERO,
             finalized: false,
@@ -298,14 +301,15 @@ impl Engine {
     /// are what was ready last, and what completed last.
     #[inline]
     pub(crate) fn blocked(&mut self, rank: u32, since: Time, ready: Time, causes: [Cause; 2]) {
-        let current = self.kernel.current();
+        let (current, now) = (self.kernel.current(), self.kernel.now());
         let state = self.rank(rank);
         if state.process == Some(current) {
             state.stats.waiting += ready - since;
+            state.transfers += now - ready.max(since);
         } else {
             state.background_ready = state.background_ready.max(ready);
         }
-        if self.is_observed() && self.kernel.now() > since {
+        if self.is_observed() && now > since {
             self.emit(
                 rank,
                 Event::Blocked { since, ready: ready.max(since), late: causes[0], last: causes[1] },

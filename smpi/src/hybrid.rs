@@ -42,8 +42,9 @@ impl Rank {
 }
 
 impl Stats {
-    /// With the times of the rank's mean worker, whose idling counts as waiting.
-    pub(crate) fn over_workers(self, runtime: &Runtime, rank: u32, now: Time) -> Stats {
+    /// With the times of the rank's mean worker, whose idling counts as waiting, apart from the time
+    /// in which the program was blocked on `transfers`.
+    pub(crate) fn over_workers(self, runtime: &Runtime, rank: u32, now: Time, transfers: Span) -> Stats {
         let workers = runtime.workers(rank);
         let mean = |part: fn(maquette_tasks::WorkerStats) -> Span| {
             let total: Span = (0..workers).map(|worker| part(runtime.worker_stats(rank, worker))).sum();
@@ -52,7 +53,7 @@ impl Stats {
         Stats {
             compute: mean(|worker| worker.compute),
             asleep: Span::from_picos(self.asleep.as_picos() / u64::from(workers)),
-            waiting: now.since_start() - mean(|worker| worker.active + worker.overhead),
+            waiting: now.since_start() - mean(|worker| worker.active + worker.overhead) - transfers,
             end: now,
             ..self
         }

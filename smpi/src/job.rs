@@ -163,7 +163,8 @@ impl Job {
             Some((Occupation::Asleep, since)) => stats.asleep += stats.end - since,
             None => {}
         }
-        self.runtime().map_or(stats, |runtime| stats.over_workers(runtime, rank, self.0.kernel.now()))
+        self.runtime()
+            .map_or(stats, |runtime| stats.over_workers(runtime, rank, self.0.kernel.now(), state.transfers))
     }
 
     /// Has `report` called every few thousand events of the run.
