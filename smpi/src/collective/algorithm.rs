@@ -126,7 +126,7 @@ impl Kind {
             Kind::Reduce => &[Linear, Sequential, Binomial, Binary, Chain, TwoChains, Rabenseifner],
             Kind::Allreduce => &[Linear, ReduceBcast, RecursiveDoubling, Rabenseifner, Ring],
             Kind::ReduceScatter | Kind::ReduceScatterBlock => {
-                &[ReduceScatterv, RecursiveHalving, Butterfly, Pairwise, Ring]
+                &[ReduceScatterv, RecursiveHalving, RecursiveDoubling, Butterfly, Pairwise, Ring]
             }
             Kind::Scan | Kind::Exscan => &[Linear, Chain, RecursiveDoubling],
         }
@@ -183,7 +183,7 @@ impl Kind {
                 ("ompi_basic_recursivehalving", RecursiveHalving),
                 ("ompi_butterfly", Butterfly),
                 ("mpich_pair", Pairwise),
-                ("mpich_rdb", Butterfly),
+                ("mpich_rdb", RecursiveDoubling),
             ],
             Kind::Gatherv | Kind::Scatterv | Kind::Scan | Kind::Exscan => &[],
         }

@@ -25,6 +25,7 @@ impl Reduction<'_> {
             Algorithm::Ring => work.ring(|member| partial.one(member)).await?,
             Algorithm::Pairwise => work.pairwise(&partial).await?,
             Algorithm::RecursiveHalving => work.scatter_by_halving(&partial, false).await?,
+            Algorithm::RecursiveDoubling => work.scatter_by_doubling(&partial).await?,
             Algorithm::Butterfly => work.scatter_by_halving(&partial, true).await?,
             _ => {
                 Box::pin(work.reduce_as_chosen()).await?;
@@ -96,6 +97,40 @@ impl Reduction<'_> {
             team.sendrecv(blocks(aligned(team.rank, 1)), place, blocks(aligned(place, 1)), place).await?;
         }
         all.post([], partner.map(|partner| (partial.one(partner), partner))).await
+    }
+
+    /// Ever larger aligned groups swap their results for all blocks but their own. Where the last
+    /// group is short, the ranks that have a peer in it pass what they got to those that have none.
+    async fn scatter_by_doubling(&self, partial: &Pieces) -> Result<()> {
+        let all = self.all;
+        let outside = |group: Range<u32>| {
+            let (before, after) =
+                (partial.run(0..group.start), partial.run(group.end.min(all.size)..all.size));
+            let packed = partial.whole.scratch_like(before.count() + after.count());
+            let places =
+                [packed.block(0, before.count()), packed.block(before.count().cast_signed(), after.count())];
+            (packed, [before, after].into_iter().zip(places))
+        };
+        for width in all.doublings().filter(|&width| aligned(all.rank ^ width, width).start < all.size) {
+            let (peer, others) = (all.rank ^ width, aligned(all.rank ^ width, width));
+            let (incoming, parts) = outside(others.clone());
+            if peer < all.size {
+                let (outgoing, own) = outside(aligned(all.rank, width));
+                own.for_each(|(part, place)| _ = place.copy_from(&part));
+                all.sendrecv(outgoing, peer, incoming.clone(), peer).await?;
+            }
+            let served = all.size - others.start;
+            for half in all.doublings().rev().filter(|&half| half < width && served < width) {
+                let has_it = |rank: u32| rank % (2 * half) < served;
+                match (has_it(all.rank), has_it(all.rank ^ half)) {
+                    (true, false) => all.send(incoming.clone(), all.rank ^ half).await?,
+                    (false, true) => all.recv(incoming.clone(), all.rank ^ half).await?,
+                    _ => {}
+                }
+            }
+            parts.for_each(|(part, place)| self.combine(&part, &place, peer));
+        }
+        Ok(())
     }
 
     pub(super) async fn ring_allreduce(&self) -> Result<()> {

@@ -75,7 +75,7 @@ impl Facts {
     fn as_simgrid(&self) -> Algorithm {
         match self.kind {
             Kind::ReduceScatter | Kind::ReduceScatterBlock if self.equal_blocks => ReduceScatterv,
-            Kind::ReduceScatter => self.as_mpich(),
+            Kind::ReduceScatter => RecursiveDoubling,
             _ if !self.blocking => Linear,
             Kind::Bcast => Binomial,
             Kind::Reduce if !(self.commutative && self.predefined_type) => Sequential,
@@ -115,6 +115,9 @@ impl Facts {
             Kind::Reduce => Binomial,
             Kind::Allreduce if divisible && bytes > if self.blocking { 8 } else { 2_048 } => Rabenseifner,
             Kind::Allreduce | Kind::Scan | Kind::Exscan => RecursiveDoubling,
+            Kind::ReduceScatter | Kind::ReduceScatterBlock if !self.commutative => {
+                if self.equal_blocks && size.is_power_of_two() { Butterfly } else { RecursiveDoubling }
+            }
             Kind::ReduceScatter | Kind::ReduceScatterBlock if bytes < 524_288 => RecursiveHalving,
             Kind::ReduceScatter | Kind::ReduceScatterBlock => Pairwise,
         }

@@ -52,6 +52,7 @@ fn textbook(kind: Kind, algorithm: Algorithm) -> (u64, u64) {
         (Allreduce, Ring) => (2 * (P - 1), 2 * OTHERS),
         (ReduceScatter | ReduceScatterBlock, ReduceScatterv) => (LOG_P + 1, LOG_P * N + OTHERS),
         (ReduceScatter | ReduceScatterBlock, RecursiveHalving) => (LOG_P, OTHERS),
+        (ReduceScatter | ReduceScatterBlock, RecursiveDoubling) => (LOG_P, LOG_P * N - OTHERS),
         (ReduceScatter | ReduceScatterBlock, Butterfly) => (LOG_P + 1, N),
         (ReduceScatter | ReduceScatterBlock, Ring | Pairwise) => (P - 1, OTHERS),
         _ => panic!("{kind:?} by {algorithm:?} has no formula"),
