@@ -1,1 +1,16 @@
 //! Fits a platform to measurements of a real machine.
+//!
+//! [`Measurements`] come from the [`BENCHMARK`], or from OSU's or NetPIPE's output. A [`Fit`] turns
+//! them into a platform's description, and says how far that platform is from them.
+
+mod fit;
+mod measurements;
+mod plot;
+mod read;
+mod segments;
+
+pub use fit::Fit;
+pub use measurements::{Measurements, Series};
+
+/// The C source of the benchmark, to be run on two ranks of a real MPI.
+pub const BENCHMARK: &str = include_str!("benchmark.c");
