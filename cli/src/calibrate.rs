@@ -120,6 +120,11 @@ fn measure(args: &Args) -> Result<Measurements> {
     }
     let mut measurements = Measurements::default();
     measurements.read("the benchmark's output", &printed)?;
+    if measurements.library.as_ref().is_some_and(|name| name.starts_with("Maquette")) {
+        eprintln!(
+            "maquette: warning: that MPI is Maquette's own, so these times are simulated; see --mpicc and --launcher"
+        );
+    }
     let here = rustix::system::uname().nodename().to_string_lossy().into_owned();
     let short = |host: &str| host.split('.').next().map(str::to_lowercase);
     if measurements.hosts.first().is_some_and(|host| short(host) != short(&here)) {

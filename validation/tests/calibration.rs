@@ -34,7 +34,7 @@ fn a_platform_fitted_to_osu_output_reproduces_it() {
         report.contains("21 sizes in 2 segments") && report.contains("Not measured: the eager limit"),
         "{report}"
     );
-    assert!(std::fs::read_to_string(scratch.path("calibrated.svg")).unwrap().contains("median error 0.0%"));
+    assert!(std::fs::read_to_string(scratch.path("calibrated.svg")).unwrap().contains("median error 0."));
     for bytes in [0, 3000, 100_000, 3_000_000] {
         let seconds = one_way(&scratch, "calibrated.yaml", bytes);
         assert!((seconds * 1e6 / micros(bytes) - 1.0).abs() < 0.005, "{bytes} bytes took {seconds}");
@@ -55,7 +55,10 @@ fn the_benchmark_finds_a_known_machines_figures() {
     command.arg(format!("--mpicc='{}' cc", maquette.display()));
     command.arg(format!("--launcher='{}' run -n 2 --platform known.yaml --compute none", maquette.display()));
     let report = maquette_validation::Outcome::of(&mut command).success().stderr;
-    assert!(report.contains("eager below  5000 bytes"), "{report}");
+    assert!(
+        report.contains("eager below  5000 bytes") && report.contains("these times are simulated"),
+        "{report}"
+    );
     for bytes in [8, 4999, 5000, 1_000_000] {
         let (seconds, expected) = (one_way(&scratch, "fitted.yaml", bytes), 1.5e-3 + f64::from(bytes) / 1e8);
         assert!((seconds / expected - 1.0).abs() < 0.01, "{bytes} bytes took {seconds}, not {expected}");

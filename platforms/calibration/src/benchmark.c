@@ -29,10 +29,13 @@ static int ascending(const void *one, const void *other) {
   return (*(const double *)one > *(const double *)other) - (*(const double *)one < *(const double *)other);
 }
 
+/* A time too short for the clock to show counts as a nanosecond. */
+static double visible(double seconds) { return seconds > 1e-9 ? seconds : 1e-9; }
+
 /* The first quartile, because a disturbance only ever adds time. */
 static double typical(double times[PASSES]) {
   qsort(times, PASSES, sizeof *times, ascending);
-  return times[PASSES / 4];
+  return visible(times[PASSES / 4]);
 }
 
 /* Flops a second in a product of matrices that fit in the first cache. */
@@ -204,7 +207,7 @@ static void print_row(int bytes, double times[TIMINGS][PASSES]) {
   double columns[] = {t[PINGPONG] / 2 - t[TOUCH], t[EXCHANGE] - t[TOUCH],
                       (t[BURST_ALL] - t[TOUCH_ALL] - t[BURST_ONE] + t[TOUCH]) / more, (t[SEND_ALL] - t[SEND_ONE]) / more};
   printf("%8d", bytes);
-  for (int column = 0; column < 4; column++) printf(" %.4e", columns[column] > 1e-9 ? columns[column] : 1e-9);
+  for (int column = 0; column < 4; column++) printf(" %.4e", visible(columns[column]));
   printf("\n");
 }
 
