@@ -250,15 +250,23 @@ fn skeletons_take_the_time_that_they_declare() {
 fn threads_count_their_own_operations_on_any_number_of_workers() {
     let scratch = scratch("threads.c");
     scratch.run("maquette cc --counters -O2 -fopenmp threads.c -o threads").success();
-    let paths = "--print-counter=/papi{locality#0/worker-thread#*}/PAPI_DP_OPS --print-counter=/papi/PAPI_DP_OPS";
+    let paths =
+        "--print-counter=/papi{locality#0/worker-thread#*}/PAPI_DP_OPS --print-counter=/papi/PAPI_DP_OPS";
     for workers in [4, 2, 1] {
-        let run = scratch.run(&format!("maquette run -n 1 --compute counted --workers {workers} {paths} ./threads")).success();
+        let run = scratch
+            .run(&format!("maquette run -n 1 --compute counted --workers {workers} {paths} ./threads"))
+            .success();
         let (own, printed) = run.stdout.split_once('\n').unwrap();
         assert_eq!(own, "2000 4000 6000 8000", "{workers} workers");
-        let values: Vec<u64> = printed.lines().map(|line| line.split(',').nth(4).unwrap().parse().unwrap()).collect();
+        let values: Vec<u64> =
+            printed.lines().map(|line| line.split(',').nth(4).unwrap().parse().unwrap()).collect();
         assert_eq!((values[..workers].iter().sum::<u64>(), values[workers]), (20_000, 20_000));
         if workers == 4 {
-            assert_eq!(values[..4], [2000, 4000, 6000, 8000], "with a worker each, threads stay on their own");
+            assert_eq!(
+                values[..4],
+                [2000, 4000, 6000, 8000],
+                "with a worker each, threads stay on their own"
+            );
         }
         let threads = &scratch.json("papi_hl_output/rank_000000.json")["threads"];
         assert_eq!(threads["3"]["regions"]["0"]["PAPI_FP_OPS"], "8000");
