@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use maquette_platforms::{Error, Result, read_text};
+use maquette_platforms::{Error, Result, nearest, read_text};
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
@@ -97,7 +97,11 @@ fn from_json(name: &str, text: &str) -> Result<Vec<Finding>> {
 }
 
 fn from_csv(name: &str, text: &str) -> Result<Vec<Finding>> {
+    // No column's name holds a separator, so the header shows which one is in use.
+    let first =
+        text.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#')).unwrap_or_default();
     let mut builder = csv::ReaderBuilder::new();
+    builder.delimiter(first.bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b','));
     builder.has_headers(false).flexible(true).trim(csv::Trim::All).comment(Some(b'#'));
     let (mut header, mut findings) = (None, Vec::new());
     for record in builder.from_reader(text.as_bytes()).into_records() {
@@ -111,7 +115,7 @@ fn from_csv(name: &str, text: &str) -> Result<Vec<Finding>> {
         };
         match &header {
             _ if record.iter().all(str::is_empty) => {}
-            None => header = Some(columns(&record).map_err(here)?),
+            None => header = Some((columns(&record).map_err(here)?, record.len())),
             Some(header) => findings.push(finding(header, &record).map_err(here)?),
         }
     }
@@ -127,12 +131,13 @@ fn from_csv(name: &str, text: &str) -> Result<Vec<Finding>> {
 fn columns(header: &csv::StringRecord) -> Result<[Option<usize>; 4]> {
     let mut places = [None; 4];
     for (place, title) in header.iter().enumerate().filter(|(_, title)| !title.is_empty()) {
-        if title.contains([';', '\t']) {
-            return Err(Error::new("the columns are not separated by commas")
-                .help("save the file as comma-separated"));
-        }
-        let column = COLUMNS.iter().position(|column| column.eq_ignore_ascii_case(title));
-        let column = column.ok_or_else(|| Error::unknown("column", title, COLUMNS))?;
+        let Some(column) = COLUMNS.iter().position(|column| column.eq_ignore_ascii_case(title)) else {
+            // A tool's other columns are its own business, but a slip in ours would change the score.
+            match nearest(&title.to_lowercase(), COLUMNS) {
+                Some(_) => return Err(Error::unknown("column", title, COLUMNS)),
+                None => continue,
+            }
+        };
         if places[column].replace(place).is_some() {
             return Err(Error::new(format!("there are two columns `{title}`")).help("remove one"));
         }
@@ -140,19 +145,21 @@ fn columns(header: &csv::StringRecord) -> Result<[Option<usize>; 4]> {
     match places {
         [Some(_), _, _, Some(_)] => Ok(places),
         _ => Err(Error::new("the header must have the columns `pattern` and `seconds`")
-            .help("add the missing one")),
+            .help("add the missing one, and remove any title above the header")),
     }
 }
 
-fn finding(header: &[Option<usize>; 4], record: &csv::StringRecord) -> Result<Finding> {
-    if record.iter().enumerate().any(|(place, cell)| !cell.is_empty() && !header.contains(&Some(place))) {
+fn finding((header, width): &([Option<usize>; 4], usize), record: &csv::StringRecord) -> Result<Finding> {
+    if record.iter().skip(*width).any(|cell| !cell.is_empty()) {
         return Err(Error::new("the row has more cells than the header")
             .help("write decimals with a point, and quote text that has a comma"));
     }
     let [pattern, rank, place, seconds] =
         header.map(|place| place.and_then(|place| record.get(place)).unwrap_or(""));
     let bad = |cell: &str, what| Error::new(format!("`{cell}` is not {what}"));
-    let rank = (!rank.is_empty()).then(|| rank.parse().map_err(|_| bad(rank, "a rank"))).transpose()?;
+    let rank = (!rank.is_empty())
+        .then(|| rank.strip_suffix(".0").unwrap_or(rank).parse().map_err(|_| bad(rank, "a rank")))
+        .transpose()?;
     let seconds = seconds
         .parse()
         .map_err(|_| bad(seconds, "a number of seconds").help("write it like 0.25 or 2.5e-3"))?;

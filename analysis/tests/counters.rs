@@ -40,11 +40,13 @@ fn counts_stay_with_their_worker_and_follow_their_region() {
     let run = Launcher::new(1).workers(2).events("default:declared::cells").observe(timers.clone()).run(
         |tasks| async move {
             // Another task works on worker 0 while `inner` sleeps, and must not count as part of it.
-            let other =
-                tasks.spawn(Spawn::named("other").priority(Priority::Bound).on_worker(0), |tasks| async move {
+            let other = tasks.spawn(
+                Spawn::named("other").priority(Priority::Bound).on_worker(0),
+                |tasks| async move {
                     tasks.sleep(Span::from_millis(4)).await;
                     work(&tasks, 2).await;
-                });
+                },
+            );
             let other = other.await;
             migrating(tasks.clone()).await;
             tasks.get(other).await;

@@ -17,6 +17,9 @@ use crate::{executable, toolkit};
 /// Names the library to which programs annotated with Intel's ITT report.
 const ITT_COLLECTOR: &str = "INTEL_LIBITTNOTIFY64";
 
+/// Chooses which of its calls they make. Tasks are in the group `structure`.
+const ITT_GROUPS: &str = "INTEL_ITTNOTIFY_GROUPS";
+
 const EXAMPLES: &str = "Examples:
   maquette run -n 16 ring.c
   maquette run -n 1024 --platform cluster.yaml --summary out.json ./solver input.dat
@@ -87,7 +90,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let prepare = |command: &mut Command| {
         command.envs(direct.get_envs().filter_map(|(name, value)| Some((name, value?))));
         if env::var_os(ITT_COLLECTOR).is_none() {
-            command.env(ITT_COLLECTOR, toolkit.library());
+            command.env(ITT_COLLECTOR, toolkit.library()).env(ITT_GROUPS, "structure");
         }
         // Ranks share the bound symbols; binding them lazily would be work for each.
         command.env("LD_BIND_NOW", "1").env(OPTIONS_VARIABLE, &options).args(&args.command[1..]);

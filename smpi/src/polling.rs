@@ -25,7 +25,7 @@ const TIMED_NAP_DIVISOR: u64 = 1024;
 /// A rank that computes this much for each poll is working, not just polling.
 const WORK_PER_POLL: Span = Span::from_nanos(100);
 /// Failures in the whole job, with nothing else under way, after which the pollers count as blocked.
-const HOPELESS: u64 = 100_000_000;
+const HOPELESS: u64 = 30_000_000;
 
 /// A rank's run of failed polls.
 #[derive(Default)]

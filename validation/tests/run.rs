@@ -15,9 +15,12 @@ fn a_source_file_runs_in_one_step_and_leaves_nothing_behind() {
     let scratch = Scratch::default();
     scratch.copy("examples/ring.c");
     fs::create_dir(scratch.path("temporary")).unwrap();
-    let run = Outcome::of(scratch.command("maquette run -n 16 ring.c 2").env("TMPDIR", scratch.path("temporary"))).success();
+    let run =
+        Outcome::of(scratch.command("maquette run -n 16 ring.c 2").env("TMPDIR", scratch.path("temporary")))
+            .success();
     assert!(run.stdout.starts_with("32 hops") && run.stdout.lines().count() == 1, "{}", run.stdout);
-    for row in ["16 ranks", "simulated time", "compute", "communication", "waiting", "messages", "host time"] {
+    for row in ["16 ranks", "simulated time", "compute", "communication", "waiting", "messages", "host time"]
+    {
         assert!(run.stderr.contains(row), "no `{row}` in:\n{}", run.stderr);
     }
     assert_eq!(fs::read_dir(scratch.path("temporary")).unwrap().count(), 0);
@@ -27,7 +30,13 @@ fn a_source_file_runs_in_one_step_and_leaves_nothing_behind() {
 fn the_summary_has_the_closed_form_and_the_same_bytes_each_time() {
     let scratch = with_ring();
     for name in ["one.json", "two.json"] {
-        assert_eq!(scratch.run(&format!("maquette run -q -n 5 --compute none --summary {name} ring 10")).success().stderr, "");
+        assert_eq!(
+            scratch
+                .run(&format!("maquette run -q -n 5 --compute none --summary {name} ring 10"))
+                .success()
+                .stderr,
+            ""
+        );
     }
     assert_eq!(fs::read(scratch.path("one.json")).unwrap(), fs::read(scratch.path("two.json")).unwrap());
     // A round takes two links of 500 ns, and 8 bytes at 12.5 GB/s.
@@ -43,7 +52,10 @@ fn a_command_line_of_smpirun_gives_simgrids_time() {
     scratch.run("smpicc -O2 ring.c -o peer").success();
     let line = |launcher: &str, program: &str| {
         let options = "-np 3 -platform backbone.xml -hostfile hosts -keep-temps --log=root.thres:error";
-        scratch.run(&format!("{launcher} {options} ./{program} 7 --cfg=smpi/simulate-computation:no")).success().stdout
+        scratch
+            .run(&format!("{launcher} {options} ./{program} 7 --cfg=smpi/simulate-computation:no"))
+            .success()
+            .stdout
     };
     let time = |printed: String| printed.split("time=").nth(1).unwrap().trim().parse::<f64>().unwrap();
     assert!((time(line("maquette run", "ring")) / time(line("smpirun", "peer")) - 1.0).abs() < 1e-4);
@@ -63,10 +75,15 @@ fn mistakes_in_options_are_found_before_the_run_and_harm_no_earlier_result() {
         ("--truth missing/truth.json", &["cannot write missing/truth.json"]),
     ];
     for (option, words) in cases {
-        assert_eq!(scratch.run(&format!("maquette run --summary old.json {option} ring 1")).fails_with(words).stdout, "");
+        assert_eq!(
+            scratch.run(&format!("maquette run --summary old.json {option} ring 1")).fails_with(words).stdout,
+            ""
+        );
     }
     assert_eq!(fs::read_to_string(scratch.path("old.json")).unwrap(), "precious");
-    scratch.run("maquette run -n 2 --summary /dev/full ring 1").fails_with(&["cannot write /dev/full", "No space"]);
+    scratch
+        .run("maquette run -n 2 --summary /dev/full ring 1")
+        .fails_with(&["cannot write /dev/full", "No space"]);
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn regions_nest_in_c_and_fortran() {
             assert_eq!(row(&table, "itt"), "2 8.000 ms 8.000 ms");
         }
     }
-    scratch.run("maquette run -n 1 regions.c unbalanced").fails_with(&["regions.c:29", "no region is open"]);
+    scratch.run("maquette run -n 1 regions.c unbalanced").fails_with(&["regions.c:31", "no region is open"]);
 }
 
 #[test]

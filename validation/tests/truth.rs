@@ -182,7 +182,10 @@ fn a_score_tells_found_misjudged_missed_and_invented_apart() {
     let typo =
         score("typo.csv", "pattern,seconds\n\nlate_sendr,1\n").fails_with(&["typo.csv:3", "late_sender"]);
     assert_eq!(typo.status, Some(2));
-    score("european.csv", "pattern;seconds\nlate_sender;0,12\n").fails_with(&["commas"]);
+    score("european.csv", "pattern;seconds\nlate_sender;0,12\n").fails_with(&["`0,12`", "0.25"]);
+    let wide = "tool\tpattern\tseconds\nmine\tlate_sender\t0.12\nmine\twrong_order\t0.12\n";
+    assert!(score("wide.tsv", wide).success().stdout.contains("passed: 2 found"));
+    score("slip.csv", "pattern,rnak,seconds\n").fails_with(&["did you mean `rank`"]);
     scratch
         .write("truth.json", r#"{"truth_version": 2}"#)
         .run("maquette score good.csv --truth truth.json")

@@ -3,6 +3,7 @@
 #include <maquette.h>
 #include <mpi.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct { unsigned long long parts[3]; } Id;
 
@@ -16,6 +17,7 @@ int main(int argc, char **argv) {
   maquette_region_end();
   maquette_region_end();
 
+  if (!strstr(getenv("INTEL_ITTNOTIFY_GROUPS"), "structure")) abort();
   void *collector = dlopen(getenv("INTEL_LIBITTNOTIFY64"), RTLD_LAZY);
   void *(*create_domain)(const char *) = dlsym(collector, "__itt_domain_create");
   void *(*create_name)(const char *) = dlsym(collector, "__itt_string_handle_create");
