@@ -1,9 +1,9 @@
 //! A rank's life, and the switches between its stack and the simulator's.
 
 use std::cell::Cell;
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char};
 use std::future::poll_fn;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::pin::{Pin, pin};
 use std::ptr::{self, NonNull};
@@ -172,29 +172,31 @@ fn bring_in(rank: u32) {
     hooks::settings::apply();
 }
 
+/// Programs reorder their arguments and write into them. The copy is on the heap, since a rank
+/// whose stack outgrows one page costs twice the memory.
+#[inline(never)]
+fn copy_arguments(arguments: &[&CStr]) -> Arguments {
+    let (count, text) = (arguments.len(), arguments.iter().map(|text| text.count_bytes() + 1).sum::<usize>());
+    // SAFETY: the block holds the pointers, a null one, and then the strings, and is never freed.
+    unsafe {
+        let values = libc::calloc((count + 1) * size_of::<usize>() + text, 1).cast::<*mut c_char>();
+        if values.is_null() {
+            fail("there is no memory left for the ranks' arguments: use fewer ranks");
+        }
+        let mut text = values.add(count + 1).cast::<c_char>();
+        for (index, argument) in arguments.iter().enumerate() {
+            values.add(index).write(text);
+            text = libc::stpcpy(text, argument.as_ptr()).add(1);
+        }
+        Arguments { count: count as i32, values, environment: hooks::environment::current() }
+    }
+}
+
 /// A rank's outermost frame.
 fn live() {
     let prepared = prepared();
 
-    // Programs reorder their arguments and write into them. Most fit on the stack.
-    let mut room = [MaybeUninit::<usize>::uninit(); 24];
-    let pointers = prepared.arguments.len() + 1;
-    let text: usize = prepared.arguments.iter().map(|argument| argument.count_bytes() + 1).sum();
-    let words = pointers + text.div_ceil(size_of::<usize>());
-    let room = room.get_mut(..words).unwrap_or_else(|| Box::leak(Box::new_uninit_slice(words)));
-    let values = room.as_mut_ptr().cast::<*mut c_char>();
-    // SAFETY: the room holds the pointers and then the strings, and lasts as long as the rank.
-    unsafe {
-        let mut text = values.add(pointers).cast::<c_char>();
-        for (index, argument) in prepared.arguments.iter().enumerate() {
-            values.add(index).write(text);
-            text = libc::stpcpy(text, argument.as_ptr()).add(1);
-        }
-        values.add(pointers - 1).write(ptr::null_mut());
-    }
-    let arguments =
-        Arguments { count: pointers as i32 - 1, values, environment: hooks::environment::current() };
-
+    let arguments = copy_arguments(&prepared.arguments);
     float::reset();
     prepared.services.begin(RUNNING.rank.get());
     // SAFETY: this thread's own `errno`.
