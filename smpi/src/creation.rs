@@ -18,10 +18,12 @@ const SPLIT_BYTES: u64 = 8;
 /// A communicator's number.
 const ID_BYTES: u64 = 4;
 
+/// A new communicator, and a rank there.
+type Seat = Option<(Rc<Context>, u32)>;
+
 struct Split {
     choices: RefCell<Vec<(u32, i32, u32)>>,
-    /// Each rank's new communicator, and its rank there.
-    results: OnceCell<Vec<Option<(Rc<Context>, u32)>>>,
+    results: OnceCell<Vec<Seat>>,
 }
 
 impl Split {
@@ -32,7 +34,7 @@ impl Split {
         choices.iter().map(|choice| choice.2).collect()
     }
 
-    fn results(&self, job: &Job, parent: &Group) -> &[Option<(Rc<Context>, u32)>] {
+    fn results(&self, job: &Job, parent: &Group) -> &[Seat] {
         self.results.get_or_init(|| {
             let mut results = vec![None; parent.size() as usize];
             let mut choices = self.choices.take();

@@ -74,10 +74,12 @@ impl Observer for TaskStream {
     }
 }
 
+type Stack = Vec<(TaskId, String)>;
+
 /// A tool with a stack for each worker. A region must be left by the task that entered it.
 #[derive(Default)]
 pub(crate) struct Nesting {
-    stacks: HashMap<(u32, u32), (Time, Vec<(TaskId, String)>)>,
+    stacks: HashMap<(u32, u32), (Time, Stack)>,
     pub(crate) exclusive: HashMap<String, Span>,
 }
 
