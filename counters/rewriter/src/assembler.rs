@@ -60,7 +60,7 @@ pub fn assemble(arguments: &[OsString]) -> Result<ExitStatus, Error> {
             inputs.push(word.as_os_str());
         }
     }
-    let has = |names: &[&str]| options.iter().any(|option| names.iter().any(|name| option == &name));
+    let has = |names: &[&str]| options.iter().any(|option| names.iter().any(|name| option == name));
     if has(&["--version", "--help", "--target-help"]) {
         return Command::new(&program).args(arguments).status().map_err(about(&program));
     }
