@@ -106,12 +106,16 @@ pub(crate) fn run(language: Language, Args { mut arguments }: Args) -> Result<Ex
 pub(crate) fn build(source: &Path, output: &Path, counters: bool) -> Result<()> {
     let name = source.display();
     let language = Language::of(source).with_context(|| format!("{name} is not C, C++ or Fortran source"))?;
-    source.metadata().with_context(|| format!("cannot read {name}"))?;
+    let text = std::fs::read(source).with_context(|| format!("cannot read {name}"))?.to_ascii_lowercase();
     let modules = tempfile::tempdir().context("cannot make a temporary folder")?;
     let mut arguments: Vec<OsString> =
         vec!["-O2".into(), "-g".into(), source.into(), "-o".into(), output.into(), "-lm".into()];
     if language == Language::Fortran {
         arguments.push(flag("-J", modules.path()));
+    }
+    let mentions = |word: &str| text.windows(word.len()).any(|window| window == word.as_bytes());
+    if ["pragma omp", "!$omp", "c$omp", "omp.h>", "omp_lib"].into_iter().any(mentions) {
+        arguments.push("-fopenmp".into());
     }
     let mut command = command(language, &toolkit::unpack()?, &arguments, counters, true)?;
     let status = command.stdout(std::io::stderr()).status().map_err(|error| language.missing(error))?;

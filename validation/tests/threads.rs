@@ -32,6 +32,13 @@ fn openmp_constructs_give_the_standards_answers() {
 }
 
 #[test]
+fn a_source_file_that_uses_openmp_is_compiled_for_it() {
+    let scratch = Scratch::default();
+    scratch.copy("validation/programs/ranks/check.h").copy("validation/programs/threads/constructs.c");
+    scratch.run("maquette run -n 2 constructs.c").success();
+}
+
+#[test]
 fn cxx_and_posix_threads_work_and_may_all_call_mpi() {
     passes_however_scheduled(&built("c++", "posix.cpp", "-std=c++20 -pthread"));
 }
