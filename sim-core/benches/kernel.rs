@@ -6,7 +6,7 @@ use std::rc::Rc;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use maquette_sim_core::*;
 
-const EVENTS: u32 = 1 << 18;
+const EVENTS: u32 = 1 << 20;
 
 /// Runs `step(process, its number, round)` on each of `processes` hosts, `EVENTS` times in all.
 fn simulate<F: Future>(processes: u32, step: impl Fn(&Process, u32, u32) -> F + Copy + 'static) {
