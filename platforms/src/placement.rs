@@ -14,7 +14,7 @@ use crate::{Error, Platform, Result};
 /// Which host runs each rank.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Placement {
-    /// With SimGrid's conventions, one rank to each host in turn by name; otherwise `Block`.
+    /// With SimGrid's conventions, one rank to each host in turn, however many cores it has; otherwise `Block`.
     #[default]
     Auto,
     /// Fill each host's cores before going to the next.
@@ -40,10 +40,7 @@ impl Platform {
         let cores = machine.core_count();
         Ok(match placement {
             Placement::Auto if self.mpi.simgrid => {
-                let count = count(machine.host_count.into())?;
-                let mut hosts: Vec<HostId> = (0..machine.host_count).map(HostId).collect();
-                hosts.sort_by_cached_key(|host| machine.host_name(*host));
-                hosts.into_iter().cycle().take(count).collect()
+                (0..machine.host_count).map(HostId).cycle().take(count(machine.host_count.into())?).collect()
             }
             Placement::Auto | Placement::Block => {
                 let (count, cores_of) = (count(cores)? as u64, Cores::of(machine));

@@ -86,14 +86,14 @@ impl Options {
         maquette_platforms::load(self.platform.as_deref(), self.ranks, &cfg)
     }
 
-    /// Ranks with `tasks` are dealt to the hosts in turn, to leave cores for their workers.
+    /// Ranks that were given several workers are dealt to the hosts in turn, to leave cores for those.
     pub(crate) fn placement(&self, tasks: Option<&Config>) -> Placement {
         match (&self.hostfile, self.placement) {
             (Some(file), _) => Placement::Hostfile(file.clone()),
             (None, Some(Order::Block)) => Placement::Block,
             (None, Some(Order::Cyclic)) => Placement::Cyclic,
             (None, Some(Order::Random)) => Placement::Random(self.seed),
-            (None, None) if tasks.is_some() => Placement::Cyclic,
+            (None, None) if tasks.is_some_and(|config| config.workers > Some(1)) => Placement::Cyclic,
             (None, None) => Placement::Auto,
         }
     }

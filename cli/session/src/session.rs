@@ -61,8 +61,9 @@ impl Session {
         let tasks = driver.has_tasks.then(|| options.tasks.config());
         let platform = options.load_platform(tasks.as_ref())?;
         platform.check_algorithms(maquette_smpi::check_algorithms)?;
-        let placement = platform
-            .place(options.ranks.or(tasks.as_ref().map(|_| 1)), &options.placement(tasks.as_ref()))?;
+        // A platform that was fitted to the workers has one rank's worth of cores on each host.
+        let fitted = (tasks.is_some() && options.platform.is_none()).then_some(1);
+        let placement = platform.place(options.ranks.or(fitted), &options.placement(tasks.as_ref()))?;
         ensure!(placement.len() <= MOST_RANKS as usize, "the platform has too many places: choose with -n");
         let workers =
             tasks.as_ref().map(|config| config.workers_on(&platform, &placement)).unwrap_or_default();

@@ -38,10 +38,10 @@ fn random_placement_uses_each_core_once_and_favours_none() {
 }
 
 #[test]
-fn xml_places_ranks_by_name_as_smpirun_does() {
+fn xml_places_a_rank_on_each_host_in_natural_order() {
     let platform =
         platform(&xml("<cluster id='c' prefix='n' radical='8-11' core='4' speed='1f' bw='1Bps' lat='0'/>"));
-    assert_eq!(hosts(&platform, Some(5), &Placement::Auto).unwrap(), [2, 3, 0, 1, 2]);
+    assert_eq!(hosts(&platform, Some(5), &Placement::Auto).unwrap(), [0, 1, 2, 3, 0]);
 }
 
 #[test]
