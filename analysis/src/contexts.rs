@@ -125,7 +125,7 @@ impl Contexts {
         steps.concat()
     }
 
-    fn steps(&self, context: Context) -> Vec<String> {
+    pub(crate) fn steps(&self, context: Context) -> Vec<String> {
         match self.nodes[context.0 as usize].1 {
             Frame::Root => Vec::new(),
             Frame::Task(name) | Frame::Region(name) | Frame::Call(name) => {

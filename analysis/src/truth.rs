@@ -14,8 +14,12 @@ mod reading;
 mod strand;
 mod timestamps;
 
-use maquette_sim_core::{Cause, Event, Observer, Place, RegionKind, Span, TaskId, Time, Transfer};
-use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+use maquette_sim_core::{
+    Cause, Event, LinkId, NetworkModel, Observer, Place, RegionKind, Span, TaskId, Time, Topology, Transfer,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::chain::Chain;
 pub use self::document::*;
@@ -25,6 +29,9 @@ use self::messages::Traffic;
 use self::strand::{Strand, StrandId};
 use self::timestamps::Timestamps;
 use crate::{Context, SharedContexts};
+
+/// How many transfers are summed at a time, when they are not listed.
+const BATCH: usize = 1 << 16;
 
 /// Works out the ground truth as a run goes by.
 pub struct Truth {
@@ -41,6 +48,10 @@ pub struct Truth {
     ledger: Ledger,
     /// With the sender, the receiver, the sender's context and the arrival.
     transfers: Vec<(Transfer, Option<u32>, u32, Context, Time)>,
+    /// The links that those already summed have crossed.
+    used_links: FxHashSet<LinkId>,
+    /// The network, if transfers are summed as the run goes and not listed.
+    summed_on: Option<Rc<(Rc<dyn Topology>, NetworkModel)>>,
 }
 
 impl Truth {
@@ -57,7 +68,15 @@ impl Truth {
             timestamps: Timestamps::default(),
             ledger: Ledger::default(),
             transfers: Vec::new(),
+            used_links: FxHashSet::default(),
+            summed_on: None,
         }
+    }
+
+    /// Keeps only the sums of transfers, so that memory does not grow with their number. The
+    /// document's list of them is then incomplete.
+    pub fn forget_transfers(&mut self, topology: Rc<dyn Topology>, network: NetworkModel) {
+        self.summed_on = Some(Rc::new((topology, network)));
     }
 
     fn end_phase(&mut self, strand: &mut Strand, now: Time, place: Place) {
@@ -119,7 +138,18 @@ impl Observer for Truth {
     fn observe(&mut self, now: Time, place: Place, event: &Event<'_>) {
         match *event {
             Event::Match { message, request } => return self.traffic.matched(message, request),
-            Event::Arrive(transfer) => return self.arrive(transfer, place, now),
+            Event::Arrive(transfer) => {
+                if let Some(network) = self.summed_on.clone().filter(|_| self.transfers.len() >= BATCH) {
+                    self.split_transfers(&*network.0, &network.1);
+                }
+                return self.arrive(transfer, place, now);
+            }
+            // The network sends and receives one-sided messages, whatever their ranks are doing.
+            Event::Send(message) | Event::Receive(message)
+                if message.internal && message.request.is_none() =>
+            {
+                return;
+            }
             _ => {}
         }
         let id = place.operation.map_or(StrandId::Task(place.task), StrandId::Operation);

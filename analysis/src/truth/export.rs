@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
-use maquette_sim_core::{Event, Kernel, LinkId, NetworkModel, Observer, Place, Span, Time};
+use maquette_sim_core::{Event, Kernel, LinkId, NetworkModel, Observer, Place, Span, Time, Topology};
 use rustc_hash::FxHashMap;
 
 use super::ledger::Site;
@@ -56,7 +56,8 @@ impl Truth {
     /// Ends the observation. Tasks that never ended count as far as they got.
     pub fn conclude(&mut self, facts: Facts<'_>) -> Document {
         self.stop_the_rest(facts.end);
-        let (transfers, links) = self.split_transfers(&facts);
+        let transfers = self.split_transfers(&**facts.kernel.topology(), facts.network);
+        let links = self.link_loads(&facts);
         let ranks = self.rank_times(&facts);
         let contexts = self.contexts.borrow();
         let mut paths = Paths { contexts: &contexts, texts: IndexSet::new(), known: FxHashMap::default() };
@@ -124,19 +125,21 @@ impl Truth {
         }
     }
 
-    fn split_transfers(&mut self, facts: &Facts<'_>) -> (Vec<TransferTime>, Vec<LinkLoad>) {
-        let topology = &**facts.kernel.topology();
-        let mut used = BTreeSet::<LinkId>::new();
+    pub(super) fn split_transfers(
+        &mut self,
+        topology: &dyn Topology,
+        network: &NetworkModel,
+    ) -> Vec<TransferTime> {
         let mut lone = FxHashMap::default();
         let mut times = Vec::with_capacity(self.transfers.len());
         for (transfer, from, to, context, arrival) in std::mem::take(&mut self.transfers) {
             let Transfer { since, bytes, .. } = transfer;
             let (latency, drain) =
-                *lone.entry((transfer.from, transfer.to, bytes)).or_insert_with(|| match facts.network {
+                *lone.entry((transfer.from, transfer.to, bytes)).or_insert_with(|| match network {
                     NetworkModel::Flow(model) => model
                         .lone_transfer(topology, transfer.from, transfer.to, bytes)
                         .map_or_else(Default::default, |lone| {
-                            used.extend(lone.route);
+                            self.used_links.extend(lone.route);
                             (lone.latency, lone.drain)
                         }),
                     NetworkModel::LogGp(model) => (
@@ -169,6 +172,12 @@ impl Truth {
                 contention: contention.as_picos(),
             });
         }
+        times
+    }
+
+    fn link_loads(&self, facts: &Facts<'_>) -> Vec<LinkLoad> {
+        let topology = facts.kernel.topology();
+        let used: BTreeSet<LinkId> = self.used_links.iter().copied().collect();
         let load = |link| {
             let (bytes, capacity) =
                 (facts.kernel.link_bytes(link), topology.link(link).bandwidth * facts.end.as_secs_f64());
@@ -180,7 +189,7 @@ impl Truth {
         };
         let mut links: Vec<LinkLoad> = used.into_iter().map(load).filter(|load| load.bytes > 0).collect();
         links.sort_by(|one, other| other.utilisation.total_cmp(&one.utilisation));
-        (times, links)
+        links
     }
 
     fn rank_times(&mut self, facts: &Facts<'_>) -> Vec<RankTime> {

@@ -1,5 +1,6 @@
 //! The outputs that come from observing a run. A new one is a function, and a line in `ALL`.
 
+mod report;
 mod timers;
 mod tools;
 mod truth;
@@ -22,6 +23,9 @@ pub struct Products {
     /// Write wait states, the critical path, efficiencies and transfers as JSON
     #[arg(long, value_name = "FILE")]
     pub truth: Option<PathBuf>,
+    /// Write a page that explains the run, as one HTML file
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
     /// Print the time of each task, region and MPI call
     #[arg(long)]
     pub timers: bool,
@@ -42,13 +46,14 @@ pub(crate) type Finisher = Box<dyn FnOnce(&Job, &Outcome) -> Result<()>>;
 /// Checks an output's options and attaches its observers, if it was asked for.
 type Preparer = fn(&Products, &Bench<'_>) -> Result<Option<Finisher>>;
 
-const ALL: [Preparer; 3] = [tools::prepare, timers::prepare, truth::prepare];
+const ALL: [Preparer; 4] = [tools::prepare, timers::prepare, truth::prepare, report::prepare];
 
 /// What outputs attach their observers to.
 pub(crate) struct Bench<'a> {
     job: &'a Job,
     symbols: Symbols,
     contexts: OnceCell<SharedContexts>,
+    truth: OnceCell<Rc<truth::SharedTruth>>,
 }
 
 impl Bench<'_> {
@@ -66,7 +71,7 @@ impl Bench<'_> {
 
 impl Products {
     pub(crate) fn prepare(&self, job: &Job, symbols: Symbols) -> Result<Vec<Finisher>> {
-        let bench = Bench { job, symbols, contexts: OnceCell::new() };
+        let bench = Bench { job, symbols, contexts: OnceCell::new(), truth: OnceCell::new() };
         ALL.iter().filter_map(|prepare| prepare(self, &bench).transpose()).collect()
     }
 }

@@ -1,20 +1,52 @@
 //! `--truth`.
 
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
 use anyhow::Result;
-use maquette_analysis::truth::{Facts, Truth};
+use maquette_analysis::truth::{Document, Facts, Truth};
 use maquette_sim_core::Span;
 use maquette_smpi::{Job, Outcome};
 
 use super::{Bench, Finisher, Products};
 use crate::Output;
 
+/// The ground truth, worked out once for all the outputs that need it.
+pub(super) struct SharedTruth {
+    observer: Rc<RefCell<Truth>>,
+    document: OnceCell<Document>,
+}
+
+impl SharedTruth {
+    pub(super) fn document(&self, job: &Job, outcome: &Outcome) -> Result<&Document> {
+        let mut truth = self.observer.try_borrow_mut()?;
+        Ok(self.document.get_or_init(|| truth.conclude(facts(job, outcome))))
+    }
+}
+
+impl Bench<'_> {
+    pub(super) fn truth(&self, options: &Products) -> Rc<SharedTruth> {
+        let start = || {
+            let mut truth = Truth::new(self.contexts());
+            if options.truth.is_none() {
+                truth.forget_transfers(
+                    self.job.kernel().topology().clone(),
+                    self.job.platform().network.clone(),
+                );
+            }
+            Rc::new(SharedTruth { observer: self.attach(truth), document: OnceCell::new() })
+        };
+        self.truth.get_or_init(start).clone()
+    }
+}
+
 pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
     let Some(output) = Output::claim_if(&options.truth)? else { return Ok(None) };
-    let truth = bench.attach(Truth::new(bench.contexts()));
+    let truth = bench.truth(options);
     Ok(Some(Box::new(move |job, outcome| {
-        let document = truth.try_borrow_mut()?.conclude(facts(job, outcome));
+        let document = truth.document(job, outcome)?;
         output.write(|file| {
-            serde_json::to_writer(&mut *file, &document)?;
+            serde_json::to_writer(&mut *file, document)?;
             writeln!(file)
         })
     })))
