@@ -135,7 +135,7 @@ fn idleness(truth: &Document) -> Vec<Cause> {
             cause(
                 starved,
                 "Workers have no task to run",
-                format!("Too few tasks are ready at once. Most of the critical path is in {chain}."),
+                format!("Too few tasks are ready at once. The critical path spends longest in {chain}."),
             ),
             cause(
                 overhead,

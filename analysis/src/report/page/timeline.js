@@ -116,6 +116,17 @@
     return "";
   }
 
+  // The truth gives each critical step's rank. Its worker is the one whose interval ends with it.
+  if (hasLanes) {
+    const rowEnding = new Map();
+    for (let at = 0; at < intervals.length; at += 5) {
+      rowEnding.set(`${rows[intervals[at]].rank} ${intervals[at + 1] + intervals[at + 2]}`, intervals[at]);
+    }
+    for (let at = 0; at < critical.length; at += 3) {
+      critical[at] = rowEnding.get(`${rows[critical[at]].rank} ${critical[at + 2]}`) ?? critical[at];
+    }
+  }
+
   function drawCriticalPath(pen) {
     const near = (at) => critical[at + 5] >= view.time[0] || at + 3 === critical.length;
     const shown = select(critical, 3, (at) => near(at) && !(critical[at - 2] > view.time[1]));

@@ -1,5 +1,7 @@
 //! `--report`.
 
+use std::path::Path;
+
 use anyhow::Result;
 use maquette_analysis::Report;
 
@@ -10,11 +12,19 @@ pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Fi
     let Some(output) = Output::claim_if(&options.report)? else { return Ok(None) };
     let truth = bench.truth(options);
     let report = bench.attach(Report::new(bench.contexts(), bench.job.size()));
-    let program = std::env::args_os().next().unwrap_or_default();
-    let program = std::path::Path::new(&program).file_name().unwrap_or_default().display().to_string();
+    let program = program_name();
     Ok(Some(Box::new(move |job, outcome| {
         let title = format!("{program} on platform {}", job.platform().name);
         let (document, mut report) = (truth.document(job, outcome)?, report.try_borrow_mut()?);
         output.write(|file| report.write(&title, document, file))
     })))
+}
+
+/// The program that this process is or, if it is `maquette` itself, the file that it was given.
+fn program_name() -> String {
+    let name =
+        |word: std::ffi::OsString| Path::new(&word).file_name().unwrap_or_default().display().to_string();
+    let mut names = std::env::args_os().map(name);
+    let first = names.next().unwrap_or_default();
+    if first == "maquette" { names.next_back().unwrap_or(first) } else { first }
 }
