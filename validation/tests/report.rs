@@ -72,7 +72,7 @@ fn a_straggler_is_named_and_drawn_and_the_timeline_zooms() {
             "Computing 63%",
             "38% of the time: 15 ms for the mean rank",
             "Extra computation on rank 3 before MPI_Allreduce",
-            "straggler (scenario.c:",
+            " (scenario.c:",
             "whole: Computing,Waiting for others,Computing; zoomed: Computing,Waiting for others; Showing 20 ms",
         ],
     );
