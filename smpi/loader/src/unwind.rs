@@ -1,42 +1,97 @@
 //! The running rank's call stack, for profiles.
+//!
+//! Unwinding takes microseconds, and programs come by the same path again and again. So each path is
+//! kept with the places on the stack that held its return addresses. A call from the same site at the
+//! same depth of the same stack, with all those places unchanged, is taken to have the same path.
 
+use std::cell::RefCell;
 use std::ffi::{c_int, c_void};
+
+use rustc_hash::FxHashMap;
 
 use crate::{catalog, memory};
 
 /// Deeper stacks lose their outer frames.
 const MOST_FRAMES: usize = 256;
+/// The length of `_start`, which began the simulation rather than the rank.
+const ENTRY_BYTES: usize = 0x26;
+/// Limits on what is kept: sites and depths, and paths for each.
+const MOST_KEYS: usize = 1 << 16;
+const MOST_PATHS: usize = 16;
 
 unsafe extern "C" {
     pub(crate) fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, usize) -> c_int, data: usize) -> c_int;
     pub(crate) fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    fn _Unwind_GetCFA(frame: *mut c_void) -> usize;
 }
 
-struct Walk<'a> {
+/// A return address in the program.
+struct Step {
+    /// Where on the stack it lies.
+    slot: usize,
+    address: usize,
+    /// The same for every rank.
+    original: usize,
+}
+
+struct Walk {
     site: usize,
-    frames: &'a mut Vec<usize>,
+    steps: Vec<Step>,
 }
 
 extern "C" fn visit(frame: *mut c_void, walk: usize) -> c_int {
     // SAFETY: the unwinder passes a frame, and the word that `call_stack` gave it.
-    let (address, walk) = unsafe { (_Unwind_GetIP(frame), &mut *(walk as *mut Walk<'_>)) };
-    if address == walk.site || !walk.frames.is_empty() && catalog::in_program(address) {
-        walk.frames.push(memory::original(address));
+    let (address, callee, walk) =
+        unsafe { (_Unwind_GetIP(frame), _Unwind_GetCFA(frame), &mut *(walk as *mut Walk)) };
+    // SAFETY: reading the auxiliary vector has no preconditions.
+    let entry = unsafe { libc::getauxval(libc::AT_ENTRY) } as usize;
+    if (entry..entry + ENTRY_BYTES).contains(&address) {
+        return 1;
     }
-    c_int::from(walk.frames.len() == MOST_FRAMES)
+    if address == walk.site || !walk.steps.is_empty() && catalog::in_program(address) {
+        walk.steps.push(Step {
+            slot: callee - size_of::<usize>(),
+            address,
+            original: memory::original(address),
+        });
+    }
+    c_int::from(walk.steps.len() == MOST_FRAMES)
+}
+
+/// Whether a path that was found from this very frame is on the stack now.
+fn holds(path: &[Step]) -> bool {
+    // SAFETY: the slots lie above this frame, on the stack that is running.
+    path.iter().all(|step| unsafe { (step.slot as *const usize).read_volatile() } == step.address)
 }
 
 /// Replaces `frames` by the program's return addresses on this stack, from the outermost to `site`.
 /// They are the same in every rank.
 pub fn call_stack(site: usize, frames: &mut Vec<usize>) {
+    type Paths = FxHashMap<(usize, usize), Vec<Vec<Step>>>;
+    thread_local! {
+        // Leaked, since `exit` runs the destructors of thread-locals before its handlers.
+        static KNOWN: &'static RefCell<Paths> = Box::leak(Box::default());
+    }
+    let mut walk = Walk { site, steps: Vec::new() };
+    let key = (site, &raw const walk as usize);
+    let mut known = KNOWN.with(|known| *known).borrow_mut();
     frames.clear();
-    let mut walk = Walk { site, frames };
+    if let Some(path) = known.get(&key).and_then(|paths| paths.iter().find(|path| holds(path))) {
+        return frames.extend(path.iter().rev().map(|step| step.original));
+    }
     // SAFETY: `visit` is given a `Walk` that outlives the call.
     unsafe { _Unwind_Backtrace(visit, &raw mut walk as usize) };
-    if frames.is_empty() {
-        frames.push(memory::original(site));
+    if walk.steps.is_empty() {
+        return frames.push(memory::original(site));
     }
-    frames.reverse();
+    frames.extend(walk.steps.iter().rev().map(|step| step.original));
+    // A walk that crossed to another stack has slots that may not outlast this one.
+    let rises = walk.steps.iter().try_fold(key.1, |below, step| (step.slot > below).then_some(step.slot));
+    if rises.is_some() && (known.len() < MOST_KEYS || known.contains_key(&key)) {
+        let paths = known.entry(key).or_default();
+        paths.truncate(MOST_PATHS - 1);
+        paths.insert(0, walk.steps);
+    }
 }
 
 /// Where the innermost run of the program's frames on this stack returns to the simulator.
