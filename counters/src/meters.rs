@@ -139,7 +139,8 @@ impl Meters {
         if kernel.observers().any() {
             state.counts.clear();
             state.counts.extend(state.tally.latest_counts(worker));
-            if state.counts.iter().any(|count| count.value > 0) {
+            // Zeros too: they tell a rank that counted nothing from one that was not counting.
+            if !state.counts.is_empty() {
                 kernel.emit(self.place(thread.rank), Event::Counted { counts: &state.counts });
             }
         }
