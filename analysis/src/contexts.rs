@@ -108,6 +108,15 @@ impl Contexts {
         self.stacks.get(&task).and_then(|stack| stack.open.last()).map_or(Context::ROOT, |open| open.context)
     }
 
+    /// A task's outermost context.
+    pub(crate) fn own(&self, task: TaskId) -> Context {
+        self.stacks.get(&task).and_then(|stack| stack.open.first()).map_or(Context::ROOT, |open| open.context)
+    }
+
+    pub(crate) fn describe(&self, address: usize) -> Vec<SourceFrame> {
+        (self.symbols.describe)(address)
+    }
+
     /// The context of the computation that ends where `context` opens.
     pub fn before(&mut self, context: Context) -> Context {
         match self.nodes[context.0 as usize] {

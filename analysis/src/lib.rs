@@ -6,6 +6,7 @@ mod findings;
 mod names;
 mod per_worker;
 mod plugin;
+pub mod profile;
 mod report;
 mod score;
 mod timers;

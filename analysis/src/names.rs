@@ -15,6 +15,10 @@ impl Names {
         Name(self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(text.into()).0) as u32)
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|text| &**text)
+    }
+
     pub(crate) fn text(&self, name: Name) -> &str {
         &self.0[name.0 as usize]
     }

@@ -6,6 +6,7 @@ mod compile;
 mod counters;
 mod executable;
 mod platform;
+mod profile;
 mod run;
 mod score;
 mod smpirun;
@@ -40,6 +41,8 @@ enum Command {
     Fc(compile::Args),
     /// Print the folder that holds mpicc, mpicxx, mpifort and mpiexec, to put in PATH
     Wrappers(wrappers::Args),
+    /// Show, merge, compare or export calling-context profiles
+    Profile(profile::Args),
     /// Grade an analysis tool's findings against ground truth
     Score(score::Args),
     /// Check, summarise, convert, draw or explain a platform
@@ -70,6 +73,7 @@ fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Cxx(args) => compile::run(compile::Language::Cxx, args),
         Command::Fc(args) => compile::run(compile::Language::Fortran, args),
         Command::Wrappers(args) => wrappers::run(args),
+        Command::Profile(args) => profile::run(args),
         Command::Score(args) => score::run(args),
         Command::Platform(args) => platform::run(args),
         Command::Counters(args) => counters::run(args),

@@ -1,5 +1,6 @@
 //! The outputs that come from observing a run. A new one is a function, and a line in `ALL`.
 
+mod profile;
 mod report;
 mod timers;
 mod tools;
@@ -26,6 +27,9 @@ pub struct Products {
     /// Write a page that explains the run, as one HTML file
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
+    /// Write each rank's calling-context profile, for `maquette profile`
+    #[arg(long, value_name = "FILE")]
+    pub profile: Option<PathBuf>,
     /// Print the time of each task, region and MPI call
     #[arg(long)]
     pub timers: bool,
@@ -46,7 +50,8 @@ pub(crate) type Finisher = Box<dyn FnOnce(&Job, &Outcome) -> Result<()>>;
 /// Checks an output's options and attaches its observers, if it was asked for.
 type Preparer = fn(&Products, &Bench<'_>) -> Result<Option<Finisher>>;
 
-const ALL: [Preparer; 4] = [tools::prepare, timers::prepare, truth::prepare, report::prepare];
+const ALL: [Preparer; 5] =
+    [tools::prepare, timers::prepare, truth::prepare, report::prepare, profile::prepare];
 
 /// What outputs attach their observers to.
 pub(crate) struct Bench<'a> {
