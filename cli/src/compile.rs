@@ -108,8 +108,15 @@ pub(crate) fn build(source: &Path, output: &Path, counters: bool) -> Result<()> 
     let language = Language::of(source).with_context(|| format!("{name} is not C, C++ or Fortran source"))?;
     let text = std::fs::read(source).with_context(|| format!("cannot read {name}"))?.to_ascii_lowercase();
     let modules = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let mut arguments: Vec<OsString> =
-        vec!["-O2".into(), "-g".into(), source.into(), "-o".into(), output.into(), "-lm".into()];
+    let mut arguments: Vec<OsString> = vec![
+        "-O2".into(),
+        "-g".into(),
+        "-fno-optimize-sibling-calls".into(),
+        source.into(),
+        "-o".into(),
+        output.into(),
+        "-lm".into(),
+    ];
     if language == Language::Fortran {
         arguments.push(flag("-J", modules.path()));
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use maquette_sim_core::{HostId, Topology};
+use maquette_sim_core::HostId;
 use rand::Rng;
 use rustc_hash::FxHashMap;
 
