@@ -77,7 +77,10 @@ fn mistakes_are_named_with_their_rank_call_and_line() {
 /// Simulated poll by poll, each of these minutes would take as long on the host.
 #[test]
 fn polling_ends_within_a_poll_and_spinning_within_a_thousandth() {
-    let run = build("polling").run("maquette run -n 2 --compute none ./polling").success();
+    let scratch = build("polling");
+    let limited = Outcome::of(scratch.command("maquette run -n 2 ./polling").env("MPIEXEC_TIMEOUT", "30"));
+    limited.fails_with(&["30 simulated seconds", "MPIEXEC_TIMEOUT"]);
+    let run = scratch.run("maquette run -n 2 --compute none ./polling").success();
     let late: Vec<f64> = run.stdout.split_whitespace().map(|number| number.parse().unwrap()).collect();
     let [test, probe, clocked, spin, probing_spin] = late[..] else { panic!("{}", run.stdout) };
     // A poll takes 100 ns, and reading the clock 10 ns.

@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use maquette_analysis::Symbols;
 use maquette_counters::{Meters, Program};
+use maquette_sim_core::Span;
 use maquette_smpi::{Failure, Job, Outcome, Settings};
 
 use crate::products::Finisher;
@@ -88,6 +89,7 @@ impl Session {
         tasks.inspect(|config| job.enable_tasks(config, &meters));
         job.install_meters(&meters)?;
         let finishers = Cell::new(options.products.prepare(&job, driver.symbols)?);
+        limit_time(&job)?;
         if !options.quiet {
             progress::follow(&job, started, driver.progress_drawn);
         }
@@ -129,4 +131,26 @@ impl Session {
             })
         })
     }
+}
+
+/// Ends the run when it has taken as many simulated seconds as `MPIEXEC_TIMEOUT` says, as a real
+/// launcher would on the real machine.
+fn limit_time(job: &Job) -> Result<()> {
+    let Some(text) = std::env::var("MPIEXEC_TIMEOUT").ok().filter(|text| !text.is_empty()) else {
+        return Ok(());
+    };
+    let Ok(seconds) = text.trim().parse::<i32>() else {
+        bail!("MPIEXEC_TIMEOUT is `{text}`, but must be a whole number of seconds")
+    };
+    let (rank, limit) = (job.rank(0), Span::from_secs_f64(seconds.max(0).into()));
+    if seconds > 0 && limit < Span::FOREVER {
+        job.kernel().launch_daemon(async move {
+            rank.job().kernel().sleep(limit).await;
+            rank.abort(
+                1,
+                format!("the run has taken the {seconds} simulated seconds that MPIEXEC_TIMEOUT allows"),
+            );
+        });
+    }
+    Ok(())
 }
