@@ -10,6 +10,7 @@ pub mod profile;
 mod report;
 mod score;
 mod timers;
+pub mod trace;
 pub mod truth;
 
 pub use contexts::{Context, Contexts, SharedContexts, SourceFrame, Symbols};

@@ -46,8 +46,16 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
                 options.push(format!("--cfg={name}:{}", value.display()).into());
             }
             _ if is_log(&word) => {}
-            _ if name == "replay" || name.starts_with("trace") => {
-                bail!("{text} is not supported: Maquette neither writes nor replays SimGrid's traces")
+            "trace" | "trace-file" => {
+                let named = words.next_if(|_| name == "trace-file");
+                if named.is_some() || !options.contains(&"--paje".into()) {
+                    let earlier = options.iter().position(|option| option == "--paje");
+                    earlier.into_iter().for_each(|at| drop(options.drain(at..at + 2)));
+                    options.extend(["--paje".into(), named.unwrap_or("smpi_simgrid.trace".into())]);
+                }
+            }
+            _ if name == "replay" || name.starts_with("trace") && !text.starts_with("--") => {
+                bail!("{text} is not supported; -trace and -trace-file write a Paje trace")
             }
             _ => match NEEDLESS.iter().find(|needless| needless.0 == name) {
                 Some(&(_, has_value)) => drop(words.next_if(|_| has_value)),

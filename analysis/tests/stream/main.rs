@@ -8,7 +8,9 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
 
+use maquette_analysis::trace::{Degradation, Format, GoogleJson, Scope, Trace};
 use maquette_analysis::{PerWorker, Timer, Timers};
+use maquette_sim_core::Time;
 use maquette_tasks::{Action, Launcher, Priority, Span, Spawn, Tasks};
 
 use invariants::{Nesting, TaskStream};
@@ -110,4 +112,27 @@ fn graphviz_reads_the_tree_and_the_graph_with_names_intact() {
     );
     let svg = rendered(Timers::write_tree, "-Tsvg");
     assert!(svg.contains(">&lt;/script&gt;&lt;b&gt;&quot;x&quot;,\\n&amp;amp;<"), "{svg}");
+}
+
+#[test]
+fn a_trace_has_each_phase_on_its_worker_and_an_arrow_from_each_parent() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let scope = Scope { ranks: vec![0..=0], window: Span::ZERO..=Span::FOREVER };
+    let formats: Vec<Box<dyn Format>> = vec![Box::new(GoogleJson::new(file.reopen().unwrap()))];
+    let trace = shared(PerWorker::new(Trace::new(formats, scope, Degradation::default(), 0)));
+    Launcher::new(1).workers(2).observe(trace.clone()).run(migrating).unwrap();
+    assert!(trace.borrow_mut().tool.finish(Time::ZERO + ms(30)).iter().all(Result::is_ok));
+
+    let json: serde_json::Value = serde_json::from_reader(file).unwrap();
+    let events = json["traceEvents"].as_array().unwrap();
+    let find = |kind: &str, name: &str| -> Vec<_> {
+        events.iter().filter(|event| event["ph"] == kind && event["name"] == name).collect()
+    };
+    let workers: Vec<_> = find("B", "inner").iter().map(|event| event["tid"].as_u64()).collect();
+    assert_eq!(workers, [Some(0), Some(1)]);
+    let (root, squatter) =
+        (events.iter().find(|event| event["ph"] == "B").unwrap(), find("B", "squatter")[0]);
+    assert_eq!(squatter["args"]["Parent GUID"], root["args"]["GUID"]);
+    let ([start], [end]) = (&find("s", "task")[..], &find("f", "task")[..]) else { panic!("{json}") };
+    assert_eq!((&start["id"], &end["ts"]), (&end["id"], &squatter["ts"]));
 }

@@ -47,25 +47,25 @@ impl Output {
         builder.tempfile_in(folder).map_err(|error| error.kind().into())
     }
 
+    /// Opens it for writing during the run. The function puts it in its place, once it is whole.
+    pub fn open(&self) -> Result<(File, impl FnOnce() -> io::Result<()> + use<>)> {
+        let opened = match self.is_stream() {
+            true => File::options().append(true).open(&self.path).map(|file| (file, None)),
+            false => self.draft().map(|draft| draft.into_parts()).map(|(file, draft)| (file, Some(draft))),
+        };
+        let ((file, draft), path) = (opened.with_context(|| cannot_write(&self.name))?, self.path.clone());
+        Ok((file, move || draft.map_or(Ok(()), |draft| draft.persist(path).map_err(|error| error.error))))
+    }
+
     /// Writes the whole output.
     pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let fill = |file: &File| {
-            let mut writer = BufWriter::new(file);
-            contents(&mut writer)?;
-            writer.flush()
-        };
-        let written = if self.is_stream() {
-            File::options().append(true).open(&self.path).and_then(|file| fill(&file))
-        } else {
-            self.draft().and_then(|draft| {
-                fill(draft.as_file())?;
-                draft.persist(&self.path).map(drop).map_err(|error| error.error)
-            })
-        };
+        let (file, commit) = self.open()?;
+        let mut writer = BufWriter::new(file);
+        let written = contents(&mut writer).and_then(|()| writer.flush()).and_then(|()| commit());
         written.with_context(|| cannot_write(&self.name))
     }
 }
 
-fn cannot_write(name: &Path) -> String {
+pub(crate) fn cannot_write(name: &Path) -> String {
     format!("cannot write {}", name.display())
 }

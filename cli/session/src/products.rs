@@ -4,6 +4,7 @@ mod profile;
 mod report;
 mod timers;
 mod tools;
+mod traces;
 mod truth;
 
 use std::cell::{OnceCell, RefCell};
@@ -42,6 +43,9 @@ pub struct Products {
     /// Load a tool that follows maquette_tool.h
     #[arg(long, value_name = "LIBRARY")]
     pub tool: Vec<PathBuf>,
+    /// The traces.
+    #[command(flatten)]
+    pub traces: traces::TraceOptions,
 }
 
 /// Writes an output once the run is over, even if it failed.
@@ -50,8 +54,8 @@ pub(crate) type Finisher = Box<dyn FnOnce(&Job, &Outcome) -> Result<()>>;
 /// Checks an output's options and attaches its observers, if it was asked for.
 type Preparer = fn(&Products, &Bench<'_>) -> Result<Option<Finisher>>;
 
-const ALL: [Preparer; 5] =
-    [tools::prepare, timers::prepare, truth::prepare, report::prepare, profile::prepare];
+const ALL: [Preparer; 6] =
+    [tools::prepare, timers::prepare, truth::prepare, report::prepare, profile::prepare, traces::prepare];
 
 /// What outputs attach their observers to.
 pub(crate) struct Bench<'a> {

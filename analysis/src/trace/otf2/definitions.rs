@@ -1,0 +1,193 @@
+//! An archive's global definitions. Each kind is numbered from zero without gaps, and comes before
+//! whatever refers to it. Ranks that are not traced are left out, of communicators too.
+
+use std::io;
+
+use indexmap::{IndexMap, IndexSet};
+use maquette_sim_core::RegionKind;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::library::{Definer, UNDEFINED};
+use crate::trace::recorder::stem;
+use crate::trace::{Definitions, Region, Track};
+
+const PARADIGM_USER: u8 = 1;
+const PARADIGM_MPI: u8 = 4;
+const GROUP_OF_LOCATIONS: u8 = 4;
+const GROUP_OF_RANKS: u8 = 5;
+const GROUP_OF_SELF: u8 = 6;
+const ROLE_FUNCTION: u8 = 1;
+const ROLE_CODE: u8 = 4;
+const ROLE_BARRIER: u8 = 15;
+const ROLE_TASK: u8 = 20;
+const ROLE_ONE_TO_ALL: u8 = 23;
+const ROLE_ALL_TO_ONE: u8 = 24;
+const ROLE_ALL_TO_ALL: u8 = 25;
+const ROLE_OTHER_COLLECTIVE: u8 = 26;
+const ROLE_FILE: u8 = 27;
+const ROLE_POINT_TO_POINT: u8 = 28;
+const ROLE_ONE_SIDED: u8 = 29;
+const WORLD: u64 = 0;
+const SELF: u64 = 1;
+
+/// In the order of OTF2's numbers for them, with their roles.
+const COLLECTIVES: [(&str, u8); 17] = [
+    ("Barrier", ROLE_BARRIER),
+    ("Bcast", ROLE_ONE_TO_ALL),
+    ("Gather", ROLE_ALL_TO_ONE),
+    ("Gatherv", ROLE_ALL_TO_ONE),
+    ("Scatter", ROLE_ONE_TO_ALL),
+    ("Scatterv", ROLE_ONE_TO_ALL),
+    ("Allgather", ROLE_ALL_TO_ALL),
+    ("Allgatherv", ROLE_ALL_TO_ALL),
+    ("Alltoall", ROLE_ALL_TO_ALL),
+    ("Alltoallv", ROLE_ALL_TO_ALL),
+    ("Alltoallw", ROLE_ALL_TO_ALL),
+    ("Allreduce", ROLE_ALL_TO_ALL),
+    ("Reduce", ROLE_ALL_TO_ONE),
+    ("Reduce_scatter", ROLE_ALL_TO_ALL),
+    ("Scan", ROLE_OTHER_COLLECTIVE),
+    ("Exscan", ROLE_OTHER_COLLECTIVE),
+    ("Reduce_scatter_block", ROLE_ALL_TO_ALL),
+];
+
+/// A call's collective operation, and its role if it is one of those above. The next number stands
+/// for the others, which make communicators, windows and files.
+pub(super) fn collective(call: &str) -> (u8, Option<u8>) {
+    let found = COLLECTIVES.iter().position(|known| known.0 == stem(call));
+    (found.unwrap_or(COLLECTIVES.len()) as u8, found.map(|index| COLLECTIVES[index].1))
+}
+
+fn role_and_paradigm(region: &Region) -> (u8, u8) {
+    let name = stem(&region.name).to_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    match region.kind {
+        RegionKind::Task => (ROLE_TASK, PARADIGM_USER),
+        RegionKind::User => (ROLE_CODE, PARADIGM_USER),
+        RegionKind::Call if !region.name.starts_with("MPI_") => (ROLE_FUNCTION, PARADIGM_USER),
+        RegionKind::Call if has(&["send", "recv"]) => (ROLE_POINT_TO_POINT, PARADIGM_MPI),
+        RegionKind::Call if has(&["file_"]) => (ROLE_FILE, PARADIGM_MPI),
+        RegionKind::Call
+            if has(&["win_", "accumulate"]) || ["put", "get", "rput", "rget"].contains(&&*name) =>
+        {
+            (ROLE_ONE_SIDED, PARADIGM_MPI)
+        }
+        RegionKind::Call => (collective(&region.name).1.unwrap_or(ROLE_FUNCTION), PARADIGM_MPI),
+    }
+}
+
+/// A communicator's traced members, on each side, and each one's rank among them.
+struct Comm {
+    sides: [Vec<u64>; 2],
+    rank_of: FxHashMap<u32, u32>,
+}
+
+/// What the records of an archive have referred to.
+pub(super) struct Catalog<'a> {
+    pub(super) names: &'a Definitions,
+    ranks: &'a [(u32, String)],
+    comms: IndexMap<u64, Comm, FxBuildHasher>,
+}
+
+impl<'a> Catalog<'a> {
+    pub(super) fn new(names: &'a Definitions, ranks: &'a [(u32, String)]) -> Self {
+        let mut catalog = Catalog { names, ranks, comms: IndexMap::default() };
+        catalog.comm(WORLD);
+        catalog
+    }
+
+    /// A rank's place among the traced ones, if it is one.
+    pub(super) fn position(&self, rank: u32) -> u32 {
+        self.ranks.binary_search_by_key(&rank, |traced| traced.0).map_or(UNDEFINED, |index| index as u32)
+    }
+
+    fn comm(&mut self, team: u64) -> (u32, &Comm) {
+        let index = self.comms.get_index_of(&team).unwrap_or_else(|| {
+            let sides = match self.names.teams.get(&team) {
+                Some(sides) => sides.clone(),
+                None if team == SELF => Default::default(),
+                None => [self.ranks.iter().map(|traced| traced.0).collect(), Vec::new()],
+            };
+            let sides = sides.map(|side| {
+                side.into_iter().filter(|&rank| self.position(rank) != UNDEFINED).collect::<Vec<_>>()
+            });
+            let rank_of = sides.iter().flat_map(|side| side.iter().copied().zip(0..)).collect();
+            let sides = sides.map(|side| side.into_iter().map(|rank| self.position(rank).into()).collect());
+            self.comms.insert_full(team, Comm { sides, rank_of }).0
+        });
+        (index as u32, &self.comms[index])
+    }
+
+    /// A team's number in the archive, and the rank in it of a rank of the world.
+    pub(super) fn peer(&mut self, team: u64, peer: u32) -> (u32, u32) {
+        let (number, comm) = self.comm(team);
+        (number, if team == SELF { 0 } else { comm.rank_of.get(&peer).copied().unwrap_or(UNDEFINED) })
+    }
+
+    /// The same for the root of a collective that `rank` took part in.
+    pub(super) fn root(&mut self, team: u64, rank: u32, root: Option<u64>) -> (u32, u32) {
+        let in_world = |root: u64| match self.names.teams.get(&team) {
+            Some([members, _]) => members.get(root as usize).copied(),
+            None => Some(if team == SELF { rank } else { root as u32 }),
+        };
+        match root.and_then(in_world) {
+            Some(root) => self.peer(team, root),
+            None => (self.comm(team).0, UNDEFINED),
+        }
+    }
+
+    /// Writes them all. Each location comes with its number of records.
+    pub(super) fn write(&self, to: &Definer<'_>, locations: &[(Track, u64)], end: u64) -> io::Result<()> {
+        let mut strings: IndexSet<String> = IndexSet::new();
+        let mut string = |text: &str| -> io::Result<u32> {
+            let (index, is_new) = strings.insert_full(text.to_owned());
+            if is_new { to.string(index as u32, text) } else { Ok(()) }.map(|()| index as u32)
+        };
+        to.clock(end)?;
+        let blank = string("")?;
+        to.attribute(0, string("GUID")?, string("The task")?)?;
+        to.attribute(1, string("Parent GUID")?, string("The task that created it, or 0")?)?;
+        to.node(0, string("simulated machine")?, string("machine")?, UNDEFINED)?;
+        let mut hosts: IndexSet<&str> = IndexSet::new();
+        for (group, (rank, host)) in (0..).zip(self.ranks) {
+            let (index, is_new) = hosts.insert_full(host);
+            if is_new {
+                to.node(index as u32 + 1, string(host)?, string("node")?, 0)?;
+            }
+            to.process(group, string(&format!("rank {rank}"))?, index as u32 + 1)?;
+        }
+        for (number, &(track, records)) in (0..).zip(locations) {
+            to.location(
+                number,
+                string(&track.label())?,
+                track.worker.is_some(),
+                records,
+                self.position(track.rank),
+            )?;
+        }
+        for (number, region) in (0..).zip(&self.names.regions) {
+            to.region(number, string(&region.name)?, blank, role_and_paradigm(region))?;
+        }
+        for (number, counter) in (0..).zip(&self.names.counters) {
+            to.metric(number, string(&counter.name)?, blank, counter.accumulates)?;
+        }
+        let mut groups = 0..;
+        let mut group = |kind, members: &[u64]| {
+            let number = groups.next().unwrap_or(UNDEFINED);
+            to.group(number, blank, kind, PARADIGM_MPI, members).map(|()| number)
+        };
+        group(GROUP_OF_LOCATIONS, &self.comms[0].sides[0])?;
+        for (number, (&team, comm)) in (0..).zip(&self.comms) {
+            let first = group(if team == SELF { GROUP_OF_SELF } else { GROUP_OF_RANKS }, &comm.sides[0])?;
+            let is_inter = self.names.teams.get(&team).is_some_and(|[_, others]| !others.is_empty());
+            let second = is_inter.then(|| group(GROUP_OF_RANKS, &comm.sides[1])).transpose()?;
+            let name = match team {
+                WORLD => "MPI_COMM_WORLD".to_owned(),
+                SELF => "MPI_COMM_SELF".to_owned(),
+                _ => format!("communicator {team}"),
+            };
+            to.comm(number, string(&name)?, first, second)?;
+        }
+        Ok(())
+    }
+}

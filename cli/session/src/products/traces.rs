@@ -1,0 +1,187 @@
+//! `--otf2`, `--perfetto` and `--paje`, and the options that limit and degrade them.
+
+use std::fs;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use maquette_analysis::PerWorker;
+use maquette_analysis::trace::{Degradation, Format, GoogleJson, Otf2, Paje, Perfetto, Scope, Trace};
+use maquette_platforms::{Fraction, Seconds};
+use maquette_sim_core::Span;
+use maquette_smpi::Job;
+use serde::{Deserialize, Serialize};
+
+use super::{Bench, Finisher, Products};
+use crate::Output;
+use crate::output::cannot_write;
+
+/// An OTF2 archive has two files for each rank.
+const MOST_OTF2_RANKS: usize = 200_000;
+/// What an archive consists of: a folder, the definitions, and the file that readers open.
+const ARCHIVE: [&str; 3] = ["traces", "traces.def", "traces.otf2"];
+
+/// Which traces to write, of what, and how faithfully.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+#[command(next_help_heading = "Traces")]
+#[serde(default)]
+pub struct TraceOptions {
+    /// Write an OTF2 archive, DIR/traces.otf2
+    #[arg(long, value_name = "DIR")]
+    otf2: Option<PathBuf>,
+    /// Write a Perfetto trace; Google trace JSON if the name ends in .json
+    #[arg(long, value_name = "FILE")]
+    perfetto: Option<PathBuf>,
+    /// Write a Paje trace
+    #[arg(long, value_name = "FILE")]
+    paje: Option<PathBuf>,
+    /// Trace only these ranks, such as 0-3,8
+    #[arg(long, value_name = "RANKS", value_delimiter = ',', value_parser = parse_ranks)]
+    trace_ranks: Vec<RangeInclusive<u32>>,
+    /// Trace only from this simulated time, such as 20ms
+    #[arg(long, value_name = "TIME")]
+    trace_from: Option<Seconds>,
+    /// Trace only until this simulated time
+    #[arg(long, value_name = "TIME")]
+    trace_until: Option<Seconds>,
+    /// In the trace, put each rank's clock ahead by a random time up to this
+    #[arg(long, value_name = "TIME")]
+    clock_offset: Option<Seconds>,
+    /// In the trace, make each rank's clock fast or slow by up to this, such as 0.01%
+    #[arg(long, value_name = "SHARE")]
+    clock_drift: Option<Fraction>,
+    /// In the trace, make each record delay its worker's later ones by this
+    #[arg(long, value_name = "TIME")]
+    probe_overhead: Option<Seconds>,
+    /// In the trace, show only what a sampler with this period would see
+    #[arg(long, value_name = "TIME")]
+    sampling_period: Option<Seconds>,
+    /// In the trace, let counters miss this share of bursts, and scale up the rest
+    #[arg(long, value_name = "SHARE")]
+    multiplexing: Option<Fraction>,
+    /// In the trace, lose this share of calls and regions
+    #[arg(long, value_name = "SHARE")]
+    event_loss: Option<Fraction>,
+}
+
+fn parse_ranks(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("give ranks and rising ranges, such as 0-3,8"),
+    }
+}
+
+fn span(time: Option<Seconds>) -> Span {
+    time.map_or(Span::ZERO, Seconds::span)
+}
+
+fn share(fraction: Option<Fraction>, option: &str) -> Result<f64> {
+    let share = fraction.map_or(0.0, |fraction| fraction.0);
+    ensure!(share < 1.0, "{option} must be below 100%");
+    Ok(share)
+}
+
+impl TraceOptions {
+    fn scope(&self, size: u32) -> Result<Scope> {
+        let ranks = if self.trace_ranks.is_empty() { vec![0..=size - 1] } else { self.trace_ranks.clone() };
+        if let Some(range) = ranks.iter().find(|range| *range.end() >= size) {
+            bail!("--trace-ranks names rank {}, but the last is {}", range.end(), size - 1);
+        }
+        let window = span(self.trace_from)..=self.trace_until.map_or(Span::FOREVER, Seconds::span);
+        ensure!(window.start() < window.end(), "--trace-until must be later than --trace-from");
+        Ok(Scope { ranks, window })
+    }
+
+    fn degradation(&self) -> Result<Degradation> {
+        Ok(Degradation {
+            offset: span(self.clock_offset),
+            drift: share(self.clock_drift, "--clock-drift")?,
+            overhead: span(self.probe_overhead),
+            sampling: span(self.sampling_period),
+            multiplexing: share(self.multiplexing, "--multiplexing")?,
+            loss: share(self.event_loss, "--event-loss")?,
+        })
+    }
+}
+
+/// Puts a finished trace in its place.
+type Commit = Box<dyn FnOnce() -> std::io::Result<()>>;
+
+fn file(name: &Path, start: fn(fs::File) -> Box<dyn Format>) -> Result<(Box<dyn Format>, Commit)> {
+    let (file, commit) = Output::claim(name)?.open()?;
+    Ok((start(file), Box::new(commit)))
+}
+
+/// The archive is made in a hidden folder inside `name`, and replaces an earlier one only when whole.
+fn archive(name: &Path, job: &Job, scope: &Scope) -> Result<(Box<dyn Format>, Commit)> {
+    let traced = (0..job.size()).filter(|rank| scope.ranks.iter().any(|range| range.contains(rank)));
+    let ranks: Vec<_> =
+        traced.map(|rank| (rank, job.platform().topology.host_name(job.host(rank)))).collect();
+    ensure!(
+        ranks.len() <= MOST_OTF2_RANKS,
+        "OTF2 takes {MOST_OTF2_RANKS} ranks at most: choose some with --trace-ranks"
+    );
+    Otf2::check_installed()?;
+    let folder = std::path::absolute(name)?;
+    let is_ours = |file: &Path| file.extension().is_some_and(|end| end == "evt" || end == "def");
+    let events = folder.join(ARCHIVE[0]);
+    let replaceable = fs::read_dir(&events)
+        .map_or(!events.exists(), |mut files| files.all(|file| file.is_ok_and(|file| is_ours(&file.path()))));
+    ensure!(replaceable, "{} is in the way, and is not an earlier trace", events.display());
+    fs::create_dir_all(&folder)?;
+    let draft = tempfile::Builder::new().prefix(".maquette-").tempdir_in(&folder)?;
+    let format = Otf2::new(draft.path().to_owned(), tempfile::tempfile_in(&folder)?, ranks);
+    let commit = move || {
+        if events.exists() {
+            fs::rename(&events, draft.path().join("earlier"))?;
+        }
+        ARCHIVE.iter().try_for_each(|part| fs::rename(draft.path().join(part), folder.join(part)))
+    };
+    Ok((Box::new(format), Box::new(commit)))
+}
+
+pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
+    let options = &options.traces;
+    if options.otf2.is_none() && options.perfetto.is_none() && options.paje.is_none() {
+        ensure!(
+            *options == TraceOptions::default(),
+            "there is no trace to limit or degrade: add --otf2, --perfetto or --paje"
+        );
+        return Ok(None);
+    }
+    let (scope, degradation) = (options.scope(bench.job.size())?, options.degradation()?);
+    let is_skewed = [degradation.offset, degradation.overhead] != [Span::ZERO; 2] || degradation.drift > 0.0;
+    ensure!(
+        !is_skewed || options.paje.is_none(),
+        "Paje has one clock for all ranks: for offsets, drift or overhead, use --otf2 or --perfetto"
+    );
+    let mut outputs = Vec::new();
+    if let Some(name) = &options.perfetto {
+        let output = match name.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
+            true => file(name, |file| Box::new(GoogleJson::new(file))),
+            false => file(name, |file| Box::new(Perfetto::new(file))),
+        };
+        outputs.push((name.clone(), output?));
+    }
+    if let Some(name) = &options.paje {
+        outputs.push((name.clone(), file(name, |file| Box::new(Paje::new(file)))?));
+    }
+    if let Some(name) = &options.otf2 {
+        outputs.push((name.clone(), archive(name, bench.job, &scope).with_context(|| cannot_write(name))?));
+    }
+    let (formats, places): (Vec<_>, Vec<_>) =
+        outputs.into_iter().map(|(name, (format, commit))| (format, (name, commit))).unzip();
+    let trace =
+        bench.attach(PerWorker::new(Trace::new(formats, scope, degradation, bench.job.settings().seed)));
+    Ok(Some(Box::new(move |_, outcome| {
+        let written = trace.try_borrow_mut()?.tool.finish(outcome.end).into_iter().zip(places);
+        // One that fails does not cost the others.
+        let results: Vec<_> = written
+            .map(|(result, (name, commit))| {
+                result.and_then(|()| commit()).with_context(|| cannot_write(&name))
+            })
+            .collect();
+        results.into_iter().collect()
+    })))
+}
