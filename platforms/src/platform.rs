@@ -30,6 +30,8 @@ pub struct Platform {
     pub storage: Storage,
     /// What the user should know about how the input was read.
     pub notes: Vec<String>,
+    /// Its noise, stragglers, background traffic and events, a line each.
+    pub injected: Vec<String>,
     /// Where each of `mpi.algorithms` was written.
     pub(crate) algorithm_places: Vec<Error>,
     pub(crate) machine: Rc<Machine>,

@@ -191,3 +191,22 @@ fn a_score_tells_found_misjudged_missed_and_invented_apart() {
         .run("maquette score good.csv --truth truth.json")
         .fails_with(&["version 2"]);
 }
+
+#[test]
+fn a_straggler_of_the_platform_is_listed_and_blamed() {
+    let scratch = built();
+    assert_eq!(truth(&scratch, "ideal", "clean")["injected"], serde_json::json!([]));
+    scratch.write(
+        "slow.yaml",
+        "cluster: {speed: 1Gf}\nnetwork: {model: ideal}\nstragglers: [{ranks: '2', slowdown: 1.5}]\n",
+    );
+    let truth = truth(&scratch, "slow.yaml", "barrier 0");
+    let injected = truth["injected"][0].as_str().unwrap();
+    assert!(injected.starts_with("straggler") && injected.contains("slowdown: 1.5"), "{injected}");
+    // Rank 2 takes 5 ms more in each round, and three ranks wait for it.
+    assert_eq!(waits(&truth, "timestamp_waits"), in_ms(&["wait_at_barrier"], [50, 50, 0, 50]));
+    assert_eq!(
+        (number(&truth["delay_costs"][0]["rank"]), number(&truth["delay_costs"][0]["time"])),
+        (2, 150 * MS)
+    );
+}

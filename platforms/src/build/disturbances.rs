@@ -168,3 +168,20 @@ pub(super) fn traffic(given: &[description::Traffic], machine: &Machine) -> Resu
         }))
     })
 }
+
+/// Each disturbance on a line, as the description gives it.
+pub(super) fn in_words(description: &Description) -> Vec<String> {
+    fn lines<T: serde::Serialize>(kind: &str, items: &[T]) -> Vec<String> {
+        let line = |item| crate::yaml::write(item).lines().map(str::trim).collect::<Vec<_>>().join(", ");
+        items
+            .iter()
+            .map(line)
+            .filter(|line| !line.is_empty())
+            .map(|line| format!("{kind} ({line})"))
+            .collect()
+    }
+    let Description { variability, stragglers, traffic, events, .. } = description;
+    let noise = lines("variability", std::slice::from_ref(variability));
+    [noise, lines("straggler", stragglers), lines("background traffic", traffic), lines("event", events)]
+        .concat()
+}

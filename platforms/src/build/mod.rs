@@ -87,6 +87,7 @@ pub(crate) fn platform(mut description: Description, context: &Context) -> Resul
         storage: timing::storage(&description.storage),
         noise: disturbances::noise(description, &machine)?,
         traffic: disturbances::traffic(&description.traffic, &machine)?,
+        injected: disturbances::in_words(description),
         algorithm_places: Vec::new(),
         network,
         notes,

@@ -67,6 +67,6 @@ fn facts<'a>(job: &'a Job, outcome: &Outcome) -> Facts<'a> {
         workers: (0..job.size()).map(workers).collect(),
         has_tasks: job.runtime().is_some(),
         failure: outcome.failure.as_ref().map(ToString::to_string),
-        injected: Vec::new(),
+        injected: job.platform().injected.clone(),
     }
 }
