@@ -6,7 +6,7 @@ use std::time::Duration;
 use maquette_platforms::{Error, Processor, Result};
 
 use crate::blocks::Blocks;
-use crate::cache::{Hierarchy, LEVELS, MOST_LINES};
+use crate::cache::{Hierarchy, LEVELS};
 use crate::fit::{self, Fit};
 use crate::layout::{Row, VERSION};
 use crate::report::{Report, abridged, readable};
@@ -36,7 +36,7 @@ pub struct Burst {
     pub counts: Counts,
     /// Its estimated length on the rank's host.
     pub seconds: f64,
-    /// The real time that the cache model took, unless time is counted.
+    /// The real time that sampling and the cache model took, unless time is counted.
     pub own_time: Duration,
 }
 
@@ -69,18 +69,11 @@ struct Host {
     charges_misses: bool,
 }
 
-impl Host {
-    fn check_caches(&self) -> Result<()> {
-        if !shared::can_trace() {
-            return Err(Error::new("the cache model needs a real processor with AVX"));
-        }
-        match self.processor.caches.first() {
-            Some(first) if first.size / u64::from(first.line.min(4096)) <= MOST_LINES => Ok(()),
-            _ => {
-                Err(Error::new(format!("the cache model needs a first level of at most {MOST_LINES} lines"))
-                    .help("list the host's caches nearest first"))
-            }
-        }
+fn check_tracing() -> Result<()> {
+    if shared::can_trace() {
+        Ok(())
+    } else {
+        Err(Error::new("the cache model needs a real processor with AVX"))
     }
 }
 
@@ -124,8 +117,9 @@ impl Emulator {
             sampler => sampler.ok(),
         };
         let levels = if saving.is_some() && settings.counted { LEVELS } else { settings.cache_levels };
-        let mut traced = hosts.iter().filter(|host| levels > 0 || host.charges_misses);
-        traced.try_for_each(Host::check_caches)?;
+        if levels > 0 || hosts.iter().any(|host| host.charges_misses) {
+            check_tracing()?;
+        }
         shared::with_tracer(|tracer| tracer.own_time = (!settings.counted).then_some(Duration::ZERO));
         Ok(Emulator {
             counted: settings.counted,
@@ -149,7 +143,7 @@ impl Emulator {
     /// Counts misses in this many levels from the next burst on; new ones start empty. Counted time does
     /// not change.
     pub fn enable_caches(&mut self, levels: usize) -> Result<()> {
-        self.processors.iter().try_for_each(Host::check_caches)?;
+        check_tracing()?;
         self.levels = self.levels.max(levels);
         Ok(())
     }
@@ -179,8 +173,8 @@ impl Emulator {
 
     /// Ends the burst.
     pub fn pause(&mut self) -> Burst {
-        self.sampler.iter_mut().for_each(Sampler::pause);
-        let mut burst = Burst::default();
+        let own_time = self.sampler.as_mut().map_or(Duration::ZERO, Sampler::pause);
+        let mut burst = Burst { own_time, ..Burst::default() };
         let mut cycles = 0.0;
         shared::take_hits(|hit| match *hit.known_as {
             0 => {
@@ -246,7 +240,7 @@ impl Emulator {
         shared::stop_tracing();
         let host = &self.processors[self.ranks[self.rank] as usize];
         let caches = shared::with_tracer(|tracer| {
-            burst.own_time = tracer.own_time.as_mut().map(std::mem::take).unwrap_or_default();
+            burst.own_time += tracer.own_time.as_mut().map(std::mem::take).unwrap_or_default();
             tracer.caches.take().expect("a traced burst has caches")
         });
         let caches = self.caches[self.rank].insert(caches);

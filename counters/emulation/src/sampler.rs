@@ -6,6 +6,7 @@ use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
@@ -30,6 +31,8 @@ pub(crate) struct Sample {
 
 pub(crate) struct Sampler {
     timer: libc::timer_t,
+    /// The time that a sample takes from the program, if it has been measured.
+    cost: Duration,
     pub(crate) samples: FxHashMap<Sample, u64>,
 }
 
@@ -76,12 +79,37 @@ impl Sampler {
             event.sigev_notify_thread_id = libc::gettid();
             let mut timer = null_mut();
             check(libc::timer_create(clock, &mut event, &mut timer))?;
-            let sampler = Sampler { timer, samples: FxHashMap::default() };
+            let mut sampler = Sampler { timer, cost: Duration::ZERO, samples: FxHashMap::default() };
             let period = libc::timespec { tv_sec: 0, tv_nsec: nanos };
             let setting = libc::itimerspec { it_interval: period, it_value: period };
             check(libc::timer_settime(timer, 0, &setting, null_mut()))?;
+            if fine {
+                sampler.measure_cost();
+            }
             Ok(sampler)
         }
+    }
+
+    /// Watches the clock jump as samples are taken. In a virtual machine each costs several percent
+    /// of the period, which would otherwise end up in the fit.
+    fn measure_cost(&mut self) {
+        const SAMPLES: usize = 15;
+        const PATIENCE: Duration = Duration::from_millis(200);
+        let (start, mut gaps) = (Instant::now(), Vec::with_capacity(SAMPLES));
+        let (mut before, mut between) = (start, start);
+        self.resume();
+        while gaps.len() < SAMPLES && between - start < PATIENCE {
+            let (taken, now) = (TAKEN.swap(0, Relaxed), Instant::now());
+            if taken > 0 {
+                gaps.push(now - before);
+            }
+            (before, between) = (between, now);
+        }
+        self.pause();
+        self.samples.clear();
+        // The long gaps are those in which the machine ran something else.
+        gaps.sort();
+        self.cost = gaps.get(gaps.len() / 4).copied().unwrap_or_default().min(Duration::from_micros(50));
     }
 
     #[inline]
@@ -89,15 +117,21 @@ impl Sampler {
         IN_BURST.store(true, Relaxed);
     }
 
+    /// Returns the time that sampling took from the burst.
     #[inline]
-    pub(crate) fn pause(&mut self) {
+    pub(crate) fn pause(&mut self) -> Duration {
         IN_BURST.store(false, Relaxed);
-        for place in 0..TAKEN.load(Relaxed).min(CAPACITY) {
+        let taken = TAKEN.load(Relaxed);
+        if taken == 0 {
+            return Duration::ZERO;
+        }
+        for place in 0..taken.min(CAPACITY) {
             let sample =
                 Sample { address: ADDRESSES[place].load(Relaxed), caller: CALLERS[place].load(Relaxed) };
             *self.samples.entry(sample).or_default() += 1;
         }
         TAKEN.store(0, Relaxed);
+        self.cost * taken as u32
     }
 }
 

@@ -32,6 +32,7 @@ impl Stream {
 pub(crate) struct Replay {
     pub(crate) streams: Vec<Stream>,
     pattern: Vec<Stream>,
+    starts: Vec<Stream>,
     entries: Vec<Entry>,
 }
 
@@ -52,7 +53,7 @@ impl Replay {
 
     /// Whether each first-level set can hold all that it may see in a period.
     fn has_room(&self, period: u64, caches: &Hierarchy) -> bool {
-        let Some((ways, way_bytes)) = caches.first_shape() else { return false };
+        let (ways, way_bytes) = caches.first_shape();
         let margin = 2 * (NEAR + caches.line_bytes() + 64);
         let is_short = |stream: &Stream| {
             stream.stride.unsigned_abs().saturating_mul(period + 1).saturating_add(margin) <= way_bytes
@@ -76,17 +77,24 @@ impl Replay {
         let line = caches.line_bytes();
         // The first and last runs are made whole.
         let (periods, extra_runs) = ((runs - 2) / period, (runs - 2) % period);
+        // Streams that all spend a whole period in each line leave lines in the order in which they
+        // reached them, so the first touches are enough to age them.
+        let is_steady = |stream: &Stream| {
+            let (reach, start) = (stream.stride.unsigned_abs(), stream.next.word);
+            reach == 0 || (reach * period == line && start % reach + stream.next.extent() < reach)
+        };
+        let steady = self.streams.iter().all(is_steady);
+        let crosses = |stream: &Stream, from: u64, to: u64| {
+            let (from, to, extent) = (stream.at(from).word, stream.at(to).word, stream.next.extent());
+            (from ^ to) | (from.wrapping_add(extent) ^ to.wrapping_add(extent)) >= line
+        };
         let mut extra = 0;
         self.pattern.clear();
         for run in 1..=period {
             for stream in &self.streams {
-                let (entry, reach) = (stream.at(run), stream.stride.unsigned_abs());
-                // Kept if the run before or after has either end in another line.
-                let near_edge =
-                    |byte: u64| (byte & (line - 1)) < reach || (byte & (line - 1)) + reach >= line;
-                let changes = near_edge(entry.word) || near_edge(entry.word.wrapping_add(entry.extent()));
-                if changes || (reach == 0 && run == period) {
-                    self.pattern.push(Stream { next: entry, stride: stream.stride * period as i64 });
+                let is_edge = crosses(stream, run - 1, run) || (!steady && crosses(stream, run, run + 1));
+                if is_edge || (stream.stride == 0 && run == period) {
+                    self.pattern.push(Stream { next: stream.at(run), stride: stream.stride * period as i64 });
                 }
             }
             if run == extra_runs {
@@ -94,6 +102,18 @@ impl Replay {
             }
         }
         self.entries.extend(self.streams.iter().map(|stream| stream.next));
+        if steady {
+            // That is not so of the lines in which they start, which are put in order at once.
+            let left_at = |stream: &Stream| {
+                let (offset, reach) = (stream.next.word & (line - 1), stream.stride.unsigned_abs());
+                if stream.stride > 0 { line - 1 - offset } else { offset }
+                    .checked_div(reach)
+                    .unwrap_or(period)
+            };
+            self.starts.clone_from(&self.streams);
+            self.starts.sort_by_key(left_at);
+            self.entries.extend(self.starts.iter().map(|stream| stream.next));
+        }
         repeat(&mut self.pattern, periods, &mut self.entries, caches);
         self.entries.extend(self.pattern[..extra].iter().map(|stream| stream.next));
         self.entries.extend(self.streams.iter().map(|stream| stream.at(runs - 1)));
@@ -151,6 +171,13 @@ mod tests {
                     stride: *[8, 8, 8, 4, 16, -8, 0, 24, 1, 200].choose(random).unwrap(),
                 };
                 replay.streams = (0..random.random_range(1..14)).map(|_| stream(random)).collect();
+                for stream in replay.streams.iter_mut().filter({
+                    let steady = random.random();
+                    move |_| steady
+                }) {
+                    stream.next = Entry { word: stream.next.word & !7, tag: 7 };
+                    stream.stride = 8 * stream.stride.signum();
+                }
                 let runs = random.random_range(1..400);
                 let all = (0..runs).flat_map(|run| replay.streams.iter().map(move |stream| stream.at(run)));
                 whole.access_all(&all.collect::<Vec<_>>());

@@ -85,7 +85,12 @@ fn measure_travel(program: &Program, place: usize, induction: Induction, edits: 
     let dead = dead.max_by_key(|&free| free == induction.register);
     let result = dead.unwrap_or(induction.register);
     let (start, end) = travel(place, induction, result);
-    emit!(edits.at(&block.steps[0]).before, "{start}.p2align 4,,10\n.p2align 3\n.Lmq_loop{place}:");
+    // The loop has moved. A short one is much slower if it straddles two lines of code.
+    let alignment = match block.steps.iter().map(|step| step.instruction.len()).sum() {
+        bytes @ 2..=64usize => format!(".p2align 6,,{}", bytes - 1),
+        _ => ".p2align 4".to_owned(),
+    };
+    emit!(edits.at(&block.steps[0]).before, "{start}{alignment}\n.Lmq_loop{place}:");
 
     let edit = edits.at(block.last());
     edit.instead = Some(format!("{} .Lmq_loop{place}", block.last().jump()));

@@ -2,53 +2,68 @@
 //! level seeing only the misses of the one before. An access that straddles lines is one miss at
 //! each level where any of them misses. These are cachegrind's rules.
 
-mod first;
-mod outer;
+mod level;
 mod pages;
 
 use maquette_platforms::Cache;
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::first::MOST_LINES;
-use self::first::{Absent, First};
-use self::outer::Outer;
+use self::level::Level;
 use self::pages::{PAGE_BITS, Pages};
 use crate::layout::Entry;
 
 /// The most levels modelled.
 pub(crate) const LEVELS: usize = 3;
-/// First-level misses that go on together.
+/// Lines that go through the levels together.
 const BATCH: usize = 256;
+/// The lines in a page, at the smallest size of line.
+const MOST_CLASSES: usize = 256;
 
 /// The misses at each level: `[scattered, sequential]`.
 pub(crate) type Misses = [[u64; 2]; LEVELS];
 
-/// A line that was absent.
+/// The ways of each first-level set that are kept apart from the batches.
+const FRONT: usize = 4;
+/// The most straddling accesses in a batch.
+const MOST_TWINS: u32 = 127;
+
+/// A use of a line. Until it is renumbered it has the low bits of the line's and the page's
+/// number, so pages 16 TiB apart are confused.
 #[derive(Clone, Copy, Default)]
-struct Miss {
+struct Touch {
     /// What chooses its sets.
     colour: u32,
     tag: u32,
-    /// The function, above a byte that is 1 if the page's last miss was of a neighbouring line,
-    /// so that a prefetcher would foresee this one.
+    /// The tag that takes its set's first way: its own, or the one that it pushed out of the front.
+    incoming: u32,
+    /// The function; then seven bits that the lines of one straddling access share, or zeros; then
+    /// whether the page's last miss was of a neighbouring line, which a prefetcher would foresee.
     cause: u32,
-    /// What the lines of one straddling access share; otherwise zero.
-    twin: u32,
 }
 
-/// A level's number of sets.
-#[derive(Clone, Copy)]
-struct Sets(u32);
-
-impl Sets {
-    fn count(self) -> usize {
-        self.0 as usize
-    }
-
+impl Touch {
     #[inline(always)]
-    fn of(self, colour: u32) -> usize {
-        (if self.0 & (self.0 - 1) == 0 { colour & (self.0 - 1) } else { colour % self.0 }) as usize
+    fn new(line: u64, pushed_out: u64, line_bits: u32, cause: u32) -> Touch {
+        let [tag, incoming] = [line, pushed_out].map(|line| (line >> (PAGE_BITS - line_bits)) as u32);
+        Touch { colour: line as u32, tag, incoming, cause }
     }
+
+    fn twin(&self) -> u32 {
+        self.cause >> 1 & MOST_TWINS
+    }
+}
+
+/// Makes `line` the first of `recent`. Returns the line that drops out, unless `line` was there.
+#[inline(always)]
+fn advance(recent: &mut [u64], line: u64) -> Option<u64> {
+    let mut moving = line;
+    for held in recent {
+        moving = std::mem::replace(held, moving);
+        if moving == line {
+            return None;
+        }
+    }
+    Some(moving)
 }
 
 /// Misses, by the function that caused them.
@@ -61,12 +76,12 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    fn count(&mut self, level: usize, misses: &[Miss], has_twins: bool) {
-        let mut add = |misses: &[Miss], owner: Option<u32>| {
+    fn count(&mut self, level: usize, misses: &[Touch], has_twins: bool) {
+        let mut add = |misses: &[Touch], owner: Option<u32>| {
             let mut all = misses.len() as u64;
             let mut sequential = u64::from(misses.iter().fold(0, |sum, miss| sum + (miss.cause & 1)));
             let pairs = misses.windows(2).take(if has_twins { usize::MAX } else { 0 });
-            for pair in pairs.filter(|pair| pair[0].twin == pair[1].twin && pair[1].twin != 0) {
+            for pair in pairs.filter(|pair| pair[0].twin() == pair[1].twin() && pair[1].twin() != 0) {
                 all -= 1;
                 sequential -= u64::from(pair[1].cause & 1);
             }
@@ -93,51 +108,52 @@ impl Tally {
 
 pub(crate) struct Hierarchy {
     line_bits: u32,
-    first: First,
-    first_sets: Sets,
-    first_ways: usize,
-    /// Whether an address's place in its page is enough to choose its first-level set.
-    first_within_page: bool,
-    outer: Vec<Outer>,
+    /// For each class of lines that never share a first-level set with another class, the numbers
+    /// of those used last. Most accesses end here. A batch would be slow for them, since uses of
+    /// one set must wait for each other.
+    recent: [[u64; FRONT]; MOST_CLASSES],
+    /// Whether a class is a set, whose first ways are those in `recent` and the rest in `caches`.
+    /// That takes ways of one page each, as real first levels have. Otherwise `recent` has only a
+    /// copy of the last line.
+    is_split: bool,
+    classes: usize,
+    caches: Vec<Level>,
     /// How many levels to model.
     pub(crate) levels: usize,
     pages: Pages,
-    /// The first `waiting` of these have yet to go on to the outer levels. Those beyond a batch
-    /// are room for the rest of a straddling access.
-    absent: [Absent; BATCH + 8],
+    /// The first `waiting` of these have yet to go through the levels. Those beyond a batch are
+    /// room for the rest of a straddling access.
+    batch: [Touch; BATCH + 8],
     waiting: usize,
     /// The straddling accesses among them.
     twins: u32,
-    batch: Vec<Miss>,
     pub(crate) tally: Tally,
 }
 
 impl Hierarchy {
     /// Empty caches. All levels take the first one's line size.
     pub(crate) fn new(caches: &[Cache], by_owner: bool) -> Hierarchy {
-        let line_bits = caches[0].line.ilog2().clamp(PAGE_BITS - 8, PAGE_BITS);
-        let sets = |cache: &Cache| {
-            Sets(((cache.size >> line_bits) / u64::from(cache.ways)).clamp(1, 1 << 30) as u32)
+        let line_bits = caches[0].line.ilog2().clamp(PAGE_BITS - MOST_CLASSES.ilog2(), PAGE_BITS);
+        let level = |cache: &Cache| {
+            let sets = (cache.size >> line_bits) / u64::from(cache.ways);
+            Level::new(sets.clamp(1, 1 << 30) as u32, cache.ways as usize)
         };
-        let (first_sets, pages) = (sets(&caches[0]), Pages::new(line_bits));
+        let mut caches: Vec<Level> = caches.iter().take(LEVELS).map(level).collect();
+        let is_split = caches[0].sets == 1 << (PAGE_BITS - line_bits) && caches[0].ways > FRONT;
+        if is_split {
+            caches[0] = Level::new(caches[0].sets, caches[0].ways - FRONT);
+        }
         Hierarchy {
             line_bits,
-            first: First::new(first_sets.count(), caches[0].ways as usize, line_bits),
-            first_sets,
-            first_ways: caches[0].ways as usize,
-            first_within_page: pages.lines % first_sets.0 == 0,
-            outer: caches
-                .iter()
-                .take(LEVELS)
-                .skip(1)
-                .map(|cache| Outer::new(sets(cache), cache.ways as usize))
-                .collect(),
+            recent: [[u64::MAX; FRONT]; MOST_CLASSES],
+            is_split,
+            classes: 1 << caches[0].sets.trailing_zeros().min(PAGE_BITS - line_bits),
+            caches,
             levels: LEVELS,
-            pages,
-            absent: [Absent::default(); BATCH + 8],
+            pages: Pages::new(line_bits),
+            batch: [Touch::default(); BATCH + 8],
             waiting: 0,
             twins: 0,
-            batch: Vec::new(),
             tally: Tally { by_owner, ..Tally::default() },
         }
     }
@@ -146,25 +162,24 @@ impl Hierarchy {
         1 << self.line_bits
     }
 
-    /// The first level's associativity and the bytes in each way, if addresses that are less than
-    /// that apart surely fall in different sets.
-    pub(crate) fn first_shape(&self) -> Option<(usize, u64)> {
-        self.first_within_page.then_some((self.first_ways, u64::from(self.first_sets.0) << self.line_bits))
+    /// The first level's associativity, and a distance below which different lines surely fall in
+    /// different sets.
+    pub(crate) fn first_shape(&self) -> (usize, u64) {
+        (self.caches[0].ways + if self.is_split { FRONT } else { 0 }, (self.classes as u64) << self.line_bits)
     }
 
     /// Makes accesses up to the start of a record, and returns the entries from there on.
     pub(crate) fn access_all<'a>(&mut self, mut entries: &'a [Entry]) -> &'a [Entry] {
         loop {
-            let mut room = self.absent[self.waiting..BATCH].iter_mut();
-            entries = self.first.run(entries, self.first_within_page, &mut room);
-            self.waiting = BATCH - room.len();
-            if self.waiting == BATCH {
-                self.flush();
-                continue;
-            }
+            entries = match (self.is_split, self.line_bits) {
+                (true, 6) => self.access_simple(entries, 6, 64, FRONT),
+                (true, line_bits) => self.access_simple(entries, line_bits, self.classes, FRONT),
+                (false, line_bits) => self.access_simple(entries, line_bits, self.classes, 1),
+            };
             match entries {
+                _ if self.waiting >= BATCH || self.twins == MOST_TWINS => self.flush(),
                 [entry, rest @ ..] if entry.record().is_none() => {
-                    self.access(entry);
+                    self.access_straddling(entry);
                     entries = rest;
                 }
                 _ => return entries,
@@ -172,51 +187,85 @@ impl Hierarchy {
         }
     }
 
-    /// Makes any one access.
-    fn access(&mut self, entry: &Entry) {
-        let (start, waiting) = (entry.word, self.waiting);
-        for number in start >> self.line_bits..(start.saturating_add(entry.extent()) >> self.line_bits) + 1 {
-            let line = number << self.line_bits;
-            let mut colour = number as u32 & (self.pages.lines - 1);
-            if !self.first_within_page {
-                colour = colour.wrapping_add(self.pages.at(line).colour);
+    /// Makes the leading accesses that lie in one line, until the batch is full. Inlined so that
+    /// the common geometry is constant.
+    #[inline(always)]
+    fn access_simple<'a>(
+        &mut self,
+        entries: &'a [Entry],
+        line_bits: u32,
+        classes: usize,
+        depth: usize,
+    ) -> &'a [Entry] {
+        let (mut rest, mut waiting) = (entries.iter(), self.waiting);
+        let stopped = loop {
+            let Some(entry) = rest.next() else { break false };
+            let (first, last) =
+                (entry.word >> line_bits, entry.word.wrapping_add(entry.extent()) >> line_bits);
+            let recent = &mut self.recent[first as usize & (classes - 1) & (MOST_CLASSES - 1)];
+            // Among enough classes, a straddling access ends in another than it starts in.
+            if recent[0] == last && (classes >= 16 || first == last) {
+                continue;
             }
-            // Only a masked access survives address zero, which must never look like a hit.
-            if line != 0 && !self.first.touch(self.first_sets.of(colour), line) {
-                self.absent[self.waiting] = Absent { line, tag: entry.tag, twin: self.twins + 1 };
+            // A record starts with address zero.
+            if first != last || first == 0 || waiting >= BATCH {
+                break true;
+            }
+            if let Some(pushed_out) = advance(&mut recent[..depth], first) {
+                self.batch[waiting] = Touch::new(first, pushed_out, line_bits, entry.tag & !0xff);
+                waiting += 1;
+            }
+        };
+        self.waiting = waiting;
+        &entries[entries.len() - rest.len() - usize::from(stopped)..]
+    }
+
+    fn access_straddling(&mut self, entry: &Entry) {
+        let waiting = self.waiting;
+        // Only a masked access survives the first page, where a record must never look like a hit.
+        let first = entry.word.max(1 << PAGE_BITS) >> self.line_bits;
+        for line in first..(entry.word.saturating_add(entry.extent()) >> self.line_bits) + 1 {
+            let recent = &mut self.recent[line as usize & (self.classes - 1)];
+            if let Some(pushed_out) = advance(&mut recent[..if self.is_split { FRONT } else { 1 }], line) {
+                let cause = entry.tag & !0xff | (self.twins + 1) << 1;
+                self.batch[self.waiting] = Touch::new(line, pushed_out, self.line_bits, cause);
                 self.waiting += 1;
             }
         }
         match self.waiting - waiting {
             0 => {}
-            1 => self.absent[waiting].twin = 0,
+            1 => self.batch[waiting].cause &= !0xff,
             _ => self.twins += 1,
-        }
-        if self.waiting >= BATCH {
-            self.flush();
         }
     }
 
-    /// Passes the waiting misses through the outer levels, and brings the tally up to date.
+    /// Passes the batch through the levels, and brings the tally up to date.
     #[inline(never)]
     pub(crate) fn flush(&mut self) {
-        let (wrap, line_bits, pages) = (self.pages.lines - 1, self.line_bits, &mut self.pages);
-        self.batch.clear();
-        self.batch.extend(self.absent[..std::mem::take(&mut self.waiting)].iter().map(move |absent| {
-            let (page, offset) = (pages.at(absent.line), (absent.line >> line_bits) as u32 & wrap);
-            let tag = page.last & !0xff | offset;
-            let step = offset.wrapping_sub(std::mem::replace(&mut page.last, tag));
-            let is_neighbour = step.wrapping_add(1) & wrap & !2 == 0;
-            let cause = absent.tag & !0xff | u32::from(is_neighbour);
-            Miss { colour: page.colour.wrapping_add(offset), tag, cause, twin: absent.twin }
-        }));
+        let mut touches = &mut self.batch[..std::mem::take(&mut self.waiting)];
         let has_twins = std::mem::take(&mut self.twins) > 0;
-        self.tally.count(0, &self.batch, has_twins);
-        for (level, outer) in self.outer.iter_mut().take(self.levels - 1).enumerate() {
-            let absent = outer.filter(&mut self.batch);
-            self.batch.truncate(absent);
-            self.tally.count(level + 1, &self.batch, has_twins);
+        if self.is_split {
+            touches = self.caches[0].filter(touches);
         }
+        renumber(&mut self.pages, touches);
+        for (level, cache) in self.caches.iter_mut().take(self.levels).enumerate() {
+            if level > 0 || !self.is_split {
+                touches = cache.filter(touches);
+            }
+            self.tally.count(level, touches, has_twins);
+        }
+    }
+}
+
+/// Gives lines their lasting colours and tags, and finds those that continue a stream.
+fn renumber(pages: &mut Pages, touches: &mut [Touch]) {
+    let wrap = pages.lines - 1;
+    for touch in touches {
+        let (page, offset) = (pages.at(touch.tag.into()), touch.colour & wrap);
+        let (colour, tag) = (page.colour.wrapping_add(offset), page.last & !0xff | offset);
+        let step = offset.wrapping_sub(std::mem::replace(&mut page.last, tag));
+        let is_neighbour = step.wrapping_add(1) & wrap & !2 == 0;
+        *touch = Touch { colour, tag, incoming: tag, cause: touch.cause | u32::from(is_neighbour) };
     }
 }
 
@@ -258,13 +307,14 @@ mod tests {
     #[test]
     fn agrees_with_the_textbook_on_one_array() {
         const BYTES: u64 = 1 << 19;
-        for seed in 0..60 {
+        for seed in 0..100 {
             let mut random = SmallRng::seed_from_u64(seed);
             let line = 16 << random.random_range(0..5);
-            let caches = [[1, 6, 64, 128], [32, 100, 256, 7], [512, 1000, 96, 2048]].map(|sets| {
-                let ways = [1, 2, 8, 12, 16, 20][random.random_range(0..6)];
-                cache(sets[random.random_range(0..4)], ways, line)
-            });
+            let caches =
+                [[1, 6, 4096 / u64::from(line), 128], [32, 100, 256, 7], [512, 1000, 96, 2048]].map(|sets| {
+                    let ways = [1, 2, 8, 12, 16, 20][random.random_range(0..6)];
+                    cache(sets[random.random_range(0..4)], ways, line)
+                });
             let base = random.random_range(1..1u64 << 34) << PAGE_BITS;
             let mut address = 0;
             let next = |step: u64| {

@@ -39,12 +39,12 @@ impl Pages {
         }
     }
 
-    /// The page that holds `address`.
+    /// The page with the number `page`.
     #[inline(always)]
-    pub(super) fn at(&mut self, address: u64) -> &mut Page {
-        let place = self.place(address >> PAGE_BITS);
+    pub(super) fn at(&mut self, page: u64) -> &mut Page {
+        let place = self.place(page);
         if self.pages[place].last == 0 {
-            self.pages[place] = self.new_page(address >> PAGE_BITS);
+            self.pages[place] = self.new_page(page);
         }
         &mut self.pages[place]
     }
