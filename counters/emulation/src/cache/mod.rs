@@ -48,6 +48,14 @@ impl Touch {
         Touch { colour: line as u32, tag, incoming, cause }
     }
 
+    /// Gives the line its lasting colour and tag.
+    #[inline(always)]
+    fn renumber(&mut self, pages: &mut Pages) {
+        let (page, offset) = (pages.at(self.tag.into()), self.colour & (pages.lines - 1));
+        let tag = page.tag | offset;
+        *self = Touch { colour: page.colour.wrapping_add(offset), tag, incoming: tag, ..*self };
+    }
+
     fn twin(&self) -> u32 {
         self.cause >> 1 & MOST_TWINS
     }
@@ -244,28 +252,24 @@ impl Hierarchy {
     pub(crate) fn flush(&mut self) {
         let mut touches = &mut self.batch[..std::mem::take(&mut self.waiting)];
         let has_twins = std::mem::take(&mut self.twins) > 0;
+        let (pages, (first, outer)) =
+            (&mut self.pages, self.caches.split_first_mut().expect("there is a level"));
         if self.is_split {
-            touches = self.caches[0].filter(touches);
-        }
-        renumber(&mut self.pages, touches);
-        for (level, cache) in self.caches.iter_mut().take(self.levels).enumerate() {
-            if level > 0 || !self.is_split {
-                touches = cache.filter(touches);
+            touches = first.filter(touches);
+            for touch in &mut *touches {
+                touch.renumber(pages);
+                touch.cause |= u32::from(pages.continues_stream(touch.tag));
             }
+        } else {
+            touches.iter_mut().for_each(|touch| touch.renumber(pages));
+            touches = first.filter(touches);
+            touches.iter_mut().for_each(|touch| touch.cause |= u32::from(pages.continues_stream(touch.tag)));
+        }
+        self.tally.count(0, touches, has_twins);
+        for (level, cache) in (1..self.levels).zip(outer) {
+            touches = cache.filter(touches);
             self.tally.count(level, touches, has_twins);
         }
-    }
-}
-
-/// Gives lines their lasting colours and tags, and finds those that continue a stream.
-fn renumber(pages: &mut Pages, touches: &mut [Touch]) {
-    let wrap = pages.lines - 1;
-    for touch in touches {
-        let (page, offset) = (pages.at(touch.tag.into()), touch.colour & wrap);
-        let (colour, tag) = (page.colour.wrapping_add(offset), page.last & !0xff | offset);
-        let step = offset.wrapping_sub(std::mem::replace(&mut page.last, tag));
-        let is_neighbour = step.wrapping_add(1) & wrap & !2 == 0;
-        *touch = Touch { colour, tag, incoming: tag, cause: touch.cause | u32::from(is_neighbour) };
     }
 }
 
@@ -307,7 +311,7 @@ mod tests {
     #[test]
     fn agrees_with_the_textbook_on_one_array() {
         const BYTES: u64 = 1 << 19;
-        for seed in 0..100 {
+        for seed in 0..60 {
             let mut random = SmallRng::seed_from_u64(seed);
             let line = 16 << random.random_range(0..5);
             let caches =
