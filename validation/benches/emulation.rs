@@ -93,7 +93,7 @@ fn fit(kernels: &[(&Kernel, Scratch)]) -> bool {
             });
         let shown: String = errors.iter().map(|error| format!("{error:+9.1}%")).collect();
         println!("{:14}{:8.3} s{:+7.1}%{shown}", kernel.file, times[0], percent(times[times.len() / 2]));
-        errors[3].abs()
+        errors[2].abs()
     };
     kernels.iter().zip(measurements).map(row).fold(0.0, f64::max) <= 10.0
 }

@@ -86,19 +86,20 @@ impl Level {
         };
         let last_way = 1u32 << (self.ways - 1);
         self.filter_by(touches, VECTORS, |set, touch| {
-            let old: [__m256i; VECTORS] = std::array::from_fn(|vector| bytemuck::cast(set[vector]));
-            let [tag, mut incoming] =
-                [_mm256_set1_epi32(touch.tag as i32), _mm256_set1_epi32(touch.incoming as i32)];
+            let (tag, mut incoming) =
+                (_mm256_set1_epi32(touch.tag as i32), _mm256_set1_epi32(touch.incoming as i32));
             let mut found = 0;
-            for (vector, &old) in old.iter().enumerate() {
+            for (vector, &old) in set.iter().enumerate() {
+                let old = bytemuck::cast(old);
                 let equal = _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(old, tag)));
                 found |= (equal as u32) << (vector * LANES);
             }
             let staying = &STAYING[(found | last_way).trailing_zeros() as usize % (2 * LANES)];
-            for (vector, &old) in old.iter().enumerate() {
+            for (lanes, &staying) in set.iter_mut().zip(staying) {
+                let old = bytemuck::cast(*lanes);
                 let rotated = _mm256_permutevar8x32_epi32(old, _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
                 let slid = _mm256_blend_epi32::<1>(rotated, incoming);
-                set[vector] = bytemuck::cast(_mm256_blendv_epi8(slid, old, bytemuck::cast(staying[vector])));
+                *lanes = bytemuck::cast(_mm256_blendv_epi8(slid, old, bytemuck::cast(staying)));
                 incoming = rotated;
             }
             found != 0

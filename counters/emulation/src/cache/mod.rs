@@ -44,8 +44,8 @@ struct Touch {
 impl Touch {
     #[inline(always)]
     fn new(line: u64, pushed_out: u64, line_bits: u32, cause: u32) -> Touch {
-        let [tag, incoming] = [line, pushed_out].map(|line| (line >> (PAGE_BITS - line_bits)) as u32);
-        Touch { colour: line as u32, tag, incoming, cause }
+        let page = |line: u64| (line >> (PAGE_BITS - line_bits)) as u32;
+        Touch { colour: line as u32, tag: page(line), incoming: page(pushed_out), cause }
     }
 
     /// Gives the line its lasting colour and tag.
