@@ -17,7 +17,7 @@ fn race(scratch: &Scratch, commands: [&str; 2], (n, rounds): Size, tries: usize)
     [0, 1].map(|which| tries.iter().map(|times| times[which]).fold(f64::INFINITY, f64::min))
 }
 
-/// Prints each kernel's two times and their ratio, and returns the geometric mean ratio.
+/// Prints each kernel's two times and their ratio, and returns the mean ratio.
 fn compare(
     kernels: &[(&Kernel, Scratch)],
     names: [&str; 2],
@@ -32,8 +32,9 @@ fn compare(
     let ratios: Vec<f64> = kernels.iter().map(row).collect();
     let mean = |values: &mut dyn Iterator<Item = f64>| values.sum::<f64>() / ratios.len() as f64;
     let geometric = mean(&mut ratios.iter().map(|ratio| ratio.ln())).exp();
-    println!("mean {:.2}, geometric mean {geometric:.2}", mean(&mut ratios.iter().copied()));
-    geometric
+    let arithmetic = mean(&mut ratios.iter().copied());
+    println!("mean {arithmetic:.2}, geometric mean {geometric:.2}");
+    arithmetic
 }
 
 fn counting(kernels: &[(&Kernel, Scratch)]) -> bool {
