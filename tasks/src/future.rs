@@ -1,6 +1,7 @@
 //! Values that tasks give one another, and the ways of combining them.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
@@ -29,6 +30,9 @@ impl Origin {
 
 pub(crate) type Callback = Box<dyn FnOnce(&Runtime)>;
 
+/// Work that several futures may need. It is gone once a task has taken it on.
+pub(crate) type Deferred = Rc<RefCell<Option<Body>>>;
+
 enum Waiter {
     Task { key: usize, id: TaskId },
     Callback(Callback),
@@ -39,7 +43,7 @@ struct Slot<T> {
     origin: Cell<Option<Origin>>,
     waiters: RefCell<SmallVec<[Waiter; 1]>>,
     /// Work that the first task to need the value does itself.
-    deferred: RefCell<Vec<Body>>,
+    deferred: RefCell<Vec<Deferred>>,
 }
 
 /// A value that may not be there yet. Clones share it.
@@ -117,12 +121,17 @@ impl<T> Future<T> {
         self.0.origin.get().expect("the future is ready")
     }
 
-    pub(crate) fn defer(&self, work: Vec<Body>) {
-        self.0.deferred.borrow_mut().extend(work);
+    pub(crate) fn defer(&self, work: impl IntoIterator<Item = Deferred>) {
+        // Without this, work that several inputs need would multiply along a graph.
+        let mut seen = HashSet::new();
+        *self.0.deferred.borrow_mut() = work.into_iter().filter(|work| seen.insert(Rc::as_ptr(work))).collect();
     }
 
-    pub(crate) fn take_deferred(&self) -> Vec<Body> {
-        self.0.deferred.take()
+    /// The deferred work that this future needs, and nobody has begun.
+    pub(crate) fn deferred(&self) -> Vec<Deferred> {
+        let mut deferred = self.0.deferred.borrow_mut();
+        deferred.retain(|work| work.borrow().is_some());
+        deferred.clone()
     }
 
     /// Has `callback` called once the value is there.
@@ -201,7 +210,7 @@ impl Tasks {
 
     /// Suspends until a future is ready.
     pub async fn wait<T>(&self, future: &Future<T>) {
-        for work in future.take_deferred() {
+        for work in future.deferred().iter().filter_map(|work| work.take()) {
             work.await;
             self.run_continuations().await;
         }
@@ -221,7 +230,7 @@ impl Tasks {
     /// A future of all the values, ready when the last is. It makes no task.
     pub fn when_all<T: Clone + 'static>(&self, inputs: Vec<Future<T>>) -> Future<Vec<T>> {
         let (promise, all) = Promise::new();
-        inputs.iter().for_each(|input| all.defer(input.take_deferred()));
+        all.defer(inputs.iter().flat_map(Future::deferred));
         self.0.state().callbacks.push_back(Box::new(move |runtime| gather(runtime, inputs, 0, promise)));
         self.0.run_callbacks();
         all
@@ -238,7 +247,7 @@ impl Tasks {
         let promise = Rc::new(Cell::new(Some(promise)));
         if !inputs.iter().any(Future::is_ready) {
             any.defer(
-                inputs.iter().map(Future::take_deferred).find(|work| !work.is_empty()).unwrap_or_default(),
+                inputs.iter().map(Future::deferred).find(|work| !work.is_empty()).unwrap_or_default(),
             );
         }
         for (position, input) in inputs.into_iter().enumerate() {

@@ -1,6 +1,7 @@
 //! Creating tasks: at once, or when their inputs are ready.
 
 use std::future::Future as Code;
+use std::rc::Rc;
 
 use maquette_sim_core::{Event, Place, Span, Time};
 
@@ -171,7 +172,7 @@ impl Tasks {
                 self.as_region(how.name, promise, body).await;
                 self.run_continuations().await;
             }
-            Launch::Deferred => future.defer(vec![self.as_region(how.name, promise, body)]),
+            Launch::Deferred => future.defer([Rc::new(Some(self.as_region(how.name, promise, body)).into())]),
             Launch::Async => {
                 self.pay_spawn().await;
                 let key = self.0.create(self.place().locality, how, self.as_task(promise, body));
@@ -223,11 +224,11 @@ impl Tasks {
             body(tasks, value).await
         };
         if how.launch == Launch::Deferred {
-            future.defer(vec![self.as_region(how.name, promise, body)]);
+            future.defer([Rc::new(Some(self.as_region(how.name, promise, body)).into())]);
             return future;
         }
         // A deferred input runs only if somebody waits, so waiting for this future must run it.
-        future.defer(trigger.take_deferred());
+        future.defer(trigger.deferred());
         if how.launch == Launch::Sync {
             let continuation = self.as_region(how.name, promise, body);
             trigger

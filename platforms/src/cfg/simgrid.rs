@@ -24,7 +24,7 @@ enum Meaning {
 }
 
 const INTERNALS: Meaning = Idle("it tunes SimGrid's own workings");
-const NO_TRACE: Meaning = Idle("no Paje trace is written");
+const NO_TRACE: Meaning = Idle("ask for a trace with --paje, --otf2 or --perfetto");
 const FAIR_SHARING: &str = "resources are always shared by max-min fairness";
 
 const COLLECTIVES: [&str; 14] = [
