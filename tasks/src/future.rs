@@ -124,7 +124,8 @@ impl<T> Future<T> {
     pub(crate) fn defer(&self, work: impl IntoIterator<Item = Deferred>) {
         // Without this, work that several inputs need would multiply along a graph.
         let mut seen = HashSet::new();
-        *self.0.deferred.borrow_mut() = work.into_iter().filter(|work| seen.insert(Rc::as_ptr(work))).collect();
+        *self.0.deferred.borrow_mut() =
+            work.into_iter().filter(|work| seen.insert(Rc::as_ptr(work))).collect();
     }
 
     /// The deferred work that this future needs, and nobody has begun.
@@ -246,9 +247,7 @@ impl Tasks {
         let (promise, any) = Promise::new();
         let promise = Rc::new(Cell::new(Some(promise)));
         if !inputs.iter().any(Future::is_ready) {
-            any.defer(
-                inputs.iter().map(Future::deferred).find(|work| !work.is_empty()).unwrap_or_default(),
-            );
+            any.defer(inputs.iter().map(Future::deferred).find(|work| !work.is_empty()).unwrap_or_default());
         }
         for (position, input) in inputs.into_iter().enumerate() {
             let (promise, ready) = (promise.clone(), input.clone());

@@ -101,8 +101,13 @@ fn segments(measured: &Measurements, wire: &Wire) -> Vec<Segment> {
     let limit = measured.eager_below.unwrap_or(u64::MAX);
     let (eager, rendezvous): (Vec<_>, Vec<_>) = measured.pingpong.points().partition(|point| point.0 < limit);
     // The last line serves for all larger messages, so stray points must not flatten it.
-    let largest = measured.pingpong.points().next_back().map(|point| point.0);
-    let least_slope = |bytes| wire.per_byte / if Some(bytes) == largest { 2.0 } else { CACHE_ADVANTAGE };
+    // The wire's figure includes the latency, which may still matter at that size; the trend does not.
+    let (largest, seconds) = measured.pingpong.points().next_back().unwrap_or_default();
+    let smaller = measured.pingpong.points().rfind(|point| point.0 < largest / 8);
+    let trend = smaller.map_or(wire.per_byte, |point| (seconds - point.1) / (largest - point.0) as f64);
+    let least = wire.per_byte / CACHE_ADVANTAGE;
+    let least_slope =
+        |bytes| if bytes == largest { least.max(trend.min(wire.per_byte) / 2.0) } else { least };
     let runs = [&eager, &rendezvous].into_iter().flat_map(|side| segment(side, least_slope));
     let mut previous = None;
     let finish = |(points, whole): (&[Point], Line)| {
