@@ -3,6 +3,7 @@
 use maquette_emulation::{Counts, Event, cycles};
 use maquette_platforms::Processor;
 use maquette_sim_core::Span;
+use serde::{Deserialize, Serialize};
 
 /// A description of some computation.
 ///
@@ -13,9 +14,10 @@ use maquette_sim_core::Span;
 /// use maquette_counters::Work;
 /// let sweep = Work::new().flops(2e9).bytes(1 << 30).count("PAPI_L3_DCM", 1 << 24).count("cells", 1_000);
 /// ```
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Work {
-    time: Span,
+    /// In picoseconds.
+    time: u64,
     flops: Option<f64>,
     bytes: Option<u64>,
     counts: Vec<(String, u64)>,
@@ -29,7 +31,7 @@ impl Work {
 
     /// Adds a time that is the same on every host.
     pub fn time(mut self, time: Span) -> Work {
-        self.time += time;
+        self.time = self.time.saturating_add(time.as_picos());
         self
     }
 
@@ -77,7 +79,7 @@ impl Work {
                 self.flops.unwrap_or(0.0) / speed + cycles / processor.frequency
             }
         };
-        self.time + Span::from_secs_f64(seconds)
+        Span::from_picos(self.time) + Span::from_secs_f64(seconds)
     }
 
     /// What it adds to an event, if it mentions it, given that it takes so many cycles.

@@ -1,0 +1,27 @@
+//! Where a replay gets its actions.
+
+use anyhow::Result;
+use maquette_counters::Meters;
+use maquette_smpi::Rank;
+
+use crate::Action;
+
+/// The actions of each rank of one program, such as a recording or another tool's trace.
+pub trait Source {
+    /// How many ranks there are. It is at least one.
+    fn ranks(&self) -> u32;
+
+    /// A rank's next action, or nothing at its end. Ranks ask in any order. An error should say
+    /// where in which file it is.
+    fn next(&mut self, rank: u32) -> Result<Option<Action>>;
+
+    /// By how much to multiply the bursts of `rank`, when `player` plays it.
+    fn pace(&self, _rank: u32, _player: &Rank, _meters: &Meters) -> Result<f64> {
+        Ok(1.0)
+    }
+
+    /// What a replay takes for granted, as sentences for the user.
+    fn assumptions(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
