@@ -210,3 +210,25 @@ fn a_straggler_of_the_platform_is_listed_and_blamed() {
         (2, 150 * MS)
     );
 }
+
+#[test]
+fn the_task_scenarios_starve_and_drown_workers() {
+    let scratch = Scratch::default();
+    scratch
+        .copy("examples/task_scenario.c")
+        .run("maquette cc -fopenmp task_scenario.c -o scenario")
+        .success();
+    let run = |rest: &str| {
+        scratch
+            .run(&format!("maquette run --workers 4 --compute none --summary s.json --truth t.json {rest}"))
+            .success();
+        waits(&scratch.json("t.json"), "exact_waits")
+    };
+    // Three workers idle for 6 ms in each of ten rounds.
+    assert_eq!(run("scenario starvation 0.006"), in_ms(&["starvation"], [180, 0, 0, 0]));
+    assert_eq!(run("scenario starvation 0"), BTreeMap::new());
+    // There are 4,000 pieces and three more threads to create, and each phase costs a switch.
+    let overhead =
+        run("--spawn-overhead 300ns --switch-overhead 700ns scenario fine-tasks 100")["task_overhead"][0];
+    assert_eq!(overhead, 4_003 * 300_000 + number(&scratch.json("s.json")["tasks"]["phases"]) * 700_000);
+}
