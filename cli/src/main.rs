@@ -10,6 +10,7 @@ mod profile;
 mod run;
 mod score;
 mod smpirun;
+mod sweep;
 mod task_graph;
 mod toolkit;
 mod wrappers;
@@ -43,6 +44,8 @@ enum Command {
     Wrappers(wrappers::Args),
     /// Show, merge, compare or export calling-context profiles
     Profile(profile::Args),
+    /// Run a scaling study: many rank counts, platforms and seeds
+    Sweep(Box<sweep::Args>),
     /// Grade an analysis tool's findings against ground truth
     Score(score::Args),
     /// Check, summarise, convert, draw or explain a platform
@@ -74,6 +77,7 @@ fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Fc(args) => compile::run(compile::Language::Fortran, args),
         Command::Wrappers(args) => wrappers::run(args),
         Command::Profile(args) => profile::run(args),
+        Command::Sweep(args) => sweep::run(*args),
         Command::Score(args) => score::run(args),
         Command::Platform(args) => platform::run(args),
         Command::Counters(args) => counters::run(args),

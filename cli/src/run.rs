@@ -68,19 +68,12 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         return crate::task_graph::run(name, args.options);
     }
     let toolkit = toolkit::unpack()?;
-    let options = &args.options.counters;
-    let platform =
-        || maquette_platforms::load(args.options.platform.as_deref(), args.options.ranks, &args.options.cfg);
     let scratch = Language::of(name)
         .map(|_| tempfile::tempdir())
         .transpose()
         .context("cannot make a temporary folder")?;
     let program = match &scratch {
-        Some(folder) => {
-            let built = folder.path().join(name.file_stem().unwrap_or_default());
-            compile::build(name, &built, options.needs_emulation(&platform()?, calls_papi(name)))?;
-            built
-        }
+        Some(folder) => locate(name, folder.path(), &args.options)?,
         None => find(name),
     };
     let direct = executable::command(&program, &toolkit)?;
@@ -113,6 +106,17 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     };
     prepare(command.arg0(name));
     Err(command.exec()).with_context(|| format!("cannot start {}", name.display()))
+}
+
+/// Finds the program. If it is source, builds it in `folder`.
+pub(crate) fn locate(name: &Path, folder: &Path, options: &Options) -> Result<PathBuf> {
+    if Language::of(name).is_none() {
+        return Ok(find(name));
+    }
+    let platform = maquette_platforms::load(options.platform.as_deref(), options.ranks, &options.cfg)?;
+    let built = folder.join(name.file_stem().unwrap_or_default());
+    compile::build(name, &built, options.counters.needs_emulation(&platform, calls_papi(name)))?;
+    Ok(built)
 }
 
 /// Whether a source file, in any language, mentions PAPI's interface.

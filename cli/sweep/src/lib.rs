@@ -1,0 +1,112 @@
+//! Scaling studies. A study becomes a plan of points; each point runs as a child process, here or
+//! under Slurm, and leaves a file; the answers are worked out from those files alone.
+
+mod answers;
+mod child;
+mod exports;
+mod formula;
+mod inputs;
+mod page;
+mod plan;
+mod plot;
+mod pool;
+mod probes;
+mod slurm;
+mod statistics;
+mod store;
+mod study;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use maquette_platforms::Bytes;
+use maquette_session::Options;
+
+use crate::answers::Answers;
+use crate::store::Store;
+use crate::study::Study;
+
+const EXAMPLES: &str = "Examples:
+  maquette sweep -n 1..64 --vary cluster.bandwidth=10Gbps,100Gbps ./solver input.dat
+  maquette sweep -n 8..512 --scaling weak --seeds 5 ./solver --cells '{1000 * ranks}'
+  maquette sweep --study study.yaml --slurm --sbatch=--partition=short";
+
+/// The command line of `maquette sweep`.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    study: study::Flags,
+    /// The folder for results and answers
+    #[arg(short, long, value_name = "FOLDER", default_value = "sweep")]
+    output: PathBuf,
+    /// How many points to run at once [default: one for each core; under Slurm, no limit]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    jobs: Option<u32>,
+    /// The memory for all running points, such as 16GiB [default: 80% of what is available]
+    #[arg(long, value_name = "SIZE", conflicts_with = "slurm")]
+    memory: Option<Bytes>,
+    /// Run every point again, whatever is saved
+    #[arg(long)]
+    fresh: bool,
+    /// Print each point's command, and run none
+    #[arg(long)]
+    dry_run: bool,
+    /// Run the points as a Slurm job array, and wait for it
+    #[arg(long)]
+    slurm: bool,
+    /// An option for sbatch, such as --sbatch=--time=30
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    sbatch: Vec<String>,
+    /// Run one task of a job array
+    #[arg(long, hide = true, value_name = "FILE")]
+    array_task: Option<PathBuf>,
+}
+
+/// Finds a program by name. If it is source, builds it in the folder, for a run with the options.
+pub type Builder<'a> = &'a dyn Fn(&Path, &Path, &Options) -> Result<PathBuf>;
+
+/// Runs a study and prints its table. A failed point is an error, once the others have run.
+pub fn run(args: Args, build: Builder<'_>, print: impl Fn(&str) -> std::io::Result<()>) -> Result<()> {
+    if let Some(file) = &args.array_task {
+        return slurm::run_task(file);
+    }
+    let study = Study::new(args.study)?;
+    let store = Store::create(&args.output)?;
+    let _lock = store.lock()?;
+    let plan = plan::make(&study, &store, build)?;
+    if args.dry_run {
+        return Ok(print(
+            &plan.points.iter().map(|point| plan.setup.shown(point) + "\n").collect::<String>(),
+        )?);
+    }
+    slurm::await_earlier(&store)?;
+    if args.fresh {
+        plan.points.iter().try_for_each(|point| store.forget(point))?;
+    }
+    let missing = plan.missing(&store);
+    say(&format!("maquette: {} points, {} to run\n", plan.points.len(), missing.len()));
+    match args.slurm {
+        _ if missing.is_empty() => {}
+        true => slurm::submit(&plan.setup, &missing, &store, args.jobs, &args.sbatch)?,
+        false => pool::run(&plan.setup, &missing, &store, args.jobs, args.memory.map(Bytes::count))?,
+    }
+    let answers = Answers::of(&study, &plan, &store);
+    print(&exports::table(&answers))?;
+    exports::write(&answers, &store).context("the points are saved, but not the answers")?;
+    say(&format!("maquette: the report is {}\n", args.output.join("report.html").display()));
+    let failed = answers.failures.len();
+    ensure!(
+        failed == 0,
+        "{failed} of {} points failed\nTheir output is in {}. The same command tries them again.",
+        plan.points.len(),
+        args.output.join("logs").display()
+    );
+    Ok(())
+}
+
+/// Writes to standard error. If that is closed, there is nobody left to tell.
+fn say(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}

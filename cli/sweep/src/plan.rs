@@ -1,0 +1,190 @@
+//! A study's points, each checked and named by a digest of all that its result depends on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Parser;
+use maquette_platforms::Source;
+use maquette_session::Options;
+use serde::{Deserialize, Serialize};
+
+use crate::inputs::{Inputs, digest, digest_file};
+use crate::probes::{self, Probe};
+use crate::store::Store;
+use crate::study::{Explain, Study};
+use crate::{Builder, formula};
+
+const MOST_POINTS: usize = 100_000;
+
+/// The keys of `vary` that are options of a run. All others go to `--cfg`.
+const OPTIONS: [&str; 4] = ["platform", "placement", "scheduler", "workers"];
+
+/// The starts of the names of environment variables that change a simulation.
+const VARIABLES: [&str; 6] = ["OMP_", "GOMP_", "MAQUETTE_", "MPIEXEC_", "PAPI_", "LD_PRELOAD"];
+
+/// One simulation.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Point {
+    pub(crate) key: String,
+    /// The same for points that run the same program on the same input.
+    pub(crate) run: String,
+    pub(crate) label: String,
+    pub(crate) series: usize,
+    pub(crate) ranks: u32,
+    pub(crate) seed: u32,
+    pub(crate) probe: Option<Probe>,
+    pub(crate) explained: bool,
+    pub(crate) options: Vec<String>,
+    pub(crate) arguments: Vec<String>,
+}
+
+/// What all points share.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub(crate) maquette: PathBuf,
+    pub(crate) program: PathBuf,
+    pub(crate) inputs: Inputs,
+}
+
+impl Setup {
+    pub(crate) fn shown(&self, point: &Point) -> String {
+        let (options, arguments) = (point.options.join(" "), point.arguments.join(" "));
+        format!("maquette run {options} {} {arguments}", self.program.display()).trim_end().to_owned()
+    }
+}
+
+pub(crate) struct Plan {
+    pub(crate) setup: Setup,
+    /// Each combination of the varied values, in the order of their keys.
+    pub(crate) series: Vec<Vec<String>>,
+    /// By ranks, so that small points show how much memory large ones need.
+    pub(crate) points: Vec<Point>,
+}
+
+impl Plan {
+    /// The points that have no good result, each once.
+    pub(crate) fn missing(&self, store: &Store) -> Vec<Point> {
+        let mut seen = BTreeSet::new();
+        let wanted = |point: &&Point| seen.insert(point.key.clone()) && store.load(point).is_err();
+        self.points.iter().filter(wanted).cloned().collect()
+    }
+}
+
+#[derive(Parser)]
+#[command(name = "maquette run", no_binary_name = true, args_override_self = true)]
+struct Run {
+    #[command(flatten)]
+    options: Options,
+}
+
+fn parse(words: &[String]) -> Result<Options> {
+    let run = Run::try_parse_from(words).map_err(|error| {
+        let text = error.to_string();
+        anyhow!("{}", text.trim_start_matches("error: ").split("\n\nUsage").next().unwrap_or_default().trim())
+    })?;
+    Ok(run.options)
+}
+
+fn source(options: &Options) -> Result<Source> {
+    Ok(Source::open(options.platform.as_deref().unwrap_or("default"))?.configure(&options.cfg)?)
+}
+
+/// A series in words, such as `cluster.bandwidth=10Gbps`.
+pub(crate) fn series_name(study: &Study, values: &[String]) -> String {
+    let pairs = study.vary.keys().zip(values).map(|(key, value)| format!("{key}={value}"));
+    pairs.collect::<Vec<_>>().join(" ")
+}
+
+fn options(study: &Study, values: &[String], ranks: u32, seed: u32) -> Vec<String> {
+    let varied = study.vary.keys().zip(values).map(|(key, value)| match OPTIONS.contains(&key.as_str()) {
+        true => format!("--{key}={value}"),
+        false => format!("--cfg={key}:{value}"),
+    });
+    let own = [format!("--np={ranks}"), format!("--seed={seed}")];
+    study.options.iter().cloned().chain(varied).chain(own).collect()
+}
+
+/// Finds or builds the program. One that is built is kept under its digest, where no later build replaces it.
+fn program(name: &Path, options: &Options, store: &Store, build: Builder<'_>) -> Result<PathBuf> {
+    let scratch = store.scratch()?;
+    let program = build(name, scratch.path(), options)?;
+    let Ok(file) = program.strip_prefix(scratch.path()) else { return Ok(program) };
+    let folder = store.path("programs").join(digest_file(&program)?);
+    std::fs::create_dir_all(&folder)?;
+    std::fs::rename(&program, folder.join(file))?;
+    Ok(folder.join(file))
+}
+
+pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<Plan> {
+    let sizes = study.vary.values().map(Vec::len).chain([study.ranks.len(), study.seeds as usize]);
+    ensure!(
+        sizes.fold(1, usize::saturating_mul) <= MOST_POINTS,
+        "the study has more than {MOST_POINTS} points\nVary fewer values, or split it."
+    );
+    let series = study.vary.values().fold(vec![Vec::new()], |all, values| {
+        let longer = |start: &Vec<String>| {
+            values.iter().map(|v| [&start[..], std::slice::from_ref(v)].concat()).collect::<Vec<_>>()
+        };
+        all.iter().flat_map(longer).collect()
+    });
+    let most = study.ranks[study.ranks.len() - 1];
+    let first = parse(&options(study, &series[0], most, 0))?;
+    let probes = if study.sensitivity { probes::all(&source(&first)?, most)? } else { Vec::new() };
+
+    let maquette = std::env::current_exe().context("cannot find Maquette's own executable")?;
+    let program = program(Path::new(&study.command[0]), &first, store, build)?;
+    let mut inputs = Inputs::default();
+    let files = [&program].into_iter().chain(&study.inputs).map(|path| inputs.add(path));
+    let files = files.collect::<Result<Vec<_>>>()?;
+    let variables = std::env::vars_os().map(|(name, value)| (name.display().to_string(), value));
+    let variables: BTreeMap<_, _> =
+        variables.filter(|(name, _)| VARIABLES.iter().any(|start| name.starts_with(start))).collect();
+    let folder = std::env::current_dir()?.into_os_string();
+    let shared = digest(&(files, inputs.add_installed(&maquette, &program)?, variables, folder))?;
+
+    let mut points = Vec::new();
+    let mut add = |index: usize, ranks, seed, probe: Option<&(Probe, Vec<String>)>| -> Result<()> {
+        let changes = probe.map_or(&[][..], |probe| &probe.1);
+        let options = [&options(study, &series[index], ranks, seed), changes].concat();
+        let source = source(&parse(&options)?)?;
+        if seed == 0 && ranks == most {
+            source.build(Some(ranks))?;
+        }
+        let arguments = study.command[1..].iter().map(|word| formula::expand(word, ranks, seed));
+        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+        let explained = seed == 0
+            && probe.is_none()
+            && (study.explain == Explain::All || study.explain == Explain::First && index == 0);
+        let run = digest(&(&shared, ranks, seed, &arguments, inputs.add_named(&arguments)?, &study.options))?;
+        let key = digest(&(&run, &options, inputs.add_named(&options)?, source.description().to_yaml()))?;
+        let parts = [
+            format!("ranks={ranks}"),
+            series_name(study, &series[index]),
+            if study.seeds > 1 { format!("seed={seed}") } else { String::new() },
+            probe.map(|probe| probe.0.to_string()).unwrap_or_default(),
+        ];
+        let label = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
+        let probe = probe.map(|probe| probe.0);
+        points.push(Point {
+            key,
+            run,
+            label,
+            series: index,
+            ranks,
+            seed,
+            probe,
+            explained,
+            options,
+            arguments,
+        });
+        Ok(())
+    };
+    for &ranks in &study.ranks {
+        for index in 0..series.len() {
+            (0..study.seeds).try_for_each(|seed| add(index, ranks, seed, None))?;
+        }
+    }
+    probes.iter().try_for_each(|probe| add(0, most, 0, Some(probe)))?;
+    Ok(Plan { setup: Setup { maquette, program, inputs }, series, points })
+}

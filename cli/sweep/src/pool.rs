@@ -1,0 +1,81 @@
+//! Runs points on this machine's cores, within a budget of memory.
+
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::sync::mpsc;
+use std::time::Instant;
+
+use anyhow::Result;
+use maquette_sim_core::Span;
+
+use crate::plan::{Point, Setup};
+use crate::store::Store;
+use crate::{child, say};
+
+/// The most memory that a point has taken, by ranks.
+#[derive(Default)]
+struct Peaks(BTreeMap<u32, u64>);
+
+impl Peaks {
+    /// Takes memory to grow in proportion to the ranks. Until one point has ended, nothing is known.
+    fn estimate(&self, ranks: u32) -> Option<u64> {
+        let (&known, &peak) = self.0.range(..=ranks).next_back().or(self.0.first_key_value())?;
+        Some(peak.saturating_mul(ranks.max(known).into()) / u64::from(known))
+    }
+
+    fn fit<'a>(&self, mut points: impl Iterator<Item = &'a Point>, budget: u64) -> bool {
+        points.try_fold(budget, |left, point| left.checked_sub(self.estimate(point.ranks)?)).is_some()
+    }
+}
+
+fn available_memory() -> Option<u64> {
+    let text = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let line = text.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    let free = line.split_whitespace().next()?.parse::<u64>().ok()? * 1024;
+    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
+    Some(free.min(container.trim().parse().unwrap_or(u64::MAX)))
+}
+
+/// A point may always run alone, so one that needs more than the budget still gets its turn.
+pub(crate) fn run(
+    setup: &Setup,
+    points: &[Point],
+    store: &Store,
+    jobs: Option<u32>,
+    memory: Option<u64>,
+) -> Result<()> {
+    let jobs = jobs
+        .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs as usize);
+    let budget = memory.or_else(|| Some(available_memory()? / 5 * 4)).unwrap_or(0);
+    let (mut waiting, mut running): (Vec<&Point>, Vec<&Point>) = (points.iter().collect(), Vec::new());
+    let (mut peaks, start, (sender, receiver)) = (Peaks::default(), Instant::now(), mpsc::channel());
+    std::thread::scope(|scope| {
+        for done in 1..=points.len() {
+            while running.len() < jobs && !waiting.is_empty() {
+                if !running.is_empty() && !peaks.fit(running.iter().copied().chain([waiting[0]]), budget) {
+                    break;
+                }
+                let (point, sender) = (waiting.remove(0), sender.clone());
+                running.push(point);
+                scope.spawn(move || sender.send((point, child::run(setup, point, store))).ok());
+            }
+            let (point, peak) = receiver.recv()?;
+            running.retain(|other| other.key != point.key);
+            let most = peaks.0.entry(point.ranks).or_default();
+            *most = peak?.max(*most);
+            let outcome = match store.load(point) {
+                Ok(result) if result.replayed => {
+                    format!("{} (replayed)", Span::from_secs_f64(result.seconds))
+                }
+                Ok(result) => Span::from_secs_f64(result.seconds).to_string(),
+                Err(why) => format!("failed: {why}"),
+            };
+            let clock = match std::io::stderr().is_terminal() {
+                true => format!(", {} s", start.elapsed().as_secs()),
+                false => String::new(),
+            };
+            say(&format!("[{done}/{}{clock}] {}: {outcome}\n", points.len(), point.label));
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,73 @@
+//! Changes to a platform that show what a program is sensitive to.
+
+use std::fmt;
+
+use anyhow::Result;
+use maquette_platforms::{Source, Speed};
+use maquette_sim_core::{HostId, NetworkModel, Piecewise};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// What is multiplied, and by how much.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Probe {
+    Latency(u32),
+    Bandwidth(u32),
+    Speed(u32),
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Probe::Latency(times) => write!(out, "{times} times the latency"),
+            Probe::Bandwidth(times) => write!(out, "{times} times the bandwidth"),
+            Probe::Speed(times) => write!(out, "cores {times} times as fast"),
+        }
+    }
+}
+
+fn scaled(key: &str, factors: &Piecewise<f64>, times: u32) -> Vec<String> {
+    let times = f64::from(times);
+    let steps =
+        factors.steps().iter().map(|(above, factor)| json!({"above": above, "factor": factor * times}));
+    let all: Value = [json!({"factor": factors.first() * times})].into_iter().chain(steps).collect();
+    vec![format!("--cfg=network.{key}-factor:{all}")]
+}
+
+/// Doubles each speed in a zone. `cluster` comes first, because as a path it reaches all clusters.
+fn faster(zone: &Value, path: &str, default: f64, changes: &mut Vec<String>) -> Result<()> {
+    let listed = |key: &'static str| {
+        let entries = zone[key].as_array().into_iter().flatten().enumerate();
+        entries.map(move |(index, entry)| {
+            let step = entry["name"].as_str().map_or(index.to_string(), str::to_owned);
+            (format!("{path}{key}.{step}."), entry)
+        })
+    };
+    let cluster = zone.get("cluster").filter(|cluster| !cluster.is_null());
+    let exceptions = listed("exceptions").filter(|(_, entry)| entry["speed"].is_string());
+    let owners = cluster.map(|cluster| (format!("{path}cluster."), cluster)).into_iter();
+    for (path, owner) in owners.chain(listed("clusters")).chain(listed("hosts")).chain(exceptions) {
+        let speed = owner["speed"].as_str().map_or(Ok(Speed(default)), str::parse)?;
+        changes.push(format!("--cfg={path}speed:{}", Speed(2.0 * speed.0)));
+    }
+    listed("zones").try_for_each(|(path, inner)| faster(inner, &path, default, changes))
+}
+
+/// Each probe of a platform, with the options that make it.
+pub(crate) fn all(source: &Source, ranks: u32) -> Result<Vec<(Probe, Vec<String>)>> {
+    let description = serde_json::to_value(source.description())?;
+    let plain = Source::parse("plain", "cluster: {hosts: 1, bandwidth: 1GB/s, latency: 0}")?.build(None)?;
+    let mut speeds = Vec::new();
+    faster(&description, "", plain.topology.host(HostId(0)).speed, &mut speeds)?;
+    let mut probes = vec![(Probe::Speed(2), speeds)];
+    let NetworkModel::Flow(model) = source.build(Some(ranks))?.network else {
+        anyhow::bail!(
+            "sensitivity needs a platform whose network is made of flows\nVary this one's parameters instead."
+        );
+    };
+    probes.push((Probe::Bandwidth(2), scaled("bandwidth", &model.bandwidth_factor, 2)));
+    let slower = |times| (Probe::Latency(times), scaled("latency", &model.latency_factor, times));
+    probes.extend([2, 4, 16, 64, 256].map(slower));
+    Ok(probes)
+}

@@ -1,0 +1,115 @@
+//! A study's folder. Each point's result is a file, which appears whole or not at all.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use maquette_analysis::truth::Efficiency;
+use maquette_session::Output;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Point;
+
+const VERSION: u32 = 1;
+
+/// What a point that reached its end came to. Times are the mean rank's.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Measures {
+    pub(crate) seconds: f64,
+    pub(crate) compute_seconds: f64,
+    pub(crate) communication_seconds: f64,
+    pub(crate) waiting_seconds: f64,
+    pub(crate) messages: u64,
+    pub(crate) bytes: u64,
+    /// Where the time of computation came from.
+    pub(crate) compute: String,
+    pub(crate) replayed: bool,
+    pub(crate) pop: Option<Efficiency>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    version: u32,
+    result: Result<Measures, String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Store(PathBuf);
+
+impl Store {
+    pub(crate) fn create(folder: &Path) -> Result<Store> {
+        let made =
+            ["points", "logs", "scratch"].iter().try_for_each(|part| fs::create_dir_all(folder.join(part)));
+        let folder = made
+            .and_then(|()| folder.canonicalize())
+            .with_context(|| format!("cannot make {}", folder.display()))?;
+        Ok(Store(folder))
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    /// Keeps other studies out until the file is closed. Some shared file systems have no locks.
+    pub(crate) fn lock(&self) -> Result<File> {
+        let file = File::create(self.path("lock"))
+            .with_context(|| format!("cannot write in {}", self.0.display()))?;
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            bail!("another sweep is using {}\nWait for it, or choose another --output.", self.0.display());
+        }
+        Ok(file)
+    }
+
+    pub(crate) fn scratch(&self) -> Result<tempfile::TempDir> {
+        tempfile::tempdir_in(self.path("scratch"))
+            .with_context(|| format!("cannot write in {}", self.0.display()))
+    }
+
+    pub(crate) fn write(
+        &self,
+        name: &str,
+        contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        Output::claim(&self.path(name))?.write(contents)
+    }
+
+    pub(crate) fn log(&self, point: &Point) -> PathBuf {
+        self.path(&format!("logs/{}.txt", point.key))
+    }
+
+    pub(crate) fn profile(&self, point: &Point) -> PathBuf {
+        self.path(&format!("points/{}.profile.json", point.key))
+    }
+
+    fn result(point: &Point) -> String {
+        format!("points/{}.json", point.key)
+    }
+
+    pub(crate) fn save(&self, point: &Point, result: Result<Measures, String>) -> Result<()> {
+        self.write(&Store::result(point), |file| {
+            Ok(serde_json::to_writer(file, &Saved { version: VERSION, result })?)
+        })
+    }
+
+    pub(crate) fn forget(&self, point: &Point) -> Result<()> {
+        match fs::remove_file(self.path(&Store::result(point))) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(error).context("cannot remove a result")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A point's result, or why it has none.
+    pub(crate) fn load(&self, point: &Point) -> Result<Measures, String> {
+        let bytes = fs::read(self.path(&Store::result(point))).unwrap_or_default();
+        let saved = serde_json::from_slice::<Saved>(&bytes).ok().filter(|saved| saved.version == VERSION);
+        let mut measures = saved.ok_or("it was stopped before it left a result")?.result?;
+        measures.pop = measures.pop.filter(|_| point.explained);
+        match point.explained && !(measures.pop.is_some() && self.profile(point).exists()) {
+            true => Err("it left no profile".into()),
+            false => Ok(measures),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! `maquette sweep`, held to closed forms.
+
+use std::fs;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use maquette_validation::{Outcome, Scratch, maquette, repository};
+use serde_json::Value;
+
+const SWEEP: &str = "maquette sweep --compute none";
+
+fn scratch() -> Scratch {
+    let scratch = Scratch::default();
+    scratch.copy("validation/programs/sweep/amdahl.c").run("maquette cc amdahl.c -o amdahl").success();
+    scratch
+}
+
+fn text(scratch: &Scratch, name: &str) -> String {
+    fs::read_to_string(scratch.path(name)).unwrap_or_default()
+}
+
+/// How often the program has started since the last call.
+fn starts(scratch: &Scratch) -> usize {
+    let count = text(scratch, "runs").matches("start").count();
+    scratch.write("runs", "");
+    count
+}
+
+/// The time of `amdahl.c` on the default platform.
+fn amdahl(ranks: f64, milliseconds: f64, bandwidth: f64) -> f64 {
+    1e-3 + 1e-3 * milliseconds / ranks + if ranks > 1.0 { 1e-6 + 1e6 / bandwidth } else { 0.0 }
+}
+
+#[track_caller]
+fn assert_near(found: &Value, expected: f64) {
+    assert!((found.as_f64().unwrap() / expected - 1.0).abs() < 1e-6, "{found} is not {expected}");
+}
+
+#[test]
+fn a_strong_study_gives_amdahls_law() {
+    let scratch = scratch();
+    let line = format!("{SWEEP} -n 2..32 --vary cluster.bandwidth=1GB/s,10GB/s --sensitivity ./amdahl 64");
+    let table = scratch.run(&line).success().stdout;
+    let results = scratch.json("sweep/results.json");
+    let csv = text(&scratch, "sweep/results.csv");
+    let mut records = csv.lines().skip(1);
+    for (index, bandwidth) in [1e9, 1e10].into_iter().enumerate() {
+        let (series, time) = (&results["series"][index], |ranks| amdahl(ranks, 64.0, bandwidth));
+        for (row, ranks) in [2.0, 4.0, 8.0, 16.0, 32.0].into_iter().enumerate() {
+            assert_near(&series["rows"][row]["seconds"], time(ranks));
+            assert_near(&series["rows"][row]["efficiency"], 2.0 * time(2.0) / (ranks * time(ranks)));
+            assert_near(&records.next().unwrap().split(',').nth(3).unwrap().parse().unwrap(), time(ranks));
+        }
+        assert_near(&series["extrapolation"]["coefficient"], 0.064);
+        assert_near(&series["extrapolation"]["power"], -1.0);
+    }
+    let (first, largest) = (&results["series"][0], amdahl(32.0, 64.0, 1e9));
+    assert_eq!(first["below_threshold_at"], 32);
+    assert_near(&first["rows"][4]["samples"][0]["pop"]["parallel"], 3e-3 / largest);
+    assert!(first["losses"][0]["path"].to_string().contains("serial"), "{first}");
+    assert_near(&first["losses"][0]["loss"], (1e-3 - 1e-3 / 16.0) / (3e-3 + 1.001e-3 / 16.0));
+    for (probe, change) in [-1.5e-3, -0.5e-3, 1e-6, 3e-6, 15e-6, 63e-6, 255e-6].into_iter().enumerate() {
+        assert_near(&results["sensitivity"][probe]["time_ratio"], 1.0 + change / largest);
+    }
+    // 5% of 4,001 us is 200.05 more latencies of 1 us.
+    assert!(table.contains("about 201.05 times the latency") && table.contains("Extrapolation"), "{table}");
+    let page = text(&scratch, "sweep/report.html");
+    assert!(page.matches("<svg").count() == 3 && page.contains("POP parallel efficiency"));
+    let line: Value = text(&scratch, "sweep/extra-p.jsonl").lines().next().unwrap().parse().unwrap();
+    assert_eq!(line["params"]["p"], 2);
+    assert_near(&line["value"], amdahl(2.0, 64.0, 1e9));
+}
+
+#[test]
+fn a_weak_study_from_a_file_computes_its_arguments_and_intervals() {
+    let scratch = scratch();
+    let study = "\u{feff}version: 1\r\ncommand: [amdahl.c, '{8 * ranks}', '<i>']\r\nRanks: [1, 4]\r\nscaling: Weak\r\n\
+                 compute: none\r\nseeds: 3\r\nvary: {variability.burst: [0%, 10%]}\r\n";
+    scratch.write("study.yaml", study).run("maquette sweep --study study.yaml").success();
+    let series = &scratch.json("sweep/results.json")["series"];
+    assert_near(&series[0]["rows"][1]["efficiency"], 9e-3 / amdahl(4.0, 32.0, 12.5e9));
+    assert_eq!(series[0]["rows"][1]["interval_seconds"], 0.0);
+    let noisy = &series[1]["rows"][1];
+    let times = [0, 1, 2].map(|seed| noisy["samples"][seed]["seconds"].as_f64().unwrap());
+    let mean = times.iter().sum::<f64>() / 3.0;
+    let variance = times.iter().map(|time| (time - mean).powi(2)).sum::<f64>() / 2.0;
+    assert_near(&noisy["interval_seconds"], 4.303 * (variance / 3.0).sqrt());
+    assert!(!text(&scratch, "sweep/report.html").contains("<i>"));
+    starts(&scratch);
+    scratch.run("maquette sweep --study study.yaml").success();
+    assert_eq!(starts(&scratch), 0);
+}
+
+#[test]
+fn a_killed_sweep_resumes_with_nothing_lost_or_repeated() {
+    let scratch = scratch();
+    let line = format!("{SWEEP} -n 1..16 --memory 1MB ./amdahl 64");
+    scratch.run("mkfifo hold-4").success();
+    let mut sweep = scratch.command(&line).stderr(Stdio::null()).spawn().unwrap();
+    let start = Instant::now();
+    while !text(&scratch, "runs").contains("start 4") && start.elapsed() < Duration::from_secs(60) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let second = scratch.run(&line);
+    sweep.kill().unwrap();
+    sweep.wait().unwrap();
+    second.fails_with(&["another sweep"]);
+    // No two points fit in the budget, so none overlapped.
+    assert_eq!(text(&scratch, "runs"), "start 1\nend 1\nstart 2\nend 2\nstart 4\n");
+    fs::remove_file(scratch.write("runs", "").path("hold-4")).unwrap();
+    let resumed = scratch.run(&line).success().stdout;
+    assert_eq!(text(&scratch, "runs"), "start 4\nend 4\nstart 8\nend 8\nstart 16\nend 16\n");
+    assert_eq!(resumed, scratch.run(&format!("{SWEEP} -n 1..16 -o whole ./amdahl 64")).success().stdout);
+}
+
+#[test]
+fn changed_inputs_are_never_served_old_results() {
+    let scratch = scratch();
+    let runs = |flags: &str| {
+        let line = format!("{SWEEP} -n 2 --platform p.yaml --input hidden {flags} ./amdahl 64 --deck=deck");
+        scratch.run(&line).success();
+        starts(&scratch)
+    };
+    scratch
+        .write("p.yaml", "cluster: {speed: 10Gf, bandwidth: 1GB/s, latency: 0}")
+        .write("deck", "1")
+        .write("hidden", "1");
+    assert_eq!([runs(""), runs(""), runs("--fresh")], [1, 0, 1]);
+    for (file, contents) in
+        [("p.yaml", "cluster: {speed: 20Gf, bandwidth: 1GB/s, latency: 0}"), ("deck", "2"), ("hidden", "2")]
+    {
+        scratch.write(file, contents);
+        assert_eq!([runs(""), runs("")], [1, 0], "{file}");
+    }
+    scratch.run("maquette cc -O2 amdahl.c -o amdahl").success();
+    assert_eq!(runs(""), 1);
+    for file in fs::read_dir(scratch.path("sweep/points")).unwrap() {
+        fs::write(file.unwrap().path(), "{\"version\":1,").unwrap();
+    }
+    assert_eq!(runs(""), 1);
+    scratch
+        .run(&format!("{SWEEP} -n 2 --input runs ./amdahl 64"))
+        .fails_with(&["runs changed during the study"]);
+}
+
+#[test]
+fn a_failed_point_is_reported_and_tried_again() {
+    let scratch = scratch();
+    let line = format!("{SWEEP} -n 1..4 ./amdahl 64");
+    let failed = scratch.write("fail-2", "").run(&line).fails_with(&["1 of 3 points failed"]);
+    assert!(failed.stdout.contains("Failed: ranks=2") && failed.stdout.contains("MPI_Abort"), "{failed:?}");
+    assert_eq!(scratch.json("sweep/results.json")["series"][0]["rows"][1]["ranks"], 4);
+    fs::remove_file(scratch.write("runs", "").path("fail-2")).unwrap();
+    scratch.run(&line).success();
+    assert_eq!(starts(&scratch), 1);
+}
+
+#[test]
+fn mistakes_are_found_before_anything_runs() {
+    let scratch = scratch();
+    scratch.write("typo.yaml", "ranks: [2]\nseed: 3\n").write("new.yaml", "version: 2\n");
+    for (flags, words) in [
+        ("./amdahl", &["no rank counts"][..]),
+        ("-n 8..2 ./amdahl", &["no rank count"]),
+        ("-n 2 ./absent", &["cannot read ./absent"]),
+        ("-n 2 ./amdahl {rank}", &["`rank` is unknown"]),
+        ("-n 2 --vary cluster.bandwith=1GB/s ./amdahl", &["bandwidth"]),
+        ("-n 2 --vary placement=block,cyclc ./amdahl", &["cyclic"]),
+        ("-n 2 --seeds 200000 ./amdahl", &["more than 100000 points"]),
+        ("--study typo.yaml", &["typo.yaml:2", "seeds"]),
+        ("--study new.yaml", &["version 2"]),
+    ] {
+        scratch.run(&format!("{SWEEP} {flags}")).fails_with(words);
+    }
+    assert_eq!(starts(&scratch), 0);
+}
+
+#[test]
+fn slurm_gives_the_same_table_and_resumes_alike() {
+    let scratch = scratch();
+    let study =
+        "command: [amdahl.c, 64]\nranks: [1..4]\ncompute: counted\nvary: {cluster.latency: [1us, 9us]}";
+    let local =
+        scratch.write("study.yaml", study).run("maquette sweep --study study.yaml -o local").success();
+    starts(&scratch);
+    // The first sweep is killed while its array is held up. The second must collect that array.
+    let script = r#"
+        mkfifo hold-4
+        "$0" sweep --study study.yaml --slurm & sweep=$!
+        for _ in $(seq 600); do grep -q 'start 4' runs && test -e sweep/slurm-job && break; sleep 0.1; done
+        kill -9 $sweep; wait $sweep
+        exec 3<>hold-4; rm hold-4
+        "$0" sweep --study study.yaml --slurm"#;
+    let mut command = scratch.command("bash");
+    command.arg(repository("validation/with-slurm")).args(["sh", "-c", script]).arg(maquette());
+    let slurm = Outcome::of(&mut command).success();
+    assert!(slurm.stderr.contains("6 points, 0 to run"), "{}", slurm.stderr);
+    assert_eq!(slurm.stdout, local.stdout);
+    assert_eq!(text(&scratch, "sweep/results.csv"), text(&scratch, "local/results.csv"));
+}
