@@ -7,6 +7,7 @@ mod counters;
 mod executable;
 mod platform;
 mod profile;
+mod replay;
 mod run;
 mod score;
 mod smpirun;
@@ -31,6 +32,8 @@ struct Cli {
 enum Command {
     /// Simulate a program
     Run(Box<run::Args>),
+    /// Simulate recorded runs again, on any platform
+    Replay(Box<replay::Args>),
     /// Compile C, as mpicc does
     #[command(disable_help_flag = true)]
     Cc(compile::Args),
@@ -72,6 +75,7 @@ fn dispatch() -> anyhow::Result<ExitCode> {
     let run = definition.find_subcommand("run").expect("`run` is a command");
     match Cli::parse_from(smpirun::translate(wrappers::command_line(), run)?).command {
         Command::Run(args) => run::run(*args),
+        Command::Replay(args) => replay::run(*args),
         Command::Cc(args) => compile::run(compile::Language::C, args),
         Command::Cxx(args) => compile::run(compile::Language::Cxx, args),
         Command::Fc(args) => compile::run(compile::Language::Fortran, args),

@@ -4,6 +4,7 @@ mod options;
 mod output;
 mod products;
 mod progress;
+mod recording;
 mod session;
 mod summary;
 mod workers;

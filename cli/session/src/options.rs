@@ -55,6 +55,9 @@ pub struct Options {
     /// Also write the summary as JSON
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
+    /// Record what the ranks do, for `maquette replay`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
     /// Print each rank's host first
     #[arg(long)]
     pub map: bool,

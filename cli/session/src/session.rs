@@ -1,16 +1,18 @@
 //! From options to a job that is ready to run, and from its outcome to an exit status.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use maquette_analysis::Symbols;
-use maquette_counters::{Meters, Program};
+use maquette_counters::{Compute, Meters, Program};
+use maquette_replay::Recorder;
 use maquette_sim_core::Span;
 use maquette_smpi::{Failure, Job, Outcome, Settings};
 
 use crate::products::Finisher;
+use crate::recording::Draft;
 use crate::summary::Summary;
 use crate::{MOST_RANKS, Options, Output, progress, report, say};
 
@@ -49,6 +51,9 @@ pub struct Session {
     pub job: Job,
     /// Its ranks' bursts and counters.
     pub meters: Meters,
+    /// Where the lengths of bursts came from, if they are replayed.
+    pub replayed: Option<Compute>,
+    recording: Option<Draft>,
     quiet: bool,
     summary: Option<Output>,
     finishers: Cell<Vec<Finisher>>,
@@ -90,10 +95,25 @@ impl Session {
         job.install_meters(&meters)?;
         let finishers = Cell::new(options.products.prepare(&job, driver.symbols)?);
         limit_time(&job)?;
+        let recording = options.record.as_deref().map(|name| Draft::begin(name, &job)).transpose()?;
         if !options.quiet {
             progress::follow(&job, started, driver.progress_drawn);
         }
-        Ok(Session { job, meters, quiet: options.quiet, summary, finishers, started })
+        Ok(Session {
+            job,
+            meters,
+            replayed: None,
+            recording,
+            quiet: options.quiet,
+            summary,
+            finishers,
+            started,
+        })
+    }
+
+    /// What must hear of the ranks' actions, if they are being recorded.
+    pub fn recorder(&self) -> Option<Rc<RefCell<Recorder>>> {
+        self.recording.as_ref().map(|draft| draft.recorder.clone())
     }
 
     /// Reports how the run went, writes its outputs, and gives its exit status.
@@ -110,7 +130,8 @@ impl Session {
         // One output that cannot be written does not cost the others.
         let printed = self.meters.stop_printing().map_err(anyhow::Error::from);
         let products = self.finishers.take().into_iter().map(|finish| finish(&self.job, outcome));
-        let products = std::iter::once(printed).chain(products);
+        let recorded = self.recording.iter().map(|draft| draft.finish(&self.job, &self.meters, outcome));
+        let products = std::iter::once(printed).chain(recorded).chain(products);
         for error in products.chain(std::iter::once_with(|| self.summarise(outcome))).filter_map(Result::err)
         {
             report(&error);
@@ -120,7 +141,10 @@ impl Session {
     }
 
     fn summarise(&self, outcome: &Outcome) -> Result<()> {
-        let summary = Summary::of(&self.job, outcome, self.meters.finish()?, self.started.elapsed());
+        let mut counters = self.meters.finish()?;
+        counters.compute = self.replayed.unwrap_or(counters.compute);
+        let mut summary = Summary::of(&self.job, outcome, counters, self.started.elapsed());
+        summary.recording = self.recorder().and_then(|recorder| Some(recorder.try_borrow().ok()?.findings()));
         if !self.quiet && outcome.failure.is_none() {
             say(&summary.to_string());
         }

@@ -109,6 +109,8 @@ pub(crate) struct Summary {
     #[serde(flatten)]
     counters: Report,
     warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) recording: Option<maquette_replay::Findings>,
     #[serde(skip)]
     host_time: Duration,
 }
@@ -142,6 +144,7 @@ impl Summary {
             collectives,
             counters,
             warnings: outcome.warnings.clone(),
+            recording: None,
             host_time,
         }
     }

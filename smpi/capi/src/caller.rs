@@ -107,7 +107,7 @@ impl Caller {
         let outer = self.inside.get().then(|| self.rank.call());
         let burst = self.pause();
         if !burst.is_zero() {
-            self.block_on(self.rank.compute_for(burst));
+            self.perform(self.burst(burst));
         }
         if let Some(call) = call {
             self.rank.enter(call);
@@ -157,7 +157,8 @@ impl Caller {
     /// Lets simulated time pass until `future` is ready. Call it only during a [`Visit`].
     #[inline(always)]
     pub(crate) fn block_on<F: Future>(&self, future: F) -> F::Output {
-        maquette_loader::block_on(future)
+        self.cannot_record();
+        self.perform(future)
     }
 
     /// Its rarely needed state. Release it before blocking or calling the program.
@@ -213,6 +214,6 @@ impl Caller {
     pub(crate) fn abort(&self, status: i32, message: String) -> ! {
         self.pause();
         self.rank.abort(status, message);
-        match self.block_on(std::future::pending::<std::convert::Infallible>()) {}
+        match self.perform(std::future::pending::<std::convert::Infallible>()) {}
     }
 }

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use maquette_replay::Action;
+
 use crate::prelude::*;
 use crate::run::Runtime;
 
 /// The time since the start.
 pub(crate) fn read(me: &Caller) -> Duration {
-    Duration::from_nanos(me.block_on(me.rank().read_clock()).since_start().as_nanos())
+    me.record(|| Action::Clock);
+    Duration::from_nanos(me.perform(me.rank().read_clock()).since_start().as_nanos())
 }
 
 /// The loader serves other threads and ends loops that spin. Its reading is in whole nanoseconds, so

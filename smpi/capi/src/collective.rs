@@ -1,5 +1,6 @@
 //! The arguments of collectives, in all three forms (MPI 4.0, chapter 6 and section 8.6).
 
+use maquette_replay::Action;
 use maquette_smpi::{Blocks, Collective, Comm, Counts, Neighbors, Request, Role};
 
 use crate::data::Committed;
@@ -31,6 +32,7 @@ impl Form {
     }
 
     fn launch(self, me: &Caller, comm: CommRef, start: impl Fn(&Comm) -> Request + 'static) -> Result<()> {
+        me.cannot_record();
         match self {
             Form::Blocking => me.block_on(me.rank().wait_all(&[start(&comm)])),
             Form::NonBlocking(request) => request.answer(started(me, start(&comm), comm.subject())),
@@ -43,8 +45,21 @@ impl Form {
 
     /// `role` counts only in an intercommunicator.
     fn collective(self, me: &Caller, comm: CommRef, role: Role, collective: Collective) -> Result<()> {
+        let action = |request| Action::Collective {
+            comm: comm.id(),
+            operation: Box::new((&collective).into()),
+            request,
+        };
         match (comm.remote_group(), self) {
-            (None, Form::Blocking) => me.block_on(comm.collective(collective)),
+            (None, Form::Blocking) => {
+                me.record(|| action(None));
+                me.perform(comm.collective(collective))
+            }
+            (None, Form::NonBlocking(handle)) => {
+                let request = comm.start_collective(collective.clone());
+                me.record(|| action(Some(request.0)));
+                handle.answer(started(me, request, comm.subject()))
+            }
             (None, _) => self.launch(me, comm, move |comm| comm.start_collective(collective.clone())),
             _ => self.run(me, comm, move |comm| Box::pin(comm.collective_between(collective.clone(), role))),
         }

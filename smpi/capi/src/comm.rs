@@ -5,11 +5,12 @@ use std::ops::Deref;
 use std::path::Path;
 use std::rc::Rc;
 
+use maquette_replay::{Action, Dependence};
 use maquette_smpi::{Comm, Similarity, Topology};
 
 use crate::error::handler::{self, Subject};
 use crate::prelude::*;
-use crate::{attribute, data, info, request};
+use crate::{attribute, data, info, recording, request};
 
 /// The hints that a communicator keeps. It is free to ignore them, and does.
 const HINTS: [&str; 4] = [
@@ -41,6 +42,12 @@ impl Deref for Communicator {
     #[inline]
     fn deref(&self) -> &Comm {
         &self.comm
+    }
+}
+
+impl Drop for Communicator {
+    fn drop(&mut self) {
+        crate::run::Runtime::caller(self.owner().index()).record(|| Action::Forget(self.id()));
     }
 }
 
@@ -175,8 +182,14 @@ fn adopt_duplicate(
     })
 }
 
+fn duplicate(me: &Caller, comm: &Comm) -> Result<Comm> {
+    let copy = me.perform(comm.dup())?;
+    me.record(|| Action::Dup { comm: comm.id(), new: copy.id() });
+    Ok(copy)
+}
+
 pub(crate) fn mpi_comm_dup(me: &Caller, comm: CommRef, new: Out<Handle>) -> Result<()> {
-    adopt_duplicate(me, &comm, me.block_on(comm.dup())?, None, new)
+    adopt_duplicate(me, &comm, duplicate(me, &comm)?, None, new)
 }
 
 pub(crate) fn mpi_comm_dup_with_info(
@@ -185,7 +198,7 @@ pub(crate) fn mpi_comm_dup_with_info(
     hints: Info,
     new: Out<Handle>,
 ) -> Result<()> {
-    adopt_duplicate(me, &comm, me.block_on(comm.dup())?, Some(hints), new)
+    adopt_duplicate(me, &comm, duplicate(me, &comm)?, Some(hints), new)
 }
 
 pub(crate) fn mpi_comm_idup(
@@ -204,6 +217,7 @@ pub(crate) fn mpi_comm_idup_with_info(
     new: Out<Handle>,
     request: Out<Handle>,
 ) -> Result<()> {
+    me.cannot_record();
     let (copy, agreement) = comm.idup()?;
     adopt_duplicate(me, &comm, copy, Some(hints), new).inspect_err(|_| me.rank().free(agreement))?;
     request.answer(request::started(me, agreement, comm.subject()))
@@ -221,7 +235,10 @@ fn check_subgroup(comm: &CommRef, group: &Group) -> Result<()> {
 pub(crate) fn mpi_comm_create(me: &Caller, comm: CommRef, group: Group, new: Out<Handle>) -> Result<()> {
     check_subgroup(&comm, &group)?;
     let child = match comm.remote_group() {
-        None => me.block_on(comm.create(&group)),
+        None => me.perform(comm.create(&group)).inspect(|child| {
+            let new = child.as_ref().map_or(0, Comm::id);
+            me.record(|| Action::Create { comm: comm.id(), members: group.members().collect(), new });
+        }),
         Some(_) => {
             me.block_on(comm.split_between(group.rank_of(me.index()).map(|rank| (0, rank.cast_signed()))))
         }
@@ -248,7 +265,9 @@ pub(crate) fn mpi_comm_split(
     new: Out<Handle>,
 ) -> Result<()> {
     let child = match comm.remote_group() {
-        None => me.block_on(comm.split(color, key)),
+        None => me
+            .perform(comm.split(color, key))
+            .inspect(|child| me.record(|| recording::split(&comm, color, key, child))),
         Some(_) => me.block_on(comm.split_between(color.map(|color| (color, key)))),
     };
     new.answer(comm.beget(me, child?, None))
@@ -273,6 +292,7 @@ pub(crate) fn mpi_comm_split_type(
         MPI_UNDEFINED => None,
         other => return Err(kind.invalid(format_args!("{other} is no MPI_COMM_TYPE_ constant"))),
     };
+    me.depend(true, Dependence::Placement);
     mpi_comm_split(me, comm.clone(), color, key, new)?;
     if kind.value == i64::from(MPI_COMM_TYPE_HW_UNGUIDED) && new.get() != MPI_COMM_NULL {
         // This split must give a strict subset, and say which resource it went by.

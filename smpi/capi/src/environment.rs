@@ -16,7 +16,8 @@ pub(crate) fn mpi_init(me: &Caller, _argc: usize, _argv: usize) -> Result<()> {
         "MPI has been initialised before; that can be done only once"
     );
     me.phase.set(Phase::Running);
-    me.block_on(me.rank().init());
+    me.record(|| maquette_replay::Action::Init);
+    me.perform(me.rank().init());
     Ok(())
 }
 
@@ -49,7 +50,8 @@ pub(crate) fn mpi_finalize(me: &Caller) -> Result<()> {
     if me.rare_if_any().is_some_and(|rare| rare.sessions > 0) {
         Ok(())
     } else {
-        me.block_on(me.rank().finalize())
+        me.record(|| maquette_replay::Action::Finalize);
+        me.perform(me.rank().finalize())
     }
 }
 

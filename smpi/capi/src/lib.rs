@@ -45,6 +45,7 @@ mod memory;
 mod name;
 mod papi;
 mod point_to_point;
+mod recording;
 mod request;
 mod run;
 mod session;

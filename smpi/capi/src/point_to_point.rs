@@ -1,9 +1,12 @@
 //! Sends, receives and probes (MPI 4.0, chapter 3).
 
+use maquette_replay::action::Incoming;
+use maquette_replay::{Action, Dependence};
 use maquette_smpi::{Message, Mode, Request};
 
 use crate::error::handler::{Subject, blame};
 use crate::prelude::*;
+use crate::recording;
 use crate::request::completion::report;
 use crate::request::{completed, persistent, started};
 use crate::status::FROM_NOBODY;
@@ -38,13 +41,21 @@ impl Outgoing {
 
     #[inline]
     fn send(self, me: &Caller, comm: &CommRef) -> Result<()> {
-        self.admit(me)?.map_or(Ok(()), |dest| me.block_on(comm.send(self.buffer, dest, self.tag, self.mode)))
+        let Some(dest) = self.admit(me)? else { return Ok(()) };
+        me.record(|| Action::Send(recording::outgoing(comm, dest, self.tag, self.buffer.bytes(), self.mode)));
+        me.perform(comm.send(self.buffer, dest, self.tag, self.mode))
     }
 
     #[inline]
     fn start(self, me: &Caller, comm: &CommRef) -> Result<Request> {
         Ok(match self.admit(me)? {
-            Some(dest) => me.block_on(comm.isend(self.buffer, dest, self.tag, self.mode)),
+            Some(dest) => {
+                let Outgoing { buffer, tag, mode, .. } = self;
+                let bytes = buffer.bytes();
+                let request = me.perform(comm.isend(buffer, dest, tag, mode));
+                me.record(|| Action::Isend(recording::outgoing(comm, dest, tag, bytes, mode), request.0));
+                request
+            }
             None => completed(me, FROM_NOBODY),
         })
     }
@@ -66,8 +77,9 @@ type Pattern = (Option<u32>, Option<i32>);
 
 /// `None` if the source is `MPI_PROC_NULL`.
 #[inline]
-fn pattern(source: Arg<i64>, tag: Option<i32>, comm: &CommRef) -> Result<Option<Pattern>> {
+fn pattern(me: &Caller, source: Arg<i64>, tag: Option<i32>, comm: &CommRef) -> Result<Option<Pattern>> {
     if source.value == i64::from(MPI_ANY_SOURCE) {
+        me.depend(comm.peers().size() > 1, Dependence::Wildcard);
         return Ok(Some((None, tag)));
     }
     Ok(comm.peer(source)?.map(|source| (Some(source), tag)))
@@ -75,7 +87,10 @@ fn pattern(source: Arg<i64>, tag: Option<i32>, comm: &CommRef) -> Result<Option<
 
 #[inline]
 fn start_receive(me: &Caller, buffer: Buffer, pattern: Option<Pattern>, comm: &CommRef) -> Request {
-    pattern.map_or_else(|| completed(me, FROM_NOBODY), |(source, tag)| comm.irecv(buffer, source, tag))
+    let Some((source, tag)) = pattern else { return completed(me, FROM_NOBODY) };
+    let request = comm.irecv(buffer, source, tag);
+    me.record(|| Action::Irecv(Incoming { comm: comm.id(), source, tag }, request.0));
+    request
 }
 
 /// The blocking, non-blocking and persistent send of one mode.
@@ -130,8 +145,14 @@ pub(crate) fn mpi_recv(
     comm: CommRef,
     status: StatusOut,
 ) -> Result<()> {
-    let request = start_receive(me, buffer, pattern(source, tag, &comm)?, &comm);
-    report(me.block_on(me.rank().wait(request)), status)
+    let Some((source, tag)) = pattern(me, source, tag, &comm)? else {
+        let request = completed(me, FROM_NOBODY);
+        me.record(|| Action::Wait(request.0));
+        return report(me.perform(me.rank().wait(request)), status);
+    };
+    let completion = me.perform(comm.recv(buffer, source, tag));
+    me.record(|| Action::Recv(recording::found(&comm, completion.status)));
+    report(completion, status)
 }
 
 pub(crate) fn mpi_irecv(
@@ -144,7 +165,7 @@ pub(crate) fn mpi_irecv(
 ) -> Result<()> {
     request.answer(started(
         me,
-        start_receive(me, buffer, pattern(source, tag, &comm)?, &comm),
+        start_receive(me, buffer, pattern(me, source, tag, &comm)?, &comm),
         comm.subject(),
     ))
 }
@@ -157,7 +178,7 @@ pub(crate) fn mpi_recv_init(
     comm: CommRef,
     request: Out<Handle>,
 ) -> Result<()> {
-    let pattern = pattern(source, tag, &comm)?;
+    let pattern = pattern(me, source, tag, &comm)?;
     request.answer(persistent(me, comm.subject(), move |me| {
         Ok(start_receive(me, buffer.clone(), pattern, &comm))
     }))
@@ -174,11 +195,23 @@ pub(crate) fn mpi_sendrecv(
     comm: CommRef,
     status: StatusOut,
 ) -> Result<()> {
-    if let (Some(dest), Some((source, tag))) = (comm.peer(dest)?, pattern(source, tag, &comm)?) {
-        return report(me.block_on(comm.sendrecv(outgoing, dest, send_tag, incoming, source, tag)), status);
+    if let (Some(dest), Some((source, tag))) = (comm.peer(dest)?, pattern(me, source, tag, &comm)?) {
+        let bytes = outgoing.bytes();
+        let completion = me.perform(comm.sendrecv(outgoing, dest, send_tag, incoming, source, tag));
+        me.record(|| {
+            let send = recording::outgoing(&comm, dest, send_tag, bytes, Mode::Standard);
+            // A message to itself can cost less if its source is named, so that stays open.
+            let found = recording::found(&comm, completion.status);
+            Action::Sendrecv(
+                send,
+                Incoming { source: source.or(found.source.filter(|&it| it != comm.rank())), ..found },
+            )
+        });
+        return report(completion, status);
     }
     let send = Outgoing::new(outgoing, dest, send_tag, &comm, Mode::Standard)?.start(me, &comm)?;
-    me.block_on(me.rank().wait_all(&[send]))?;
+    me.record(|| Action::WaitAll(vec![send.0]));
+    me.perform(me.rank().wait_all(&[send]))?;
     mpi_recv(me, incoming, source, tag, comm, status)
 }
 
@@ -206,9 +239,10 @@ pub(crate) fn mpi_isendrecv(
     comm: CommRef,
     request: Out<Handle>,
 ) -> Result<()> {
-    let pattern = pattern(source, tag, &comm)?;
+    let pattern = pattern(me, source, tag, &comm)?;
     let send = Outgoing::new(outgoing, dest, send_tag, &comm, Mode::Standard)?.start(me, &comm)?;
     let (receive, rank) = (start_receive(me, incoming, pattern, &comm), me.rank().clone());
+    me.cannot_record();
     let both = me.rank().spawn(async move {
         rank.wait(send).await;
         rank.wait(receive).await.into_result()
@@ -231,8 +265,10 @@ pub(crate) fn mpi_isendrecv_replace(
 
 /// Looks; if nothing is found, spends a probe's time and looks again.
 fn poll<T>(me: &Caller, flag: Out<bool>, look: impl Fn() -> Option<T>) -> Option<T> {
+    me.depend(true, Dependence::Polling);
     let found = look().or_else(|| {
-        me.block_on(me.rank().idle_probe());
+        me.record(|| Action::FailedProbe);
+        me.perform(me.rank().idle_probe());
         look()
     });
     flag.set(found.is_some());
@@ -246,10 +282,11 @@ pub(crate) fn mpi_probe(
     comm: CommRef,
     status: StatusOut,
 ) -> Result<()> {
-    status.set(
-        pattern(source, tag, &comm)?
-            .map_or(FROM_NOBODY, |(source, tag)| me.block_on(comm.probe(source, tag))),
-    );
+    status.set(pattern(me, source, tag, &comm)?.map_or(FROM_NOBODY, |(source, tag)| {
+        let found = me.perform(comm.probe(source, tag));
+        me.record(|| Action::Probe(recording::found(&comm, found)));
+        found
+    }));
     Ok(())
 }
 
@@ -261,9 +298,12 @@ pub(crate) fn mpi_iprobe(
     flag: Out<bool>,
     status: StatusOut,
 ) -> Result<()> {
-    let pattern = pattern(source, tag, &comm)?;
+    let pattern = pattern(me, source, tag, &comm)?;
     let found =
         poll(me, flag, || pattern.map_or(Some(FROM_NOBODY), |(source, tag)| comm.iprobe(source, tag)));
+    if let Some(found) = found.filter(|_| pattern.is_some()) {
+        me.record(|| Action::Probe(recording::found(&comm, found)));
+    }
     found.into_iter().for_each(|found| status.set(found));
     Ok(())
 }
@@ -276,6 +316,7 @@ fn hand_over(
     message: Out<Handle>,
     status: StatusOut,
 ) -> Result<()> {
+    me.cannot_record();
     status.set(found.map_or(FROM_NOBODY, |found| found.1));
     message.answer(found.map_or(MPI_MESSAGE_NO_PROC, |found| MESSAGES.insert(me, (found.0, comm.subject()))))
 }
@@ -288,7 +329,7 @@ pub(crate) fn mpi_mprobe(
     message: Out<Handle>,
     status: StatusOut,
 ) -> Result<()> {
-    let found = pattern(source, tag, &comm)?.map(|(source, tag)| me.block_on(comm.mprobe(source, tag)));
+    let found = pattern(me, source, tag, &comm)?.map(|(source, tag)| me.block_on(comm.mprobe(source, tag)));
     hand_over(me, found, &comm, message, status)
 }
 
@@ -301,7 +342,7 @@ pub(crate) fn mpi_improbe(
     message: Out<Handle>,
     status: StatusOut,
 ) -> Result<()> {
-    let pattern = pattern(source, tag, &comm)?;
+    let pattern = pattern(me, source, tag, &comm)?;
     match poll(me, flag, || pattern.map_or(Some(None), |(source, tag)| comm.improbe(source, tag).map(Some))) {
         Some(found) => hand_over(me, found, &comm, message, status),
         None => message.answer(MPI_MESSAGE_NULL),

@@ -2,9 +2,11 @@
 
 use std::rc::Rc;
 
+use maquette_replay::Action;
 use maquette_smpi::{Adjacency, Cartesian, Dimension, Edge, Graph, Topology, balanced_dimensions};
 
 use crate::prelude::*;
+use crate::recording::ordered_split;
 
 /// Programs pass these addresses, which are never followed, in place of an array of weights.
 #[unsafe(no_mangle)]
@@ -48,7 +50,11 @@ fn adjacency_of(comm: &CommRef) -> Result<&Adjacency> {
 }
 
 fn create(me: &Caller, parent: &CommRef, size: u32, topology: Topology, new: Out<Handle>) -> Result<()> {
-    let child = me.block_on(parent.intra()?.first_ranks(size))?;
+    let child = me.perform(parent.intra()?.first_ranks(size))?;
+    me.record(|| match &child {
+        Some(child) if size == parent.size() => Action::Dup { comm: parent.id(), new: child.id() },
+        _ => ordered_split(parent, &child),
+    });
     new.answer(parent.beget(me, child, Some(Rc::new(topology))))
 }
 
@@ -119,7 +125,8 @@ pub(crate) fn mpi_cart_map(
 
 pub(crate) fn mpi_cart_sub(me: &Caller, comm: CommRef, keep: Array<bool>, new: Out<Handle>) -> Result<()> {
     let grid = grid_of(&comm)?;
-    let (child, slice) = me.block_on(grid.slice(&comm, &keep.read(grid.dimensions().len())?))?;
+    let (child, slice) = me.perform(grid.slice(&comm, &keep.read(grid.dimensions().len())?))?;
+    me.record(|| ordered_split(&comm, &child));
     new.answer(comm.beget(me, child, Some(Rc::new(Topology::Cartesian(slice)))))
 }
 

@@ -231,7 +231,7 @@ pub enum Action {
     /// `MPI_Comm_create`, with ranks of the world. For a rank that is not among them, `new` is ignored.
     Create { comm: CommId, members: Vec<u32>, new: CommId },
     /// A communicator that takes no time to make. All its members, which are ranks of the world,
-    /// give the same `new`, and no other communicator has it meanwhile.
+    /// give the same `new`, and no other communicator has it.
     Join { members: Vec<u32>, new: CommId },
     /// The rank has no more use for a communicator.
     Forget(CommId),

@@ -1,7 +1,7 @@
 //! Where a replay gets its actions.
 
 use anyhow::Result;
-use maquette_counters::Meters;
+use maquette_counters::{Compute, Meters};
 use maquette_smpi::Rank;
 
 use crate::Action;
@@ -18,6 +18,16 @@ pub trait Source {
     /// By how much to multiply the bursts of `rank`, when `player` plays it.
     fn pace(&self, _rank: u32, _player: &Rank, _meters: &Meters) -> Result<f64> {
         Ok(1.0)
+    }
+
+    /// Where the lengths of its bursts came from, if it has any.
+    fn compute(&self) -> Option<Compute> {
+        None
+    }
+
+    /// Whether the program learnt the time, and so may have acted on it.
+    fn reads_clock(&self) -> bool {
+        false
     }
 
     /// What a replay takes for granted, as sentences for the user.

@@ -18,7 +18,7 @@ pub(super) struct Rate {
 /// The first event's rate is in millions a second, or per occurrence of the second event if there is one.
 fn rate(names: Outcome<Vec<String>>, times: [Ref<f32>; 2], count: Ref<i64>, rate: Ref<f32>) -> c_int {
     evaluate(|me, state| {
-        let (names, now, asleep) = (names?, me.rank().now(), timers::asleep(me));
+        let (names, now, asleep) = (names?, me.glance_at_clock(), timers::asleep(me));
         let (real, process, count, rate) = (times[0].get()?, times[1].get()?, count.get()?, rate.get()?);
         (*real, *process, *count, *rate) = (0.0, 0.0, 0, 0.0);
         if let Some(previous) = state.rate.as_ref().filter(|previous| previous.names == names) {

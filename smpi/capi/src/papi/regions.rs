@@ -57,7 +57,7 @@ impl Regions {
     }
 
     fn reading(&self, me: &Caller) -> Vec<i64> {
-        let now = me.rank().now().since_start();
+        let now = me.glance_at_clock().since_start();
         let clocks = [timers::cycles(me, now.as_secs_f64()), now.as_nanos().cast_signed()];
         clocks.into_iter().chain(self.set.iter().flat_map(|set| set.values(me))).collect()
     }

@@ -244,7 +244,7 @@ pub(super) extern "C" fn PAPI_read(handle: c_int, values: Ref<i64>) -> c_int {
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_read_ts(handle: c_int, values: Ref<i64>, cycles: Ref<i64>) -> c_int {
     perform(|me, state| {
-        *cycles.get()? = timers::cycles(me, me.rank().now().as_secs_f64());
+        *cycles.get()? = timers::cycles(me, me.glance_at_clock().as_secs_f64());
         state.set(handle)?.read(me, values)
     })
 }

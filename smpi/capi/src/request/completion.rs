@@ -1,11 +1,13 @@
 //! The wait and test families (MPI 3.1, sections 3.7.3 to 3.7.6).
 
+use maquette_replay::{Action, Dependence};
 use maquette_smpi::{Completion, Request};
 use smallvec::SmallVec;
 
 use super::{Kind, REQUESTS};
 use crate::error::handler::blame;
 use crate::prelude::*;
+use crate::recording::ids;
 use crate::status::EMPTY;
 
 type Requests = SmallVec<[Request; 16]>;
@@ -31,7 +33,8 @@ fn finish(me: &Caller, handle: Out<Handle>, status: StatusOut) -> Result<()> {
         set_empty(status);
         return Ok(());
     };
-    let mut completion = me.block_on(me.rank().wait(request));
+    me.record(|| Action::Wait(request.0));
+    let mut completion = me.perform(me.rank().wait(request));
     let (lasting, subject) = REQUESTS.with(me, handle.argument(), |entry| {
         entry.active = None;
         (matches!(entry.kind, Kind::Persistent(_) | Kind::Partitioned(_)), entry.subject)
@@ -63,8 +66,10 @@ fn finish_each(me: &Caller, handles: impl Iterator<Item = Out<Handle>>, statuses
 
 /// Looks; if nothing is found, spends a poll's time and looks again.
 fn poll<T>(me: &Caller, look: impl Fn() -> Option<T>) -> Option<T> {
+    me.depend(true, Dependence::Polling);
     look().or_else(|| {
-        me.block_on(me.rank().idle());
+        me.record(|| Action::FailedTest);
+        me.perform(me.rank().idle());
         look()
     })
 }
@@ -95,7 +100,11 @@ impl Actives {
     /// The position of the one that completed first. Only a test may find none.
     fn first(&self, me: &Caller, wait: bool) -> Option<usize> {
         let any = || self.requests.iter().any(|&request| me.rank().is_complete(request)).then_some(());
-        (wait || poll(me, any).is_some()).then(|| me.block_on(me.rank().wait_any(&self.requests)))
+        (wait || poll(me, any).is_some()).then(|| {
+            me.depend(self.requests.len() > 1, Dependence::FirstCompletion);
+            me.record(|| Action::AwaitAny(ids(&self.requests)));
+            me.perform(me.rank().wait_any(&self.requests))
+        })
     }
 }
 
@@ -129,6 +138,9 @@ pub(crate) fn mpi_request_get_status(
     };
     let completion = poll(me, || me.rank().peek(request));
     flag.set(completion.is_some());
+    if completion.is_some() {
+        me.record(|| Action::AwaitAny(vec![request.0]));
+    }
     match (completion, REQUESTS.with(me, handle, |entry| entry.kind.clone())?) {
         (None, _) => Ok(()),
         (_, Kind::Generalized(custom)) => report(custom.query(), status),
@@ -143,7 +155,9 @@ pub(crate) fn mpi_waitall(
     statuses: Arg<Pointer>,
 ) -> Result<()> {
     let statuses = StatusOut::array(me, statuses, count)?;
-    me.block_on(me.rank().complete_all(&requests_of(me, count, handles)?));
+    let requests = requests_of(me, count, handles)?;
+    me.record(|| Action::AwaitAll(ids(&requests)));
+    me.perform(me.rank().complete_all(&requests));
     finish_each(me, handles.elements(count)?, statuses)
 }
 

@@ -74,6 +74,7 @@ pub(crate) fn mpi_grequest_start(
             transmute::<usize, CancelFunction>(cancel),
         )
     };
+    me.cannot_record();
     let promise = me.rank().promise();
     let custom = Generalized { query, free, cancel, state, promise, abandoned: Cell::new(false) };
     request.answer(insert(me, Some(promise), Kind::Generalized(Rc::new(custom)), Subject::None))

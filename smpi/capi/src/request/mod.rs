@@ -7,6 +7,7 @@ pub(crate) mod partitioned;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use maquette_replay::Action;
 use maquette_smpi::{Call, Partitioned, Request};
 
 use crate::error::handler::{Subject, blame};
@@ -61,6 +62,7 @@ pub(crate) fn persistent(
 pub(crate) fn completed(me: &Caller, status: Status) -> Request {
     let request = me.rank().promise();
     me.rank().fulfil(request, Ok(status));
+    me.record(|| Action::Completed(request.0));
     request
 }
 
@@ -76,7 +78,10 @@ pub(crate) fn mpi_start(me: &Caller, request: Out<Handle>) -> Result<()> {
             Err(handle.invalid_as(ErrorClass::Request, "it is still active; wait for it first"))
         }
         Kind::Persistent(restart) => restart(me),
-        Kind::Partitioned(operation) => Ok(operation.start()),
+        Kind::Partitioned(operation) => {
+            me.cannot_record();
+            Ok(operation.start())
+        }
     };
     let started = started.inspect_err(|_| blame(me, subject))?;
     REQUESTS.with(me, handle, |entry| entry.active = Some(started))
@@ -87,6 +92,7 @@ pub(crate) fn mpi_startall(me: &Caller, count: usize, requests: Array<Handle>) -
 }
 
 pub(crate) fn mpi_cancel(me: &Caller, request: Out<Handle>) -> Result<()> {
+    me.cannot_record();
     match REQUESTS.with(me, request.argument(), |entry| (entry.active, entry.kind.clone()))? {
         (Some(active), Kind::Generalized(custom)) => return custom.cancel(me.rank().is_complete(active)),
         (Some(active), _) => me.rank().cancel(active),
@@ -101,7 +107,10 @@ pub(crate) fn mpi_request_free(me: &Caller, request: Out<Handle>) -> Result<()> 
         request.set(MPI_REQUEST_NULL);
         return custom.abandon(me, handle);
     }
-    REQUESTS.free(me, request)?.active.into_iter().for_each(|active| me.rank().free(active));
+    if let Some(active) = REQUESTS.free(me, request)?.active {
+        me.record(|| Action::Free(active.0));
+        me.rank().free(active);
+    }
     Ok(())
 }
 

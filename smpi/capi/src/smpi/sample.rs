@@ -75,6 +75,6 @@ pub(super) extern "C" fn maquette_sample_leave(handle: usize, skipped: usize) {
     sampled.end_trip(me);
     if skipped > 0 {
         let span = me.meters().extrapolate(me.index(), &sampled.samples.borrow(), skipped as u64);
-        me.block_on(me.rank().compute_for(span));
+        me.perform(me.burst(span));
     }
 }

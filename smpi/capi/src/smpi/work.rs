@@ -3,17 +3,32 @@
 use std::ffi::c_char;
 
 use maquette_counters::Work;
+use maquette_replay::Action;
 use maquette_sim_core::Span;
 
 use crate::caller::Caller;
 
 fn declare(name: &'static str, amounts: &[f64], work: impl FnOnce(&Caller) -> Work) {
+    declare_as(name, amounts, work, |work| Action::Work(Box::new(work.clone())));
+}
+
+fn declare_as(
+    name: &'static str,
+    amounts: &[f64],
+    work: impl FnOnce(&Caller) -> Work,
+    action: impl FnOnce(&Work) -> Action,
+) {
     let visit = Caller::current(name).visit(None);
     let me = visit.caller();
     if let Some(amount) = amounts.iter().find(|amount| !(0.0..f64::INFINITY).contains(*amount)) {
         me.abort(1, format!("rank {}, {name}: work cannot be {amount}", me.index()));
     }
-    me.block_on(me.rank().work(&work(me)));
+    let work = work(me);
+    // Its counts come before it, as those of a burst do.
+    let span = me.meters().declare(me.index(), &work);
+    me.record(|| action(&work));
+    me.perform(me.rank().compute_for(span));
+    me.meters().settle(me.index());
 }
 
 #[unsafe(no_mangle)]
@@ -42,7 +57,8 @@ pub(super) extern "C" fn smpi_execute_flops(flops: f64) {
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn smpi_execute(seconds: f64) {
-    declare("smpi_execute", &[seconds], |me| Work::new().time(me.meters().scale(me.index(), seconds)));
+    let work = |me: &Caller| Work::new().time(me.meters().scale(me.index(), seconds));
+    declare_as("smpi_execute", &[seconds], work, |_| Action::Execute(seconds));
 }
 
 #[unsafe(no_mangle)]

@@ -1,0 +1,117 @@
+//! The layout of a recording.
+//!
+//! A file is [`MAGIC`], a version, blocks, and the offset of its last block, which holds the
+//! [`Description`]. Each other block holds actions of one rank, and the offset of that rank's next.
+//! A block's contents are in postcard's encoding, compressed by LZ4. Numbers are little-endian.
+
+use std::collections::BTreeSet;
+
+use maquette_counters::{Compute, Meters};
+use maquette_smpi::Rank;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const MAGIC: &[u8; 12] = b"MAQUETTE-REC";
+pub(crate) const VERSION: u32 = 1;
+/// Where the first block is.
+pub(crate) const START: u64 = MAGIC.len() as u64 + 4;
+/// The most that a block may hold, before compression.
+pub(crate) const LARGEST_BLOCK: usize = 1 << 30;
+
+/// What precedes a block's contents.
+#[derive(Clone, Copy)]
+pub(crate) struct Header {
+    /// Zero if the rank has no more.
+    pub(crate) next: u64,
+    pub(crate) length: u32,
+    /// The CRC-32 of the contents.
+    pub(crate) checksum: u32,
+}
+
+impl Header {
+    pub(crate) const SIZE: usize = 20;
+
+    /// Ends with its own CRC-32.
+    pub(crate) fn to_bytes(self) -> [u8; Header::SIZE] {
+        let mut bytes = [0; Header::SIZE];
+        bytes[..8].copy_from_slice(&self.next.to_le_bytes());
+        bytes[8..12].copy_from_slice(&self.length.to_le_bytes());
+        bytes[12..16].copy_from_slice(&self.checksum.to_le_bytes());
+        let own = crc32fast::hash(&bytes[..16]);
+        bytes[16..].copy_from_slice(&own.to_le_bytes());
+        bytes
+    }
+
+    pub(crate) fn from_bytes(bytes: [u8; Header::SIZE]) -> Option<Header> {
+        let word = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|byte| bytes[at + byte]));
+        let next = u64::from(word(0)) | u64::from(word(4)) << 32;
+        let header = Header { next, length: word(8), checksum: word(12) };
+        (header.to_bytes() == bytes).then_some(header)
+    }
+}
+
+/// A way in which what a program does can depend on timing or placement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Dependence {
+    /// It accepts messages from any source.
+    Wildcard,
+    /// It tests requests or probes without blocking.
+    Polling,
+    /// It goes on with whichever request completes first.
+    FirstCompletion,
+    /// It reads the clock over and over without communicating.
+    ClockLoop,
+    /// It divides ranks by host.
+    Placement,
+}
+
+impl Dependence {
+    pub(crate) fn assumption(self) -> &'static str {
+        match self {
+            Dependence::Wildcard => {
+                "the program receives from any source; blocking calls are given the recorded sender, and \
+                 the program is assumed to go on as recorded"
+            }
+            Dependence::Polling => {
+                "the program polls; each poll is assumed to fail as often as recorded, and then to wait"
+            }
+            Dependence::FirstCompletion => {
+                "the program waits for any of several requests; they are taken in the recorded order"
+            }
+            Dependence::ClockLoop => {
+                "the program loops on the clock; it is assumed to make as many trips as recorded"
+            }
+            Dependence::Placement => "the program divides its ranks by host; the recorded groups are kept",
+        }
+    }
+}
+
+/// What the length of a rank's bursts depended on.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Core {
+    /// Bursts are inversely proportional to it.
+    pub(crate) rate: f64,
+    /// A digest of the caches and costs from which counted bursts come.
+    pub(crate) model: u32,
+}
+
+impl Core {
+    pub(crate) fn of(rank: &Rank, meters: &Meters, compute: Compute) -> Core {
+        if compute != Compute::Counted {
+            return Core { rate: 1.0 / meters.scale(rank.index(), 1000.0).as_secs_f64(), model: 0 };
+        }
+        let processor = rank.job().platform().processor(rank.host());
+        let model = format!("{:?}{:?}", processor.caches, processor.costs);
+        Core { rate: processor.frequency, model: crc32fast::hash(model.as_bytes()) }
+    }
+}
+
+/// What is known of a recording as a whole.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub(crate) compute: Compute,
+    pub(crate) dependences: BTreeSet<Dependence>,
+    pub(crate) reads_clock: bool,
+    /// Each rank's first block, or zero, and its core.
+    pub(crate) ranks: Vec<(u64, Core)>,
+}

@@ -1,0 +1,143 @@
+//! Recording and replay. The expected values are those of live runs.
+
+use maquette_validation::Scratch;
+use serde_json::{Value, json};
+
+const SLOW: &str = "--cfg=cluster.latency:40us --cfg=cluster.bandwidth:1Gbps";
+
+fn built(source: &str, flags: &str) -> Scratch {
+    let scratch = Scratch::default();
+    let name = source.rsplit('/').next().unwrap();
+    scratch.copy(source).run(&format!("maquette cc {flags} {name} -o program")).success();
+    scratch
+}
+
+fn calls() -> Scratch {
+    built("validation/programs/replay/calls.c", "")
+}
+
+/// The summary of a command, without what tells a replay from a live run.
+fn summary(scratch: &Scratch, command: &str, rest: &str) -> Value {
+    scratch.run(&format!("maquette {command} --summary s.json {rest}")).success();
+    let mut summary = scratch.json("s.json");
+    let keep = |key: &str| {
+        key.ends_with("_seconds") || ["messages", "bytes", "collectives", "compute"].contains(&key)
+    };
+    summary.as_object_mut().unwrap().retain(|key, _| keep(key));
+    assert!(summary["simulated_seconds"].as_f64().unwrap() > 0.0);
+    summary
+}
+
+#[test]
+fn a_replay_equals_a_live_counted_run_on_any_network_placement_and_algorithm() {
+    let scratch = built("validation/programs/replay/calls.c", "--counters");
+    scratch.copy("validation/programs/replay/simgrid.xml");
+    let first = summary(&scratch, "run", "-n 6 --compute counted --record r ./program");
+    assert_eq!(scratch.json("s.json")["recording"]["timing_dependent"], false);
+    assert_eq!(summary(&scratch, "replay", "r"), first);
+    for other in [
+        SLOW,
+        "--platform simgrid.xml --placement random",
+        "--cfg=smpi/coll-selector:ompi --synchronous-sends",
+    ] {
+        let live = summary(&scratch, "run", &format!("-n 6 --compute counted {other} ./program"));
+        assert_ne!(live, first);
+        assert_eq!(summary(&scratch, "replay", &format!("r {other}")), live, "{other}");
+    }
+    let cache = "--cfg=cluster.processor:{caches: [{size: 4KiB}]}";
+    maquette_validation::Outcome::of(scratch.command("maquette replay r").arg(cache))
+        .fails_with(&["other caches"]);
+}
+
+#[test]
+fn measured_examples_and_workloads_replay_exactly() {
+    let workloads = ["farm.c 2000", "halo.c 64 5", "pingpong.c 8 9000", "ring.c 9", "shuffle.c 4096 3"];
+    let workloads = workloads.map(|line| format!("validation/programs/workloads/{line}"));
+    for line in workloads.iter().map(String::as_str).chain(["examples/ring.c ", "examples/uneven.c 3"]) {
+        let (source, arguments) = line.split_once(' ').unwrap();
+        let scratch = built(source, "");
+        let live = summary(&scratch, "run", &format!("-n 8 --record r ./program {arguments}"));
+        assert_eq!(summary(&scratch, "replay", "r"), live, "{line}");
+    }
+}
+
+#[test]
+fn outputs_are_those_of_the_live_run() {
+    let scratch = built("examples/uneven.c", "");
+    let timers = |command| scratch.run(command).success();
+    let live = timers("maquette run -q -n 4 --compute none --timers --record r ./program 2");
+    let replayed = timers("maquette replay -q r --timers --truth t.json --report r.html --profile p");
+    assert!((live.stdout.clone() + &live.stderr).contains("MPI_Waitall"));
+    assert_eq!((replayed.stdout, replayed.stderr), (live.stdout, live.stderr));
+    assert!(
+        scratch.json("t.json").is_object() && scratch.path("r.html").exists() && scratch.path("p").exists()
+    );
+}
+
+#[test]
+fn dependence_on_timing_is_found_and_told() {
+    let scratch = calls();
+    for kind in ["wildcard", "polling", "first-completion", "clock-loop"] {
+        let live = summary(&scratch, "run", &format!("-n 4 --record r ./program {kind}"));
+        assert_eq!(scratch.json("s.json")["recording"]["dependences"], json!([kind]));
+        assert_eq!(summary(&scratch, "replay", "r"), live, "{kind}");
+        let said = scratch.run(&format!("maquette replay r {SLOW}")).success().stderr;
+        assert!(said.contains("exact only for the recorded timing"), "{said}");
+    }
+    let path = |rest: &str| {
+        summary(&scratch, "run", &format!("-n 4 --record r {rest}"));
+        scratch.json("s.json")["recording"]["path"].clone()
+    };
+    assert_eq!(path("./program"), path(&format!("{SLOW} ./program")));
+    assert_ne!(path("./program deadline"), path(&format!("{SLOW} ./program deadline")));
+    assert!(scratch.run("maquette replay r").success().stderr.contains("read the clock"));
+}
+
+#[test]
+fn recordings_share_a_platform_from_their_start_times() {
+    let scratch = calls();
+    let time = |summary: Value| summary["simulated_seconds"].as_f64().unwrap();
+    let alone = time(summary(&scratch, "run", "-n 4 --compute none --record r ./program"));
+    assert!(alone < 2.0);
+    let apart = time(summary(&scratch, "replay", "r r --start 0,2"));
+    assert!((apart - 2.0 - alone).abs() < 1e-12, "{apart} {alone}");
+    scratch
+        .write("hosts", "node-0\nnode-1\nnode-2\nnode-3\n".repeat(2))
+        .copy("validation/programs/replay/simgrid.xml");
+    let shared = |start| {
+        time(summary(
+            &scratch,
+            "replay",
+            &format!("r r --platform simgrid.xml --hostfile hosts --start 0,{start}"),
+        ))
+    };
+    assert!(shared(0) > 1.1 * (shared(100) - 100.0));
+    scratch.run("maquette replay r r --start 1").fails_with(&["needs 2 times"]);
+}
+
+#[test]
+fn what_cannot_be_recorded_or_read_fails_by_name() {
+    let scratch = calls();
+    scratch.run("maquette run -n 2 --compute none --record r ./program wildcard").success();
+    let whole = std::fs::read(scratch.path("r")).unwrap();
+    scratch.run("maquette run -n 2 --record r ./program window").fails_with(&["cannot hold MPI_Win_create"]);
+    scratch
+        .copy("examples/pipeline.yaml")
+        .run("maquette run --record r pipeline.yaml")
+        .fails_with(&["tasks"]);
+    assert_eq!(std::fs::read(scratch.path("r")).unwrap(), whole);
+    scratch.run("maquette replay r -n 3").fails_with(&["2 ranks were recorded"]);
+    for at in (16..whole.len()).step_by(7).chain([whole.len() - 1]) {
+        let mut flipped = whole.clone();
+        flipped[at] ^= 4;
+        for damaged in [&flipped[..], &whole[..at]] {
+            scratch
+                .write("bad", damaged)
+                .run("maquette replay bad")
+                .fails_with(&["bad is truncated or corrupt"]);
+        }
+    }
+    let mut newer = whole;
+    newer[12] += 1;
+    scratch.write("bad", newer).run("maquette replay bad").fails_with(&["format version 2"]);
+}
