@@ -44,6 +44,11 @@ fn a_replay_equals_a_live_counted_run_on_any_network_placement_and_algorithm() {
         assert_ne!(live, first);
         assert_eq!(summary(&scratch, "replay", &format!("r {other}")), live, "{other}");
     }
+    let faster = "--cfg=cluster.speed:23Gf";
+    let time =
+        |command, rest: String| summary(&scratch, command, &rest)["simulated_seconds"].as_f64().unwrap();
+    let live = time("run", format!("-n 6 --compute counted {faster} ./program"));
+    assert!((time("replay", format!("r {faster}")) - live).abs() < 1e-9);
     let cache = "--cfg=cluster.processor:{caches: [{size: 4KiB}]}";
     maquette_validation::Outcome::of(scratch.command("maquette replay r").arg(cache))
         .fails_with(&["other caches"]);
@@ -77,7 +82,7 @@ fn outputs_are_those_of_the_live_run() {
 #[test]
 fn dependence_on_timing_is_found_and_told() {
     let scratch = calls();
-    for kind in ["wildcard", "polling", "first-completion", "clock-loop"] {
+    for kind in ["wildcard", "polling", "first-completion", "clock-loop", "placement"] {
         let live = summary(&scratch, "run", &format!("-n 4 --record r ./program {kind}"));
         assert_eq!(scratch.json("s.json")["recording"]["dependences"], json!([kind]));
         assert_eq!(summary(&scratch, "replay", "r"), live, "{kind}");
@@ -140,4 +145,23 @@ fn what_cannot_be_recorded_or_read_fails_by_name() {
     let mut newer = whole;
     newer[12] += 1;
     scratch.write("bad", newer).run("maquette replay bad").fails_with(&["format version 2"]);
+}
+
+#[test]
+fn memory_does_not_grow_with_length() {
+    let scratch = built("validation/programs/workloads/pingpong.c", "");
+    let peak_kilobytes = |rounds: u32| {
+        scratch.run(&format!("maquette run -n 2 --record r ./program 8 {rounds}")).success();
+        let (mut replay, mut peak) = (scratch.command("maquette replay -q r").spawn().unwrap(), 0);
+        while replay.try_wait().unwrap().is_none() {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", replay.id())).unwrap_or_default();
+            let field = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
+            peak = field.map_or(peak, |number| number.parse().unwrap());
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        assert!(replay.wait().unwrap().success() && peak > 0);
+        peak
+    };
+    let (short, long): (u64, u64) = (peak_kilobytes(5_000), peak_kilobytes(60_000));
+    assert!(long < short + 1500, "{short} kB, then {long} kB");
 }

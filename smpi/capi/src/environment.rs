@@ -6,6 +6,7 @@ use crate::prelude::*;
 
 /// The name of the rank's simulated host.
 pub(crate) fn host_name(me: &Caller) -> String {
+    me.recorder().into_iter().for_each(|mut recorder| recorder.note_host(me.index()));
     me.rank().job().platform().topology.host_name(me.rank().host()).to_string()
 }
 

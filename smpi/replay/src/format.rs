@@ -61,7 +61,7 @@ pub enum Dependence {
     FirstCompletion,
     /// It reads the clock over and over without communicating.
     ClockLoop,
-    /// It divides ranks by host.
+    /// It divides ranks by host, or at all after asking for its host's name.
     Placement,
 }
 
@@ -81,7 +81,7 @@ impl Dependence {
             Dependence::ClockLoop => {
                 "the program loops on the clock; it is assumed to make as many trips as recorded"
             }
-            Dependence::Placement => "the program divides its ranks by host; the recorded groups are kept",
+            Dependence::Placement => "the program may divide its ranks by host; the recorded groups are kept",
         }
     }
 }

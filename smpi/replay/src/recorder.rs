@@ -45,6 +45,7 @@ struct Stream {
     last: Option<(u64, Header)>,
     path: DefaultHasher,
     readings: u32,
+    knows_host: bool,
     requests: RequestId,
     free_requests: Vec<RequestId>,
     comms: CommId,
@@ -95,6 +96,11 @@ impl Recorder {
         self.findings.reads_clock = true;
     }
 
+    /// Notes that a rank has learnt where it runs, and so may divide communicators by that.
+    pub fn note_host(&mut self, rank: u32) {
+        self.streams[rank as usize].knows_host = true;
+    }
+
     /// Adds a rank's next action, in which requests and communicators have the job's numbers.
     pub fn record(&mut self, rank: u32, mut action: Action) {
         if self.findings.refused.is_some() || self.error.is_some() {
@@ -103,7 +109,7 @@ impl Recorder {
         if self.renumber(rank, &mut action).is_none() {
             return self.refuse(|| "a request or a communicator of a kind that is not recorded".into());
         }
-        self.watch_clock(rank, &action);
+        self.watch(rank, &action);
         let stream = &mut self.streams[rank as usize];
         let start = stream.pending.len();
         postcard::to_io(&action, &mut stream.pending).expect("actions can be written to memory");
@@ -115,9 +121,10 @@ impl Recorder {
         }
     }
 
-    fn watch_clock(&mut self, rank: u32, action: &Action) {
+    /// Looks for dependences that only a series of actions shows.
+    fn watch(&mut self, rank: u32, action: &Action) {
         use Action::*;
-        let readings = &mut self.streams[rank as usize].readings;
+        let Stream { readings, knows_host, .. } = &mut self.streams[rank as usize];
         match action {
             Clock => {
                 *readings = readings.saturating_add(1);
@@ -127,6 +134,7 @@ impl Recorder {
                 self.note_clock();
             }
             Send(_) | Isend(..) | Recv(_) | Irecv(..) | Sendrecv(..) | Collective { .. } => *readings = 0,
+            Split { .. } | Create { .. } if *knows_host => self.depend(Dependence::Placement),
             _ => {}
         }
     }

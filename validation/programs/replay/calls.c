@@ -92,6 +92,12 @@ int main(int argc, char **argv) {
         while (MPI_Wtime() < 1e-3) maquette_work_seconds(1e-6);
     } else if (!strcmp(what, "deadline")) {
         while (!done) done = MPI_Wtime() > 1e-3, MPI_Bcast(&done, 1, MPI_INT, 0, MPI_COMM_WORLD), MPI_Barrier(MPI_COMM_WORLD);
+    } else if (!strcmp(what, "placement")) {
+        char host[MPI_MAX_PROCESSOR_NAME];
+        MPI_Comm neighbours;
+        MPI_Get_processor_name(host, &done);
+        MPI_Comm_split(MPI_COMM_WORLD, host[done - 1], 0, &neighbours);
+        MPI_Comm_free(&neighbours);
     } else if (!strcmp(what, "window")) {
         MPI_Win window;
         MPI_Win_create(in, 8, 8, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
