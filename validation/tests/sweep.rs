@@ -156,6 +156,25 @@ fn a_failed_point_is_reported_and_tried_again() {
 }
 
 #[test]
+fn replays_stand_in_only_where_they_equal_live_runs() {
+    let scratch = Scratch::default();
+    scratch.copy("validation/programs/sweep/timing.c").run("maquette cc timing.c -o timing").success();
+    let sweep = |flags: &str, kind: &str| {
+        let vary = "--vary cluster.bandwidth=10GB/s,9GB/s,1GB/s,100MB/s,5GB/s";
+        scratch.run(&format!("{SWEEP} -n 2 {vary} {flags} ./timing {kind}")).success();
+        (starts(&scratch), text(&scratch, "sweep/results.csv"))
+    };
+    // A reader of the clock is checked on a slow machine, and runs again if a point is slower still.
+    for (kind, runs) in [("plain", 1), ("timer", 2), ("deadline", 6), ("late", 6), ("polling", 5)] {
+        let (live_runs, live) = sweep("--replay never", kind);
+        assert_eq!((live_runs, sweep("", kind)), (5, (runs, live)), "{kind}");
+    }
+    assert_eq!(sweep("--replay trusted", "timer").0, 1);
+    assert_eq!(sweep("--vary cluster.bandwidth=2GB/s", "timer").0, 0);
+    assert_eq!(sweep("--vary cluster.bandwidth=1MB/s", "timer").0, 1);
+}
+
+#[test]
 fn mistakes_are_found_before_anything_runs() {
     let scratch = scratch();
     scratch.write("typo.yaml", "ranks: [2]\nseed: 3\n").write("new.yaml", "version: 2\n");

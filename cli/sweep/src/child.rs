@@ -1,5 +1,6 @@
-//! Runs one point as a child process, and saves what it came to.
+//! Runs one point as a child process, and reads what it came to.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -29,6 +30,16 @@ struct Summary {
     messages: u64,
     bytes: u64,
     compute: String,
+    recording: Option<Findings>,
+}
+
+/// What recording has shown of a program.
+#[derive(Deserialize)]
+pub(crate) struct Findings {
+    pub(crate) timing_dependent: bool,
+    pub(crate) reads_clock: bool,
+    /// The same for runs that took the same path.
+    pub(crate) path: String,
 }
 
 #[derive(Deserialize)]
@@ -73,16 +84,20 @@ fn complaint(log: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&tail).rsplit_once("maquette: error: ")?.1.lines().next()?.to_owned())
 }
 
-struct Attempt<'a> {
-    setup: &'a Setup,
-    point: &'a Point,
-    store: &'a Store,
-    peak: u64,
+type Simulated = (Measures, Option<Findings>);
+
+/// The children of one point.
+pub(crate) struct Attempt<'a> {
+    pub(crate) setup: &'a Setup,
+    pub(crate) point: &'a Point,
+    pub(crate) store: &'a Store,
+    /// The most memory that one has taken, in bytes.
+    pub(crate) peak: u64,
 }
 
 impl Attempt<'_> {
     /// Runs `maquette VERB`, with the point's options and then `rest`.
-    fn simulate(&mut self, verb: &str, rest: impl FnOnce(&mut Command)) -> Result<Measures> {
+    fn simulate(&mut self, verb: &str, rest: impl FnOnce(&mut Command)) -> Result<Simulated> {
         let Attempt { setup, point, store, .. } = *self;
         let scratch = store.scratch()?;
         let [summary, truth] = ["summary.json", "truth.json"].map(|name| scratch.path().join(name));
@@ -103,7 +118,7 @@ impl Attempt<'_> {
         if let Some(failure) = summary.failure {
             bail!(failure);
         }
-        Ok(Measures {
+        let measures = Measures {
             seconds: summary.simulated_seconds,
             compute_seconds: summary.compute_seconds.mean,
             communication_seconds: summary.communication_seconds.mean,
@@ -113,21 +128,30 @@ impl Attempt<'_> {
             compute: summary.compute,
             replayed: verb == "replay",
             pop: point.explained.then(|| read::<Truth>(&truth)).transpose()?.map(|truth| truth.efficiency),
-        })
+        };
+        Ok((measures, summary.recording))
     }
 
-    fn live(&mut self) -> Result<Measures> {
+    fn execute(&mut self, options: &[&OsStr]) -> Result<Simulated> {
         let Attempt { setup, point, .. } = *self;
         self.simulate("run", |command| {
-            command.arg("--").arg(&setup.program).args(&point.arguments);
+            command.args(options).arg("--").arg(&setup.program).args(&point.arguments);
         })
     }
-}
 
-/// Returns the point's peak memory. A point that fails is saved as such, and is no error.
-pub(crate) fn run(setup: &Setup, point: &Point, store: &Store) -> Result<u64> {
-    let mut attempt = Attempt { setup, point, store, peak: 0 };
-    let result = attempt.live();
-    store.save(point, result.map_err(|error| format!("{error:#}")))?;
-    Ok(attempt.peak)
+    pub(crate) fn live(&mut self) -> Result<Measures> {
+        Ok(self.execute(&[])?.0)
+    }
+
+    pub(crate) fn record(&mut self, file: &Path, changes: &[String]) -> Result<Simulated> {
+        let options = changes.iter().map(OsStr::new).chain([OsStr::new("--record"), file.as_os_str()]);
+        self.execute(&options.collect::<Vec<_>>())
+    }
+
+    pub(crate) fn replay(&mut self, file: &Path) -> Result<Measures> {
+        let replayed = self.simulate("replay", |command| {
+            command.arg(file);
+        });
+        Ok(replayed?.0)
+    }
 }

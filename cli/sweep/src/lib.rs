@@ -11,6 +11,7 @@ mod plan;
 mod plot;
 mod pool;
 mod probes;
+mod reuse;
 mod slurm;
 mod statistics;
 mod store;
@@ -83,7 +84,9 @@ pub fn run(args: Args, build: Builder<'_>, print: impl Fn(&str) -> std::io::Resu
     }
     slurm::await_earlier(&store)?;
     if args.fresh {
-        plan.points.iter().try_for_each(|point| store.forget(point))?;
+        plan.points
+            .iter()
+            .try_for_each(|point| store.forget(point).and_then(|()| reuse::forget(point, &store)))?;
     }
     let missing = plan.missing(&store);
     say(&format!("maquette: {} points, {} to run\n", plan.points.len(), missing.len()));

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::inputs::{Inputs, digest, digest_file};
 use crate::probes::{self, Probe};
 use crate::store::Store;
-use crate::study::{Explain, Study};
+use crate::study::{Explain, Replay, Study};
 use crate::{Builder, formula};
 
 const MOST_POINTS: usize = 100_000;
@@ -27,8 +27,10 @@ const VARIABLES: [&str; 6] = ["OMP_", "GOMP_", "MAQUETTE_", "MPIEXEC_", "PAPI_",
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Point {
     pub(crate) key: String,
-    /// The same for points that run the same program on the same input.
+    /// The same for points that differ only in timing, and so can share a recording.
     pub(crate) run: String,
+    /// How many points may use that recording.
+    pub(crate) sharers: usize,
     pub(crate) label: String,
     pub(crate) series: usize,
     pub(crate) ranks: u32,
@@ -45,6 +47,7 @@ pub(crate) struct Setup {
     pub(crate) maquette: PathBuf,
     pub(crate) program: PathBuf,
     pub(crate) inputs: Inputs,
+    pub(crate) replay: Replay,
 }
 
 impl Setup {
@@ -86,7 +89,9 @@ fn parse(words: &[String]) -> Result<Options> {
     Ok(run.options)
 }
 
-fn source(options: &Options) -> Result<Source> {
+/// The platform of a run with these options.
+pub(crate) fn source(options: &[String]) -> Result<Source> {
+    let options = parse(options)?;
     Ok(Source::open(options.platform.as_deref().unwrap_or("default"))?.configure(&options.cfg)?)
 }
 
@@ -103,6 +108,14 @@ fn options(study: &Study, values: &[String], ranks: u32, seed: u32) -> Vec<Strin
     });
     let own = [format!("--np={ranks}"), format!("--seed={seed}")];
     study.options.iter().cloned().chain(varied).chain(own).collect()
+}
+
+/// Whether an option changes only how long things take. A program can learn its placement, and a
+/// collective's algorithm decides how sums are rounded, so those may change its path.
+fn is_timing(option: &str) -> bool {
+    let key = option.strip_prefix("--cfg=").and_then(|setting| setting.split(':').next()).unwrap_or_default();
+    ["network.", "network/", "variability."].iter().any(|start| key.starts_with(start))
+        || key.rsplit('.').next().is_some_and(|last| ["latency", "bandwidth", "speed"].contains(&last))
 }
 
 /// Finds or builds the program. One that is built is kept under its digest, where no later build replaces it.
@@ -129,11 +142,11 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
         all.iter().flat_map(longer).collect()
     });
     let most = study.ranks[study.ranks.len() - 1];
-    let first = parse(&options(study, &series[0], most, 0))?;
+    let first = options(study, &series[0], most, 0);
     let probes = if study.sensitivity { probes::all(&source(&first)?, most)? } else { Vec::new() };
 
     let maquette = std::env::current_exe().context("cannot find Maquette's own executable")?;
-    let program = program(Path::new(&study.command[0]), &first, store, build)?;
+    let program = program(Path::new(&study.command[0]), &parse(&first)?, store, build)?;
     let mut inputs = Inputs::default();
     let files = [&program].into_iter().chain(&study.inputs).map(|path| inputs.add(path));
     let files = files.collect::<Result<Vec<_>>>()?;
@@ -141,13 +154,17 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
     let variables: BTreeMap<_, _> =
         variables.filter(|(name, _)| VARIABLES.iter().any(|start| name.starts_with(start))).collect();
     let folder = std::env::current_dir()?.into_os_string();
-    let shared = digest(&(files, inputs.add_installed(&maquette, &program)?, variables, folder))?;
+    let shared =
+        digest(&(files, inputs.add_installed(&maquette, &program)?, variables, folder, study.replay))?;
 
     let mut points = Vec::new();
     let mut add = |index: usize, ranks, seed, probe: Option<&(Probe, Vec<String>)>| -> Result<()> {
         let changes = probe.map_or(&[][..], |probe| &probe.1);
         let options = [&options(study, &series[index], ranks, seed), changes].concat();
-        let source = source(&parse(&options)?)?;
+        let (common, varied) = options.split_at(study.options.len());
+        let lasting = common.iter().chain(varied.iter().filter(|option| !is_timing(option))).cloned();
+        let lasting: Vec<_> = lasting.collect();
+        let (platform, source) = (source(&lasting)?.description().to_yaml(), source(&options)?);
         if seed == 0 && ranks == most {
             source.build(Some(ranks))?;
         }
@@ -156,8 +173,9 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
         let explained = seed == 0
             && probe.is_none()
             && (study.explain == Explain::All || study.explain == Explain::First && index == 0);
-        let run = digest(&(&shared, ranks, seed, &arguments, inputs.add_named(&arguments)?, &study.options))?;
-        let key = digest(&(&run, &options, inputs.add_named(&options)?, source.description().to_yaml()))?;
+        let named = inputs.add_named(&[&lasting[..], &arguments].concat())?;
+        let run = digest(&(&shared, lasting, &arguments, named, platform))?;
+        let key = digest(&(&run, &options))?;
         let parts = [
             format!("ranks={ranks}"),
             series_name(study, &series[index]),
@@ -169,6 +187,7 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
         points.push(Point {
             key,
             run,
+            sharers: 1,
             label,
             series: index,
             ranks,
@@ -186,5 +205,10 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
         }
     }
     probes.iter().try_for_each(|probe| add(0, most, 0, Some(probe)))?;
-    Ok(Plan { setup: Setup { maquette, program, inputs }, series, points })
+    if study.replay != Replay::Never {
+        let mut sharers = BTreeMap::<_, usize>::new();
+        points.iter().for_each(|point| *sharers.entry(point.run.clone()).or_default() += 1);
+        points.iter_mut().for_each(|point| point.sharers = sharers[&point.run]);
+    }
+    Ok(Plan { setup: Setup { maquette, program, inputs, replay: study.replay }, series, points })
 }

@@ -10,7 +10,7 @@ use maquette_sim_core::Span;
 
 use crate::plan::{Point, Setup};
 use crate::store::Store;
-use crate::{child, say};
+use crate::{reuse, say};
 
 /// The most memory that a point has taken, by ranks.
 #[derive(Default)]
@@ -51,13 +51,17 @@ pub(crate) fn run(
     let (mut peaks, start, (sender, receiver)) = (Peaks::default(), Instant::now(), mpsc::channel());
     std::thread::scope(|scope| {
         for done in 1..=points.len() {
-            while running.len() < jobs && !waiting.is_empty() {
-                if !running.is_empty() && !peaks.fit(running.iter().copied().chain([waiting[0]]), budget) {
+            while running.len() < jobs {
+                let awaited: Vec<_> =
+                    running.iter().filter(|point| reuse::is_awaited(point, store)).collect();
+                let is_free = |point: &&Point| awaited.iter().all(|other| other.run != point.run);
+                let Some(next) = waiting.iter().position(is_free) else { break };
+                if !running.is_empty() && !peaks.fit(running.iter().copied().chain([waiting[next]]), budget) {
                     break;
                 }
-                let (point, sender) = (waiting.remove(0), sender.clone());
+                let (point, sender) = (waiting.remove(next), sender.clone());
                 running.push(point);
-                scope.spawn(move || sender.send((point, child::run(setup, point, store))).ok());
+                scope.spawn(move || sender.send((point, reuse::run(setup, point, store))).ok());
             }
             let (point, peak) = receiver.recv()?;
             running.retain(|other| other.key != point.key);

@@ -27,16 +27,15 @@ impl fmt::Display for Probe {
     }
 }
 
-fn scaled(key: &str, factors: &Piecewise<f64>, times: u32) -> Vec<String> {
-    let times = f64::from(times);
+fn scaled(key: &str, factors: &Piecewise<f64>, times: f64) -> Vec<String> {
     let steps =
         factors.steps().iter().map(|(above, factor)| json!({"above": above, "factor": factor * times}));
     let all: Value = [json!({"factor": factors.first() * times})].into_iter().chain(steps).collect();
     vec![format!("--cfg=network.{key}-factor:{all}")]
 }
 
-/// Doubles each speed in a zone. `cluster` comes first, because as a path it reaches all clusters.
-fn faster(zone: &Value, path: &str, default: f64, changes: &mut Vec<String>) -> Result<()> {
+/// Multiplies each speed in a zone. `cluster` comes first, because as a path it reaches all clusters.
+fn faster(zone: &Value, path: &str, default: f64, times: f64, changes: &mut Vec<String>) -> Result<()> {
     let listed = |key: &'static str| {
         let entries = zone[key].as_array().into_iter().flatten().enumerate();
         entries.map(move |(index, entry)| {
@@ -49,25 +48,39 @@ fn faster(zone: &Value, path: &str, default: f64, changes: &mut Vec<String>) -> 
     let owners = cluster.map(|cluster| (format!("{path}cluster."), cluster)).into_iter();
     for (path, owner) in owners.chain(listed("clusters")).chain(listed("hosts")).chain(exceptions) {
         let speed = owner["speed"].as_str().map_or(Ok(Speed(default)), str::parse)?;
-        changes.push(format!("--cfg={path}speed:{}", Speed(2.0 * speed.0)));
+        changes.push(format!("--cfg={path}speed:{}", Speed(times * speed.0)));
     }
-    listed("zones").try_for_each(|(path, inner)| faster(inner, &path, default, changes))
+    listed("zones").try_for_each(|(path, inner)| faster(inner, &path, default, times, changes))
+}
+
+fn speeds(source: &Source, times: f64) -> Result<Vec<String>> {
+    let plain = Source::parse("plain", "cluster: {hosts: 1, bandwidth: 1GB/s, latency: 0}")?.build(None)?;
+    let (description, mut changes) = (serde_json::to_value(source.description())?, Vec::new());
+    faster(&description, "", plain.topology.host(HostId(0)).speed, times, &mut changes)?;
+    Ok(changes)
+}
+
+/// The options that make a platform's cores and flows 16 times as slow.
+pub(crate) fn slower(source: &Source, ranks: u32) -> Result<Vec<String>> {
+    const TIMES: f64 = 16.0;
+    let mut changes = speeds(source, TIMES.recip())?;
+    if let NetworkModel::Flow(model) = source.build(Some(ranks))?.network {
+        changes.extend(scaled("latency", &model.latency_factor, TIMES));
+        changes.extend(scaled("bandwidth", &model.bandwidth_factor, TIMES.recip()));
+    }
+    Ok(changes)
 }
 
 /// Each probe of a platform, with the options that make it.
 pub(crate) fn all(source: &Source, ranks: u32) -> Result<Vec<(Probe, Vec<String>)>> {
-    let description = serde_json::to_value(source.description())?;
-    let plain = Source::parse("plain", "cluster: {hosts: 1, bandwidth: 1GB/s, latency: 0}")?.build(None)?;
-    let mut speeds = Vec::new();
-    faster(&description, "", plain.topology.host(HostId(0)).speed, &mut speeds)?;
-    let mut probes = vec![(Probe::Speed(2), speeds)];
+    let mut probes = vec![(Probe::Speed(2), speeds(source, 2.0)?)];
     let NetworkModel::Flow(model) = source.build(Some(ranks))?.network else {
         anyhow::bail!(
             "sensitivity needs a platform whose network is made of flows\nVary this one's parameters instead."
         );
     };
-    probes.push((Probe::Bandwidth(2), scaled("bandwidth", &model.bandwidth_factor, 2)));
-    let slower = |times| (Probe::Latency(times), scaled("latency", &model.latency_factor, times));
+    probes.push((Probe::Bandwidth(2), scaled("bandwidth", &model.bandwidth_factor, 2.0)));
+    let slower = |times| (Probe::Latency(times), scaled("latency", &model.latency_factor, f64::from(times)));
     probes.extend([2, 4, 16, 64, 256].map(slower));
     Ok(probes)
 }

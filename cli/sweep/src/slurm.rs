@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::inputs::digest;
 use crate::plan::{Point, Setup};
 use crate::store::Store;
-use crate::{child, say};
+use crate::{reuse, say};
 
 /// Slurm's default limit on an array's size is 1,001.
 const MOST_TASKS: usize = 1000;
@@ -39,7 +39,7 @@ pub(crate) fn run_task(file: &Path) -> Result<()> {
         index.and_then(|index| tasks.get(index)).context("this is no task of the study's job array")?;
     // A task that Slurm has requeued keeps what it had finished.
     let mut missing = points.iter().filter(|point| store.load(point).is_err());
-    missing.try_for_each(|point| child::run(&setup, point, &store).map(drop))
+    missing.try_for_each(|point| reuse::run(&setup, point, &store).map(drop))
 }
 
 /// Waits for the array of a sweep that was interrupted, so that no point runs twice.
@@ -72,7 +72,8 @@ pub(crate) fn submit(
     let mut runs = BTreeMap::<_, Vec<_>>::new();
     for point in points {
         store.forget(point)?;
-        runs.entry((point.ranks, &point.run)).or_default().push(point.clone());
+        let shared = if point.sharers > 1 { &point.run } else { &point.key };
+        runs.entry((point.ranks, shared)).or_default().push(point.clone());
     }
     let mut tasks = vec![Vec::new(); runs.len().min(MOST_TASKS)];
     runs.into_values().enumerate().for_each(|(index, run)| tasks[index % MOST_TASKS].extend(run));

@@ -39,8 +39,9 @@ pub(crate) struct Store(PathBuf);
 
 impl Store {
     pub(crate) fn create(folder: &Path) -> Result<Store> {
-        let made =
-            ["points", "logs", "scratch"].iter().try_for_each(|part| fs::create_dir_all(folder.join(part)));
+        let made = ["points", "logs", "recordings", "scratch"]
+            .iter()
+            .try_for_each(|part| fs::create_dir_all(folder.join(part)));
         let folder = made
             .and_then(|()| folder.canonicalize())
             .with_context(|| format!("cannot make {}", folder.display()))?;
@@ -93,9 +94,13 @@ impl Store {
     }
 
     pub(crate) fn forget(&self, point: &Point) -> Result<()> {
-        match fs::remove_file(self.path(&Store::result(point))) {
+        self.remove(&self.path(&Store::result(point)))
+    }
+
+    pub(crate) fn remove(&self, file: &Path) -> Result<()> {
+        match fs::remove_file(file) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                Err(error).context("cannot remove a result")
+                Err(error).context(format!("cannot remove {}", file.display()))
             }
             _ => Ok(()),
         }

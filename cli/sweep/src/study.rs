@@ -33,6 +33,18 @@ pub(crate) enum Explain {
     None,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Replay {
+    /// Where it is valid; a program that reads the clock runs once more to show that
+    #[default]
+    Checked,
+    /// The same, taking your word that the program only reports what the clock says
+    Trusted,
+    /// Run the program for every point
+    Never,
+}
+
 /// A rank count, or `A..B`, which doubles from A up to B.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -90,6 +102,9 @@ struct Keys {
     /// Collect POP metrics and call paths [default: first]
     #[arg(long, value_name = "SERIES")]
     explain: Option<Explain>,
+    /// When to replay a recording instead of running the program [default: checked]
+    #[arg(long, value_name = "WHEN")]
+    replay: Option<Replay>,
     /// Also try more latency, more bandwidth and faster cores, at the most ranks
     #[arg(long)]
     sensitivity: bool,
@@ -123,6 +138,7 @@ pub(crate) struct Study {
     pub(crate) inputs: Vec<PathBuf>,
     pub(crate) threshold: f64,
     pub(crate) explain: Explain,
+    pub(crate) replay: Replay,
     pub(crate) sensitivity: bool,
 }
 
@@ -161,6 +177,7 @@ impl Study {
             inputs: [file.inputs, flags.inputs].concat(),
             threshold: flags.threshold.or(file.threshold).map_or(0.7, |share| share.0),
             explain: flags.explain.or(file.explain).unwrap_or_default(),
+            replay: flags.replay.or(file.replay).unwrap_or_default(),
             sensitivity: flags.sensitivity || file.sensitivity,
         };
         study
