@@ -9,6 +9,7 @@ mod otf2;
 mod paje;
 mod perfetto;
 mod recorder;
+mod ti;
 
 use std::io;
 use std::rc::Rc;
@@ -18,10 +19,11 @@ use rustc_hash::FxHashMap;
 
 pub use json::GoogleJson;
 pub use lens::{Degradation, Scope};
-pub use otf2::Otf2;
+pub use otf2::{OTF2_LIBRARIES, Otf2};
 pub use paje::Paje;
 pub use perfetto::Perfetto;
 pub use recorder::Trace;
+pub use ti::TimeIndependent;
 
 /// One timeline: a worker of a rank, or the counters that belong to none of its workers.
 #[derive(Clone, Copy, Debug)]

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use maquette_import::{Otf2Trace, TiTrace};
 use maquette_replay::{Part, Recording, Source};
 use maquette_session::{Driver, MOST_RANKS, Options, Session};
 use maquette_sim_core::Span;
@@ -16,7 +17,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// What `run --record` wrote. Several share the platform, their ranks one after another
+    /// What `run --record` wrote, the index of a time-independent trace, or an .otf2 file. Several share the platform, their ranks one after another
     #[arg(value_name = "RECORDING", required = true)]
     recordings: Vec<PathBuf>,
     /// When each recording starts, in seconds [default: all at 0]
@@ -32,7 +33,13 @@ fn seconds(text: &str) -> Result<Span, &'static str> {
 }
 
 fn open(path: &Path) -> Result<Box<dyn Source>> {
-    Ok(Box::new(Recording::open(path)?))
+    Ok(if Otf2Trace::is_named(path) {
+        Box::new(Otf2Trace::open(path)?)
+    } else if !Recording::is_one(path) && TiTrace::may_be_one(path) {
+        Box::new(TiTrace::open(path)?)
+    } else {
+        Box::new(Recording::open(path)?)
+    })
 }
 
 /// Fits the options to the recordings, and refuses those that need the program.

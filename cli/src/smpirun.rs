@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 /// Options that mean the same here, with a second dash.
 const SAME: [&str; 11] =
@@ -32,13 +32,14 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
     };
     let mut words = line.into_iter().peekable();
     let mut options: Vec<OsString> = words.by_ref().take(2).collect();
+    let (mut traced, mut time_independent, mut trace_file, mut verbatim) = (false, false, None, false);
     while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
         let text = word.to_string_lossy().into_owned();
         let name = text.trim_start_matches('-');
         match name {
             "" => {
-                // After `--`, even `--cfg` is the program's own.
-                return Ok(options.into_iter().chain([word]).chain(words).collect());
+                verbatim = true;
+                break;
             }
             "version" | "git-version" => return Ok(vec![options.swap_remove(0), "--version".into()]),
             "bandwidth" | "latency" => {
@@ -46,16 +47,15 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
                 options.push(format!("--cfg={name}:{}", value.display()).into());
             }
             _ if is_log(&word) => {}
-            "trace" | "trace-file" => {
-                let named = words.next_if(|_| name == "trace-file");
-                if named.is_some() || !options.contains(&"--paje".into()) {
-                    let earlier = options.iter().position(|option| option == "--paje");
-                    earlier.into_iter().for_each(|at| drop(options.drain(at..at + 2)));
-                    options.extend(["--paje".into(), named.unwrap_or("smpi_simgrid.trace".into())]);
-                }
+            "replay" => {
+                options[1] = "replay".into();
+                options.extend(words.next());
             }
-            _ if name == "replay" || name.starts_with("trace") && !text.starts_with("--") => {
-                bail!("{text} is not supported; -trace and -trace-file write a Paje trace")
+            "trace" => traced = true,
+            "trace-ti" => (traced, time_independent) = (true, true),
+            "trace-file" => (traced, trace_file) = (true, words.next()),
+            _ if name.starts_with("trace") && !text.starts_with("--") => {
+                bail!("{text} is not supported; -trace, -trace-ti and -trace-file are")
             }
             _ => match NEEDLESS.iter().find(|needless| needless.0 == name) {
                 Some(&(_, has_value)) => drop(words.next_if(|_| has_value)),
@@ -66,8 +66,23 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
             },
         }
     }
+    if traced {
+        let (option, usual) =
+            if time_independent { ("--ti", "smpi_simgrid.txt") } else { ("--paje", "smpi_simgrid.trace") };
+        if trace_file.is_some() || !options.contains(&option.into()) {
+            options.extend([option.into(), trace_file.unwrap_or(usual.into())]);
+        }
+    }
+    if verbatim {
+        // After `--`, even `--cfg` is the program's own.
+        return Ok(options.into_iter().chain(["--".into()]).chain(words).collect());
+    }
     let (cfg, program): (Vec<_>, Vec<_>) =
         words.filter(|word| !is_log(word)).partition(|word| word.as_encoded_bytes().starts_with(b"--cfg="));
+    ensure!(
+        options[1] == "run" || program.is_empty(),
+        "-replay takes no program: a replayer of your own is not supported"
+    );
     Ok([options, cfg, program].concat())
 }
 

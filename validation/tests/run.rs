@@ -71,7 +71,7 @@ fn mistakes_in_options_are_found_before_the_run_and_harm_no_earlier_result() {
         ("--cfg=smpi/host-sped:1Gf", &["smpi/host-speed"]),
         ("--cfg=smpi/bcast:binomal", &["binomial"]),
         ("-n 0", &["1..=16777216"]),
-        ("-trace-ti", &["-trace-ti is not supported"]),
+        ("-trace-grouped", &["-trace-grouped is not supported"]),
         ("--truth missing/truth.json", &["cannot write missing/truth.json"]),
     ];
     for (option, words) in cases {

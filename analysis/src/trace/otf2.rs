@@ -12,6 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use self::definitions::{Catalog, collective};
+pub use self::library::OTF2_LIBRARIES;
 use self::library::{Archive, Events, Library};
 use super::{Definitions, Format, Record, Track, varint};
 

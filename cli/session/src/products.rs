@@ -2,6 +2,7 @@
 
 mod profile;
 mod report;
+mod ti;
 mod timers;
 mod tools;
 mod traces;
@@ -43,6 +44,9 @@ pub struct Products {
     /// Load a tool that follows maquette_tool.h
     #[arg(long, value_name = "LIBRARY")]
     pub tool: Vec<PathBuf>,
+    /// Write a time-independent trace, as smpirun's -trace-ti does: this index, and INDEX_files/
+    #[arg(long, value_name = "INDEX")]
+    pub ti: Option<PathBuf>,
     /// The traces.
     #[command(flatten)]
     pub traces: traces::TraceOptions,
@@ -54,8 +58,15 @@ pub(crate) type Finisher = Box<dyn FnOnce(&Job, &Outcome) -> Result<()>>;
 /// Checks an output's options and attaches its observers, if it was asked for.
 type Preparer = fn(&Products, &Bench<'_>) -> Result<Option<Finisher>>;
 
-const ALL: [Preparer; 6] =
-    [tools::prepare, timers::prepare, truth::prepare, report::prepare, profile::prepare, traces::prepare];
+const ALL: [Preparer; 7] = [
+    tools::prepare,
+    timers::prepare,
+    truth::prepare,
+    report::prepare,
+    profile::prepare,
+    traces::prepare,
+    ti::prepare,
+];
 
 /// What outputs attach their observers to.
 pub(crate) struct Bench<'a> {

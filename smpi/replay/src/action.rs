@@ -235,4 +235,7 @@ pub enum Action {
     Join { members: Vec<u32>, new: CommId },
     /// The rank has no more use for a communicator.
     Forget(CommId),
+    /// Spends the time of that many polls, and tells the [source](crate::Source::tested) whether the
+    /// request is complete. It stays.
+    Test { request: RequestId, polls: u32 },
 }

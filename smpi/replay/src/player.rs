@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
 use maquette_counters::{Meters, Work};
+use maquette_platforms::MpiModel;
 use maquette_sim_core::{Count, Event, RegionKind, Span};
 use maquette_smpi::{Buffer, Call, Comm, Context, Group, Job, Mode, Outcome, Rank, Request};
 use rustc_hash::FxHashMap;
@@ -15,6 +16,8 @@ use crate::{Action, Source};
 
 /// Room for any message.
 const ROOM: Buffer = Buffer::phantom(LARGEST_BUFFER);
+/// SimGrid's cost of a test, which decided how many of them its traces have.
+const TRACED_POLL: Span = Span::from_nanos(100_000);
 
 /// One program of a replay.
 pub struct Part {
@@ -234,6 +237,12 @@ impl Player {
             Action::AwaitAny(ids) if ids.is_empty() => {}
             Action::AwaitAny(ids) => _ = rank.wait_any(&self.find(&ids)?).await,
             Action::Free(id) => rank.free(self.take(id)?),
+            Action::Test { request, polls } => {
+                let (request, poll) = (self.find(&[request])?[0], rank.job().model().poll);
+                let poll = if poll == MpiModel::default().poll { TRACED_POLL } else { poll };
+                rank.spend(poll * u64::from(polls)).await;
+                self.stage.source.borrow_mut().tested(self.own, rank.is_complete(request));
+            }
             Action::FailedTest => rank.idle().await,
             Action::FailedProbe => rank.idle_probe().await,
             Action::Collective { comm, operation, request } => {

@@ -15,6 +15,9 @@ pub trait Source {
     /// where in which file it is.
     fn next(&mut self, rank: u32) -> Result<Option<Action>>;
 
+    /// Hears the result of the [`Action::Test`] that `rank` was given last.
+    fn tested(&mut self, _rank: u32, _complete: bool) {}
+
     /// By how much to multiply the bursts of `rank`, when `player` plays it.
     fn pace(&self, _rank: u32, _player: &Rank, _meters: &Meters) -> Result<f64> {
         Ok(1.0)

@@ -11,8 +11,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null_mut;
 
-/// Debian's name, and the project's own.
-const NAMES: [&str; 2] = ["libopen-trace-format2.so.10", "libotf2.so.10"];
+/// The file names of the OTF2 library: Debian's, and the project's own.
+pub const OTF2_LIBRARIES: [&str; 2] = ["libopen-trace-format2.so.10", "libotf2.so.10"];
 pub(super) const UNDEFINED: u32 = u32::MAX;
 const SMALLEST_CHUNK: u64 = 256 << 10;
 const LARGEST_CHUNK: u64 = 16 << 20;
@@ -118,7 +118,7 @@ macro_rules! make {
 
 impl Library {
     pub(super) fn open() -> io::Result<Library> {
-        NAMES.into_iter().find_map(|name| Library::load(name).ok()).ok_or_else(|| {
+        OTF2_LIBRARIES.into_iter().find_map(|name| Library::load(name).ok()).ok_or_else(|| {
             io::Error::other(
                 "OTF2 3 is not installed. Install it (on Debian, libopen-trace-format2-dev), or use --perfetto",
             )
