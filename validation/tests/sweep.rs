@@ -169,6 +169,10 @@ fn replays_stand_in_only_where_they_equal_live_runs() {
         let (live_runs, live) = sweep("--replay never", kind);
         assert_eq!((live_runs, sweep("", kind)), (5, (runs, live)), "{kind}");
     }
+    let measured = "maquette sweep -n 2 --sensitivity ./timing";
+    assert!(scratch.run(&format!("{measured} polling")).success().stdout.contains("noise"));
+    assert!(!scratch.run(&format!("{measured} plain")).success().stdout.contains("noise"));
+    starts(&scratch);
     assert_eq!(sweep("--replay trusted", "timer").0, 1);
     assert_eq!(sweep("--vary cluster.bandwidth=2GB/s", "timer").0, 0);
     assert_eq!(sweep("--vary cluster.bandwidth=1MB/s", "timer").0, 1);

@@ -66,6 +66,8 @@ pub(crate) struct Response {
     pub(crate) probe: Probe,
     /// The time with the change, over that without.
     pub(crate) time_ratio: f64,
+    /// Whether computation was measured anew, so that the host's noise is part of the change.
+    pub(crate) noisy: bool,
 }
 
 #[derive(Serialize)]
@@ -137,16 +139,17 @@ impl Answers {
         for point in &plan.points {
             match (store.load(point), point.probe) {
                 (Ok(measures), None) => done[point.series].push((point, measures)),
-                (Ok(measures), Some(probe)) => probed.push((&point.run, probe, measures.seconds)),
+                (Ok(measures), Some(probe)) => probed.push((&point.run, probe, measures)),
                 (Err(reason), _) => {
                     let log = format!("logs/{}", store.log(point).file_name().unwrap_or_default().display());
                     failures.push(Failure { point: point.label.clone(), reason, log });
                 }
             }
         }
-        let response = |(run, probe, seconds): (&String, Probe, f64)| {
+        let response = |(run, probe, changed): (&String, Probe, Measures)| {
             let base = done[0].iter().find(|(point, base)| point.run == *run && base.seconds > 0.0)?;
-            Some(Response { probe, time_ratio: seconds / base.1.seconds })
+            let noisy = changed.compute == "measured" && !changed.replayed;
+            Some(Response { probe, time_ratio: changed.seconds / base.1.seconds, noisy })
         };
         let series = |(done, values): (&Vec<Done<'_>>, &Vec<String>)| {
             let rows = rows(done, study.scaling);
@@ -212,8 +215,9 @@ impl Answers {
 
     /// What the probes showed, in sentences.
     pub(crate) fn responses(&self) -> Vec<String> {
-        let change = |Response { probe, time_ratio }: &Response| {
-            format!("With {probe}, time changes by {:+.1}%.", 100.0 * (time_ratio - 1.0))
+        let change = |Response { probe, time_ratio, noisy }: &Response| {
+            let caveat = if *noisy { ", with the noise of a new measurement" } else { "" };
+            format!("With {probe}, time changes by {:+.1}%{caveat}.", 100.0 * (time_ratio - 1.0))
         };
         let mut lines: Vec<_> = self.sensitivity.iter().map(change).collect();
         let mut curve = vec![(1.0, 1.0)];
