@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use maquette_counters::Compute;
 use maquette_import::{Otf2Trace, TiTrace};
 use maquette_replay::{Part, Recording, Source};
 use maquette_session::{Driver, MOST_RANKS, Options, Session};
@@ -74,7 +75,7 @@ pub(crate) fn run(Args { recordings, mut start, mut options }: Args) -> Result<E
     let parts = recordings.iter().zip(start).map(part).collect::<Result<Vec<_>>>()?;
     adapt(&mut options, &parts)?;
     let mut session = Session::prepare(&options, Driver::default())?;
-    session.replayed = parts.iter().find_map(|part| part.source.compute());
+    session.replayed = parts.iter().find_map(|part| part.source.compute()).or(Some(Compute::Measured));
     let job = &session.job;
     ensure!(
         job.platform().compute.papi_events.is_none(),

@@ -144,6 +144,7 @@ impl Session {
         let mut counters = self.meters.finish()?;
         counters.compute = self.replayed.unwrap_or(counters.compute);
         let mut summary = Summary::of(&self.job, outcome, counters, self.started.elapsed());
+        summary.is_replay = self.replayed.is_some();
         summary.recording = self.recorder().and_then(|recorder| Some(recorder.try_borrow().ok()?.findings()));
         if !self.quiet && outcome.failure.is_none() {
             say(&summary.to_string());

@@ -112,6 +112,8 @@ pub(crate) struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) recording: Option<maquette_replay::Findings>,
     #[serde(skip)]
+    pub(crate) is_replay: bool,
+    #[serde(skip)]
     host_time: Duration,
 }
 
@@ -145,6 +147,7 @@ impl Summary {
             counters,
             warnings: outcome.warnings.clone(),
             recording: None,
+            is_replay: false,
             host_time,
         }
     }
@@ -165,6 +168,7 @@ impl fmt::Display for Summary {
         writeln!(out, "maquette: {ranks} on {hosts} of platform {}", self.platform)?;
         writeln!(out, "  simulated time {:>10}         of which, for the mean rank:", self.simulated)?;
         let source = match self.counters.compute {
+            Compute::Measured if self.is_replay => "  as recorded",
             Compute::Measured => "  measured on this machine",
             Compute::Counted => "  estimated from counters",
             Compute::None => "  declared work only",
