@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
-use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -64,10 +63,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     } else {
         describe(&survey, &paths, args.all || args.filter.is_some())
     };
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    crate::print(&text)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn describe(survey: &Survey, paths: &[Path], in_full: bool) -> String {

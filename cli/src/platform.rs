@@ -1,6 +1,5 @@
 //! The `platform` command.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -123,10 +122,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     };
     match output {
         Some(file) => Output::claim(&file)?.write(|file| file.write_all(text.as_bytes()))?,
-        None => match io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-            written => written.context("cannot write to standard output")?,
-        },
+        None => crate::print(&text).context("cannot write to standard output")?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -40,6 +40,6 @@ pub use platform::Platform;
 pub use processor::{Cache, Costs, Processor};
 pub use source::{Source, load};
 pub use suggest::{nearest, suggest};
-pub use text::read_text;
+pub use text::{position, read_text};
 pub use units::{Bandwidth, Bytes, Fraction, Frequency, Seconds, Speed};
 pub use yaml::YamlFile;

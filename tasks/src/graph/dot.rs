@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use maquette_platforms::{Bytes, Error, Result, read_text};
+use maquette_platforms::{Bytes, Error, Result, position, read_text};
 use serde::Deserialize;
 use serde::de::value::StrDeserializer;
 
@@ -59,9 +59,8 @@ fn is_word(letter: char) -> bool {
 
 impl<'a> Parser<'a> {
     fn place(&self, error: Error, offset: usize) -> Error {
-        let before = &self.text[..offset];
-        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        error.at(&self.file, self.text, before.matches('\n').count() + 1, column)
+        let (line, column) = position(self.text, offset);
+        error.at(&self.file, self.text, line, column)
     }
 
     fn expected(&self, what: &str) -> Error {
