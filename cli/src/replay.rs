@@ -94,8 +94,8 @@ pub(crate) fn run(Args { recordings, mut start, mut options }: Args) -> Result<E
         }
         shares.push((name.clone(), source.ranks(), *start));
     }
-    let outcome = maquette_replay::replay(job, &session.meters, parts)?;
-    let status = session.conclude(&outcome);
+    let mut outcome = maquette_replay::replay(job, &session.meters, parts)?;
+    let status = session.conclude(&mut outcome);
     let mut first = 0;
     for (name, ranks, start) in shares.into_iter().filter(|_| count > 1 && status == 0) {
         let end = (first..first + ranks).map(|rank| job.stats(rank).end.since_start()).max().unwrap_or(start);

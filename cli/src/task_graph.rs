@@ -19,12 +19,12 @@ pub(crate) fn run(path: &Path, mut options: Options) -> Result<ExitCode> {
     ensure!(ranks >= needed, "{name} uses locality {}: run it with -n {needed} or more", needed - 1);
     let session = Session::prepare(&options, Driver { has_tasks: true, ..Driver::default() })?;
     let program = graph.program();
-    let outcome = session.job.run(move |rank| {
+    let mut outcome = session.job.run(move |rank| {
         let main = program(rank.tasks().expect("the session has tasks"));
         async {
             main.await;
             Ok(())
         }
     });
-    Ok(ExitCode::from(session.conclude(&outcome) as u8))
+    Ok(ExitCode::from(session.conclude(&mut outcome) as u8))
 }

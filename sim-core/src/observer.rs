@@ -1,9 +1,9 @@
 //! The tools attached to a simulation.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use crate::{Event, Place, TaskId, Time};
+use crate::{Event, Place, Span, TaskId, Time};
 
 /// A tool.
 pub trait Observer {
@@ -19,6 +19,7 @@ pub struct Observers {
     tasks: Cell<u64>,
     messages: Cell<u64>,
     acting: Cell<Option<Place>>,
+    pace: OnceCell<Box<dyn Fn(TaskId, Span) -> Span>>,
 }
 
 impl Observers {
@@ -38,6 +39,17 @@ impl Observers {
     #[inline(never)]
     pub fn tell(&self, time: Time, place: Place, event: &Event<'_>) {
         self.attached.borrow().iter().for_each(|observer| observer.borrow_mut().observe(time, place, event));
+    }
+
+    /// Lets one attached tool change how long each task's computations take, to ask what if.
+    pub fn set_pace(&self, pace: impl Fn(TaskId, Span) -> Span + 'static) {
+        assert!(self.pace.set(Box::new(pace)).is_ok(), "one tool sets the pace");
+    }
+
+    /// What a task's computation of `span` takes at the [pace](Observers::set_pace) that is set.
+    #[inline]
+    pub fn paced(&self, task: impl FnOnce() -> TaskId, span: Span) -> Span {
+        self.pace.get().map_or(span, |pace| pace(task(), span))
     }
 
     /// Numbers `count` tasks in a row, and gives the first number.

@@ -163,6 +163,7 @@ impl Rank {
         };
         let since = self.now();
         let seed = self.job.settings().seed;
+        let span = self.job.kernel().observers().paced(|| self.place().task, span);
         let span = self.job.platform().perturb(self.index, host, since, span, seed, burst);
         let took = self.busy(span, self.job.kernel().compute_for(host, span)).await;
         let mut engine = self.engine();

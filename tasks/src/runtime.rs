@@ -311,6 +311,7 @@ impl Tasks {
         let (shared, place, host, since) = (&self.0.0, self.place(), self.host(), self.now());
         self.0.state().bursts += 1;
         let burst = self.0.state().bursts;
+        let span = shared.kernel.observers().paced(|| place.task, span);
         let span = shared.platform.perturb(place.locality, host, since, span, shared.seed, burst);
         shared.kernel.compute_for(host, span).await;
         self.emit(Event::Computed { since });

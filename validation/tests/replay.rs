@@ -67,6 +67,33 @@ fn measured_examples_and_workloads_replay_exactly() {
 }
 
 #[test]
+fn a_region_is_sped_up_alike_in_a_run_and_a_replay() {
+    let scratch = built("validation/programs/replay/regions.c", "--counters");
+    scratch.run("maquette cc -fopenmp regions.c -o threaded").success();
+    for (asked, seconds) in [
+        ("solve=2", 1.0 + 8.0 / 2.0),
+        ("inner=0.5", 7.0 + 2.0 * 2.0),
+        ("solve=2 --speed-up inner=4", 1.0 + 6.0 / 2.0 + 2.0 / 8.0),
+        ("main=3", 3.0),
+    ] {
+        for program in ["./program", "--workers 2 ./threaded"] {
+            let live = summary(&scratch, "run", &format!("-n 1 --compute none --speed-up {asked} {program}"));
+            assert_eq!(live["simulated_seconds"], seconds, "{asked} {program}");
+        }
+    }
+    // What is recorded is the program's own computation.
+    summary(&scratch, "run", "-n 3 --compute counted --speed-up inner=9 --record r ./program");
+    let live = summary(&scratch, "run", "-n 3 --compute counted --speed-up solve=1.7 ./program");
+    assert_eq!(summary(&scratch, "replay", "r --speed-up solve=1.7"), live);
+    for command in ["run -n 1 --speed-up slove=2 ./program", "replay r --speed-up slove=2"] {
+        scratch.run(&format!("maquette {command}")).fails_with(&["`slove`", "`inner`, `main`, `solve`"]);
+    }
+    for (bad, why) in [("solve", "equals"), ("solve=0", "from 1e-6"), ("a=1 --speed-up a=2", "twice")] {
+        scratch.run(&format!("maquette replay r --speed-up {bad}")).fails_with(&[why]);
+    }
+}
+
+#[test]
 fn outputs_are_those_of_the_live_run() {
     let scratch = built("examples/uneven.c", "");
     let timers = |command| scratch.run(command).success();

@@ -80,7 +80,7 @@ fn fatal(rank: Option<u32>, status: i32, message: &str) -> ! {
     loader::flush();
     let failure = Failure::Aborted { rank, status, message: message.to_owned() };
     match SESSION.take().and_then(|session| Some((session, session.job.interrupt(failure)?))) {
-        Some((session, outcome)) => _ = session.conclude(&outcome),
+        Some((session, mut outcome)) => _ = session.conclude(&mut outcome),
         None => report(&message),
     }
     // SAFETY: it only ends the process. Exit handlers could find their state half changed.

@@ -6,6 +6,7 @@ mod products;
 mod progress;
 mod recording;
 mod session;
+mod speed_up;
 mod summary;
 mod workers;
 
@@ -14,6 +15,7 @@ pub use output::Output;
 pub use products::Products;
 pub use progress::erase as erase_progress;
 pub use session::{Driver, Session};
+pub use speed_up::region_and_factor;
 pub use workers::Workers;
 
 /// The environment variable in which `maquette run` hands its [`Options`] to the library, as JSON.

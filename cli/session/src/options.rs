@@ -49,6 +49,9 @@ pub struct Options {
     /// Make every standard send wait for its receive, to expose programs that rely on buffering
     #[arg(long)]
     pub synchronous_sends: bool,
+    /// Make the computation in a region, or in the tasks of that name, so many times as fast
+    #[arg(long, value_name = "REGION=FACTOR", value_parser = crate::region_and_factor)]
+    pub speed_up: Vec<(String, f64)>,
     /// Each rank's stack, such as 16MiB [default: from 256MiB down to 256KiB as ranks grow]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub stack_size: Option<u64>,

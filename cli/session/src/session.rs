@@ -13,6 +13,7 @@ use maquette_smpi::{Failure, Job, Outcome, Settings};
 
 use crate::products::Finisher;
 use crate::recording::Draft;
+use crate::speed_up::SpeedUps;
 use crate::summary::Summary;
 use crate::{MOST_RANKS, Options, Output, progress, report, say};
 
@@ -54,6 +55,7 @@ pub struct Session {
     /// Where the lengths of bursts came from, if they are replayed.
     pub replayed: Option<Compute>,
     recording: Option<Draft>,
+    speed_ups: Option<Rc<RefCell<SpeedUps>>>,
     quiet: bool,
     summary: Option<Output>,
     finishers: Cell<Vec<Finisher>>,
@@ -95,6 +97,7 @@ impl Session {
         job.install_meters(&meters)?;
         let finishers = Cell::new(options.products.prepare(&job, driver.symbols)?);
         limit_time(&job)?;
+        let speed_ups = SpeedUps::attach(&options.speed_up, job.kernel())?;
         let recording = options.record.as_deref().map(|name| Draft::begin(name, &job)).transpose()?;
         if !options.quiet {
             progress::follow(&job, started, driver.progress_drawn);
@@ -104,6 +107,7 @@ impl Session {
             meters,
             replayed: None,
             recording,
+            speed_ups,
             quiet: options.quiet,
             summary,
             finishers,
@@ -117,8 +121,13 @@ impl Session {
     }
 
     /// Reports how the run went, writes its outputs, and gives its exit status.
-    pub fn conclude(&self, outcome: &Outcome) -> i32 {
+    pub fn conclude(&self, outcome: &mut Outcome) -> i32 {
         progress::erase();
+        if let (None, Some(speed_ups)) = (&outcome.failure, &self.speed_ups) {
+            let failure = |message| Failure::Aborted { rank: None, status: 1, message };
+            outcome.failure = speed_ups.borrow().check().err().map(failure);
+        }
+        let outcome = &*outcome;
         let mut status = match &outcome.failure {
             None => 0,
             // A shell sees only the low byte, and an abort must never look like success.
