@@ -144,6 +144,92 @@ fn changed_inputs_are_never_served_old_results() {
 }
 
 #[test]
+fn what_the_program_reads_unasked_is_an_input_too() {
+    let scratch = Scratch::default();
+    scratch.copy("validation/programs/sweep/hidden.cpp").write("hidden.h", "#define HEADER 1");
+    scratch.write("stream", "1").write("parallel", "1").run("mkdir folder").success();
+    let plugin = |amount: u32| {
+        scratch
+            .write("plugin.c", format!("int amount = {amount};"))
+            .run("cc -shared plugin.c -o plugin.so")
+            .success()
+    };
+    let build = || scratch.run("maquette c++ -std=c++17 hidden.cpp -o hidden").success();
+    let sweep = |amount: &str, words: &str| {
+        let line = format!("{SWEEP} -n 1 --option=--cfg=storage.latency:0 {words}");
+        Outcome::of(scratch.command(&line).env("AMOUNT", amount)).success();
+        let row = &scratch.json("sweep/results.json")["series"][0]["rows"][0];
+        (starts(&scratch), (1e3 * row["seconds"].as_f64().unwrap()).round() as u32)
+    };
+    drop((plugin(1), build()));
+    assert_eq!([sweep("0", "./hidden"), sweep("0", "./hidden")], [(1, 4), (0, 4)]);
+    let changes = [("stream", "2"), ("optional", "1"), ("flag", ""), ("folder/new", ""), ("parallel", "2")];
+    for ((file, contents), total) in changes.into_iter().zip(5..) {
+        scratch.write(file, contents);
+        assert_eq!(sweep("0", "./hidden"), (1, total), "{file}");
+        // Written again, it still holds the same.
+        scratch.write(file, contents);
+        assert_eq!(sweep("0", "./hidden"), (0, total), "{file}");
+    }
+    plugin(2);
+    assert_eq!([sweep("0", "./hidden"), sweep("1", "./hidden")], [(1, 10), (1, 11)]);
+    // What a child reads is not seen, so its results last only if the study lists its inputs.
+    assert_eq!([sweep("1", "./hidden shell"), sweep("1", "./hidden shell")], [(1, 13), (1, 13)]);
+    assert_eq!([(); 2].map(|()| sweep("1", "--input stream ./hidden shell")), [(1, 13), (0, 13)]);
+    assert_eq!(sweep("1", "hidden.cpp"), (1, 11));
+    scratch.write("hidden.h", "#define HEADER 2");
+    assert_eq!(sweep("1", "hidden.cpp"), (1, 12));
+}
+
+#[test]
+fn fortrans_inputs_are_told_from_its_outputs_and_reach_replays() {
+    let scratch = Scratch::default();
+    scratch.copy("validation/programs/sweep/units.f90").run("maquette fc units.f90 -o units").success();
+    let sweep = || {
+        scratch.run(&format!("{SWEEP} -n 2 --vary cluster.latency=1us,2us ./units")).success();
+        let sample = &scratch.json("sweep/results.json")["series"][1]["rows"][0]["samples"][0];
+        (starts(&scratch), sample["messages"].as_u64().unwrap())
+    };
+    // The broadcast is one message, and each barrier two.
+    scratch.write("deck", "1\n");
+    assert_eq!([sweep(), sweep()], [(1, 3), (0, 3)]);
+    scratch.write("deck", "2\n");
+    assert_eq!([sweep(), sweep()], [(1, 5), (0, 5)]);
+    scratch.write("deck", "9\n");
+    assert_eq!([sweep(), sweep(), sweep()], [(2, 3), (1, 3), (0, 3)]);
+}
+
+#[test]
+fn one_run_serves_every_platform_placement_and_algorithm_that_it_cannot_notice() {
+    let scratch = Scratch::default();
+    scratch.copy("validation/programs/sweep/notices.c").run("maquette cc notices.c -o notices").success();
+    let cluster = "hosts: 4, cores: 4, latency: 1us";
+    scratch.write("slow.yaml", format!("cluster: {{{cluster}, speed: 10Gf, bandwidth: 1GB/s}}"));
+    scratch.write("fast.yaml", format!("cluster: {{{cluster}, speed: 20Gf, bandwidth: 9GB/s}}"));
+    let sweep = |flags: &str, kind: &str| {
+        let vary = "--vary platform=slow.yaml,fast.yaml --vary placement=block,cyclic \
+                    --vary smpi/allreduce=ring,rdb --vary smpi/bcast=binomial_tree,flattree";
+        scratch.run(&format!("{SWEEP} -n 4 --explain none {vary} {flags} ./notices {kind}")).success();
+        (starts(&scratch), text(&scratch, "sweep/results.csv"))
+    };
+    for (kind, runs) in [("plain", 1), ("names", 2), ("split", 2), ("reals", 2)] {
+        let (live_runs, live) = sweep("--replay never", kind);
+        assert_eq!((live_runs, sweep("", kind)), (16, (runs, live)), "{kind}");
+    }
+}
+
+#[test]
+fn a_faster_region_is_an_axis() {
+    let scratch = scratch();
+    scratch.run(&format!("{SWEEP} -n 1,4 --vary speed-up.serial=1,2,10 ./amdahl 64")).success();
+    assert_eq!(starts(&scratch), 2);
+    for (index, saved) in [0.0, 0.5e-3, 0.9e-3].into_iter().enumerate() {
+        let row = &scratch.json("sweep/results.json")["series"][index]["rows"][1];
+        assert_near(&row["seconds"], amdahl(4.0, 64.0, 12.5e9) - saved);
+    }
+}
+
+#[test]
 fn a_failed_point_is_reported_and_tried_again() {
     let scratch = scratch();
     let line = format!("{SWEEP} -n 1..4 ./amdahl 64");
@@ -165,7 +251,9 @@ fn replays_stand_in_only_where_they_equal_live_runs() {
         (starts(&scratch), text(&scratch, "sweep/results.csv"))
     };
     // A reader of the clock is checked on a slow machine, and runs again if a point is slower still.
-    for (kind, runs) in [("plain", 1), ("timer", 2), ("deadline", 6), ("late", 6), ("polling", 5)] {
+    for (kind, runs) in
+        [("plain", 1), ("timer", 2), ("deadline", 6), ("late", 6), ("tuner", 6), ("polling", 5)]
+    {
         let (live_runs, live) = sweep("--replay never", kind);
         assert_eq!((live_runs, sweep("", kind)), (5, (runs, live)), "{kind}");
     }

@@ -139,7 +139,7 @@ impl Answers {
         for point in &plan.points {
             match (store.load(point), point.probe) {
                 (Ok(measures), None) => done[point.series].push((point, measures)),
-                (Ok(measures), Some(probe)) => probed.push((&point.run, probe, measures)),
+                (Ok(measures), Some(probe)) => probed.push((&point.kin.run, probe, measures)),
                 (Err(reason), _) => {
                     let log = format!("logs/{}", store.log(point).file_name().unwrap_or_default().display());
                     failures.push(Failure { point: point.label.clone(), reason, log });
@@ -147,7 +147,7 @@ impl Answers {
             }
         }
         let response = |(run, probe, changed): (&String, Probe, Measures)| {
-            let base = done[0].iter().find(|(point, base)| point.run == *run && base.seconds > 0.0)?;
+            let base = done[0].iter().find(|(point, base)| point.kin.run == *run && base.seconds > 0.0)?;
             let noisy = changed.compute == "measured" && !changed.replayed;
             Some(Response { probe, time_ratio: changed.seconds / base.1.seconds, noisy })
         };

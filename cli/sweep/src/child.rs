@@ -10,9 +10,11 @@ use std::process::{Command, ExitStatus, Stdio};
 use anyhow::{Context, Result, bail};
 use maquette_analysis::truth::Efficiency;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
+use crate::family::Notices;
 use crate::plan::{Point, Setup};
+use crate::reads::{self, Reads};
 use crate::store::{Measures, Store};
 
 #[derive(Deserialize)]
@@ -31,15 +33,33 @@ struct Summary {
     bytes: u64,
     compute: String,
     recording: Option<Findings>,
+    tasks: Option<IgnoredAny>,
 }
 
 /// What recording has shown of a program.
 #[derive(Deserialize)]
 pub(crate) struct Findings {
-    pub(crate) timing_dependent: bool,
+    dependences: Vec<String>,
     pub(crate) reads_clock: bool,
+    reads_host: bool,
+    rounds: bool,
     /// The same for runs that took the same path.
     pub(crate) path: String,
+}
+
+const PLACEMENT: &str = "placement";
+
+impl Findings {
+    pub(crate) fn is_timing_dependent(&self) -> bool {
+        self.dependences.iter().any(|dependence| dependence != PLACEMENT)
+    }
+
+    pub(crate) fn notices(&self) -> Notices {
+        Notices {
+            layout: self.reads_host || self.dependences.iter().any(|it| it == PLACEMENT),
+            rounding: self.rounds,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -93,6 +113,8 @@ pub(crate) struct Attempt<'a> {
     pub(crate) store: &'a Store,
     /// The most memory that one has taken, in bytes.
     pub(crate) peak: u64,
+    /// What the program read, on the way to the last result.
+    pub(crate) reads: Reads,
 }
 
 impl Attempt<'_> {
@@ -129,14 +151,23 @@ impl Attempt<'_> {
             replayed: verb == "replay",
             pop: point.explained.then(|| read::<Truth>(&truth)).transpose()?.map(|truth| truth.efficiency),
         };
-        Ok((measures, summary.recording))
+        // A rank's workers depend on its host's cores, and on who shares them.
+        let has_workers = summary.tasks.is_some();
+        Ok((
+            measures,
+            summary.recording.map(|it| Findings { reads_host: it.reads_host || has_workers, ..it }),
+        ))
     }
 
     fn execute(&mut self, options: &[&OsStr]) -> Result<Simulated> {
-        let Attempt { setup, point, .. } = *self;
-        self.simulate("run", |command| {
+        let Attempt { setup, point, store, .. } = *self;
+        let report = tempfile::NamedTempFile::new_in(store.path("scratch"))?;
+        let simulated = self.simulate("run", |command| {
+            command.env(reads::VARIABLE, report.path());
             command.args(options).arg("--").arg(&setup.program).args(&point.arguments);
-        })
+        })?;
+        self.reads = Reads::of(report.path(), &setup.surroundings);
+        Ok(simulated)
     }
 
     pub(crate) fn live(&mut self) -> Result<Measures> {

@@ -60,8 +60,9 @@ impl Inputs {
         let listing = Command::new("ldd").arg(program).stdin(Stdio::null()).output();
         let listing = listing.context("cannot run ldd, to find the program's libraries")?.stdout;
         let listing = String::from_utf8_lossy(&listing);
-        let libraries =
-            listing.lines().filter_map(|line| Some(line.split_once(" => ")?.1.rsplit_once(" (0x")?.0));
+        let libraries = listing
+            .lines()
+            .filter_map(|line| Some(line.trim().rsplit(" => ").next()?.rsplit_once(" (0x")?.0));
         // Nodes of one cluster may each have their own copy of a library, so only Maquette is watched.
         self.0.insert(maquette.to_owned(), (stamp(maquette), String::new()));
         digest(&libraries.map(Path::new).chain([maquette]).map(stamp).collect::<Vec<_>>())

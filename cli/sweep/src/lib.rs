@@ -4,6 +4,7 @@
 mod answers;
 mod child;
 mod exports;
+mod family;
 mod formula;
 mod inputs;
 mod page;
@@ -11,6 +12,7 @@ mod plan;
 mod plot;
 mod pool;
 mod probes;
+mod reads;
 mod reuse;
 mod slurm;
 mod statistics;
@@ -88,12 +90,20 @@ pub fn run(args: Args, build: Builder<'_>, print: impl Fn(&str) -> std::io::Resu
             .iter()
             .try_for_each(|point| store.forget(point).and_then(|()| reuse::forget(point, &store)))?;
     }
+    let stale = plan.stale(&store);
+    if let Some((_, why)) = stale.first() {
+        say(&format!("maquette: {} saved results cannot be used: {why}\n", stale.len()));
+    }
+    stale.iter().try_for_each(|(point, _)| store.forget(point))?;
     let missing = plan.missing(&store);
     say(&format!("maquette: {} points, {} to run\n", plan.points.len(), missing.len()));
     match args.slurm {
         _ if missing.is_empty() => {}
         true => slurm::submit(&plan.setup, &missing, &store, args.jobs, &args.sbatch)?,
         false => pool::run(&plan.setup, &missing, &store, args.jobs, args.memory.map(Bytes::count))?,
+    }
+    if let Some((_, why)) = plan.stale(&store).first() {
+        say(&format!("maquette: warning: points may not have had the same input: {why}\n"));
     }
     let answers = Answers::of(&study, &plan, &store);
     print(&exports::table(&answers))?;

@@ -9,15 +9,17 @@ use maquette_platforms::Source;
 use maquette_session::Options;
 use serde::{Deserialize, Serialize};
 
+use crate::family::{self, Facets, Kin};
 use crate::inputs::{Inputs, digest, digest_file};
 use crate::probes::{self, Probe};
+use crate::reads::Surroundings;
 use crate::store::Store;
 use crate::study::{Explain, Replay, Study};
 use crate::{Builder, formula};
 
 const MOST_POINTS: usize = 100_000;
 
-/// The keys of `vary` that are options of a run. All others go to `--cfg`.
+/// The keys of `vary` that are options of a run. `speed-up.REGION` is one too, and all others go to `--cfg`.
 const OPTIONS: [&str; 4] = ["platform", "placement", "scheduler", "workers"];
 
 /// The starts of the names of environment variables that change a simulation.
@@ -27,10 +29,7 @@ const VARIABLES: [&str; 6] = ["OMP_", "GOMP_", "MAQUETTE_", "MPIEXEC_", "PAPI_",
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Point {
     pub(crate) key: String,
-    /// The same for points that differ only in timing, and so can share a recording.
-    pub(crate) run: String,
-    /// How many points may use that recording.
-    pub(crate) sharers: usize,
+    pub(crate) kin: Kin,
     pub(crate) label: String,
     pub(crate) series: usize,
     pub(crate) ranks: u32,
@@ -47,6 +46,7 @@ pub(crate) struct Setup {
     pub(crate) maquette: PathBuf,
     pub(crate) program: PathBuf,
     pub(crate) inputs: Inputs,
+    pub(crate) surroundings: Surroundings,
     pub(crate) replay: Replay,
 }
 
@@ -66,6 +66,12 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// The points whose results came from something that has changed, each with what that is.
+    pub(crate) fn stale(&self, store: &Store) -> Vec<(&Point, String)> {
+        let change = |point| store.reads(point)?.change(&self.setup.surroundings);
+        self.points.iter().filter_map(|point| Some((point, change(point)?))).collect()
+    }
+
     /// The points that have no good result, each once.
     pub(crate) fn missing(&self, store: &Store) -> Vec<Point> {
         let mut seen = BTreeSet::new();
@@ -81,7 +87,7 @@ struct Run {
     options: Options,
 }
 
-fn parse(words: &[String]) -> Result<Options> {
+pub(crate) fn parse(words: &[String]) -> Result<Options> {
     let run = Run::try_parse_from(words).map_err(|error| {
         let text = error.to_string();
         anyhow!("{}", text.trim_start_matches("error: ").split("\n\nUsage").next().unwrap_or_default().trim())
@@ -102,20 +108,13 @@ pub(crate) fn series_name(study: &Study, values: &[String]) -> String {
 }
 
 fn options(study: &Study, values: &[String], ranks: u32, seed: u32) -> Vec<String> {
-    let varied = study.vary.keys().zip(values).map(|(key, value)| match OPTIONS.contains(&key.as_str()) {
-        true => format!("--{key}={value}"),
-        false => format!("--cfg={key}:{value}"),
+    let varied = study.vary.keys().zip(values).map(|(key, value)| match key.strip_prefix("speed-up.") {
+        Some(region) => format!("--speed-up={region}={value}"),
+        None if OPTIONS.contains(&key.as_str()) => format!("--{key}={value}"),
+        None => format!("--cfg={key}:{value}"),
     });
     let own = [format!("--np={ranks}"), format!("--seed={seed}")];
     study.options.iter().cloned().chain(varied).chain(own).collect()
-}
-
-/// Whether an option changes only how long things take. A program can learn its placement, and a
-/// collective's algorithm decides how sums are rounded, so those may change its path.
-fn is_timing(option: &str) -> bool {
-    let key = option.strip_prefix("--cfg=").and_then(|setting| setting.split(':').next()).unwrap_or_default();
-    ["network.", "network/", "variability."].iter().any(|start| key.starts_with(start))
-        || key.rsplit('.').next().is_some_and(|last| ["latency", "bandwidth", "speed"].contains(&last))
 }
 
 /// Finds or builds the program. One that is built is kept under its digest, where no later build replaces it.
@@ -157,25 +156,22 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
     let shared =
         digest(&(files, inputs.add_installed(&maquette, &program)?, variables, folder, study.replay))?;
 
+    let facets = series.iter().map(|values| Facets::of(&options(study, values, most, 0), most, &mut inputs));
+    let facets = facets.collect::<Result<Vec<_>>>()?;
+    let surroundings = Surroundings::new(!study.inputs.is_empty())?;
+
     let mut points = Vec::new();
     let mut add = |index: usize, ranks, seed, probe: Option<&(Probe, Vec<String>)>| -> Result<()> {
         let changes = probe.map_or(&[][..], |probe| &probe.1);
         let options = [&options(study, &series[index], ranks, seed), changes].concat();
-        let (common, varied) = options.split_at(study.options.len());
-        let lasting = common.iter().chain(varied.iter().filter(|option| !is_timing(option))).cloned();
-        let lasting: Vec<_> = lasting.collect();
-        let (platform, source) = (source(&lasting)?.description().to_yaml(), source(&options)?);
-        if seed == 0 && ranks == most {
-            source.build(Some(ranks))?;
-        }
         let arguments = study.command[1..].iter().map(|word| formula::expand(word, ranks, seed));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
         let explained = seed == 0
             && probe.is_none()
             && (study.explain == Explain::All || study.explain == Explain::First && index == 0);
-        let named = inputs.add_named(&[&lasting[..], &arguments].concat())?;
-        let run = digest(&(&shared, lasting, &arguments, named, platform))?;
-        let key = digest(&(&run, &options))?;
+        let run = digest(&(&shared, ranks, seed, &arguments, inputs.add_named(&arguments)?))?;
+        let key = digest(&(&run, &options, &facets[index].whole))?;
+        let kin = Kin::new(&run, &facets[index])?;
         let parts = [
             format!("ranks={ranks}"),
             series_name(study, &series[index]),
@@ -186,8 +182,7 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
         let probe = probe.map(|probe| probe.0);
         points.push(Point {
             key,
-            run,
-            sharers: 1,
+            kin,
             label,
             series: index,
             ranks,
@@ -206,9 +201,11 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
     }
     probes.iter().try_for_each(|probe| add(0, most, 0, Some(probe)))?;
     if study.replay != Replay::Never {
-        let mut sharers = BTreeMap::<_, usize>::new();
-        points.iter().for_each(|point| *sharers.entry(point.run.clone()).or_default() += 1);
-        points.iter_mut().for_each(|point| point.sharers = sharers[&point.run]);
+        family::count(points.iter_mut().map(|point| &mut point.kin).collect());
     }
-    Ok(Plan { setup: Setup { maquette, program, inputs, replay: study.replay }, series, points })
+    Ok(Plan {
+        setup: Setup { maquette, program, inputs, surroundings, replay: study.replay },
+        series,
+        points,
+    })
 }

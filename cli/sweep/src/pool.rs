@@ -53,8 +53,8 @@ pub(crate) fn run(
         for done in 1..=points.len() {
             while running.len() < jobs {
                 let awaited: Vec<_> =
-                    running.iter().filter(|point| reuse::is_awaited(point, store)).collect();
-                let is_free = |point: &&Point| awaited.iter().all(|other| other.run != point.run);
+                    running.iter().filter_map(|point| reuse::awaited(setup, point, store)).collect();
+                let is_free = |point: &&Point| !awaited.iter().any(|family| point.kin.is_of(family));
                 let Some(next) = waiting.iter().position(is_free) else { break };
                 if !running.is_empty() && !peaks.fit(running.iter().copied().chain([waiting[next]]), budget) {
                     break;

@@ -60,13 +60,16 @@ fn speeds(source: &Source, times: f64) -> Result<Vec<String>> {
     Ok(changes)
 }
 
-/// The options that make a platform's cores and flows 16 times as slow.
-pub(crate) fn slower(source: &Source, ranks: u32) -> Result<Vec<String>> {
-    const TIMES: f64 = 16.0;
-    let mut changes = speeds(source, TIMES.recip())?;
+/// The options that make a platform slow and erratic, so that a program which compares times, with a
+/// deadline or with each other, decides otherwise.
+pub(crate) fn erratic(source: &Source, ranks: u32) -> Result<Vec<String>> {
+    const CORES: f64 = 16.0;
+    const FLOWS: f64 = 1024.0;
+    let mut changes = speeds(source, CORES.recip())?;
+    changes.push("--cfg=variability.burst:100%".into());
     if let NetworkModel::Flow(model) = source.build(Some(ranks))?.network {
-        changes.extend(scaled("latency", &model.latency_factor, TIMES));
-        changes.extend(scaled("bandwidth", &model.bandwidth_factor, TIMES.recip()));
+        changes.extend(scaled("latency", &model.latency_factor, FLOWS));
+        changes.extend(scaled("bandwidth", &model.bandwidth_factor, FLOWS.recip()));
     }
     Ok(changes)
 }

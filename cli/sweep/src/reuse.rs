@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::child::{Attempt, Findings};
-use crate::plan::{self, Point};
+use crate::child::Attempt;
+use crate::family::{Family, Notices};
+use crate::plan::{self, Point, Setup};
 use crate::probes;
+use crate::reads::Reads;
 use crate::store::{Measures, Store};
 use crate::study::Replay;
 
-/// What is known of a run's recording.
+/// What is known of a family's recording.
 #[derive(Serialize, Deserialize)]
 enum Verdict {
     /// It cannot be made, or holds only for its own timing.
@@ -22,58 +24,92 @@ enum Verdict {
     Valid { up_to: f64 },
 }
 
-fn recording(point: &Point, store: &Store) -> PathBuf {
-    store.path(&format!("recordings/{}.rec", point.run))
+fn notices_file(point: &Point) -> String {
+    format!("recordings/{}.notices.json", point.kin.run)
 }
 
-fn verdict_file(point: &Point) -> String {
-    format!("recordings/{}.json", point.run)
+fn notices(point: &Point, store: &Store) -> Notices {
+    store.read(&notices_file(point)).unwrap_or_default()
 }
 
-fn verdict(point: &Point, store: &Store) -> Option<Verdict> {
-    serde_json::from_slice(&std::fs::read(store.path(&verdict_file(point))).ok()?).ok()
+/// The family that a point is in, as far as recordings have shown.
+fn family<'a>(point: &'a Point, store: &Store) -> &'a Family {
+    point.kin.family(notices(point, store))
 }
 
-fn decide(point: &Point, store: &Store, verdict: &Verdict) -> Result<()> {
+fn recording(family: &Family, store: &Store) -> PathBuf {
+    store.path(&format!("recordings/{}.rec", family.name))
+}
+
+fn verdict_file(family: &Family) -> String {
+    format!("recordings/{}.json", family.name)
+}
+
+/// The verdict and what the program read, unless that has changed or the recording has been deleted.
+fn verdict(setup: &Setup, family: &Family, store: &Store) -> Option<(Verdict, Reads)> {
+    store.read::<(Verdict, Reads)>(&verdict_file(family)).filter(|(verdict, reads)| {
+        let is_there = matches!(verdict, Verdict::Unusable) || recording(family, store).exists();
+        is_there && reads.change(&setup.surroundings).is_none()
+    })
+}
+
+fn decide(family: &Family, store: &Store, verdict: &Verdict, reads: &Reads) -> Result<()> {
     if let Verdict::Unusable = verdict {
-        store.remove(&recording(point, store))?;
+        store.remove(&recording(family, store))?;
     }
-    store.write(&verdict_file(point), |file| Ok(serde_json::to_writer(file, verdict)?))
+    store.write(&verdict_file(family), |file| Ok(serde_json::to_writer(file, &(verdict, reads))?))
 }
 
 pub(crate) fn forget(point: &Point, store: &Store) -> Result<()> {
-    store.remove(&store.path(&verdict_file(point)))
+    store.remove(&store.path(&verdict_file(family(point, store))))
 }
 
-/// Whether other points of the same run should wait for this one's recording.
-pub(crate) fn is_awaited(point: &Point, store: &Store) -> bool {
-    point.sharers > 1 && matches!(verdict(point, store), None | Some(Verdict::Doubtful { .. }))
+/// The family whose points should wait for this running point's recording, or for its check.
+pub(crate) fn awaited<'a>(setup: &Setup, point: &'a Point, store: &Store) -> Option<&'a Family> {
+    Some(family(point, store)).filter(|family| match verdict(setup, family, store) {
+        None => family.size > 1,
+        Some((Verdict::Doubtful { .. }, _)) => is_checked(point, family),
+        _ => false,
+    })
+}
+
+/// With only one other point, the check would cost as much as it saves.
+fn is_checked(point: &Point, family: &Family) -> bool {
+    family.size > 2 && !point.explained
 }
 
 fn record(attempt: &mut Attempt<'_>) -> Result<Measures> {
     let Attempt { setup, point, store, .. } = *attempt;
-    let Ok((measures, Some(findings))) = attempt.record(&recording(point, store), &[]) else {
-        decide(point, store, &Verdict::Unusable)?;
-        return attempt.live();
+    let scratch = store.scratch()?;
+    let file = scratch.path().join("run.rec");
+    let Ok((measures, Some(found))) = attempt.record(&file, &[]) else {
+        let measures = attempt.live();
+        return decide(family(point, store), store, &Verdict::Unusable, &attempt.reads).and(measures);
     };
-    let verdict = match findings {
-        Findings { timing_dependent: true, .. } => Verdict::Unusable,
-        Findings { reads_clock: true, path, .. } if setup.replay != Replay::Trusted => {
-            Verdict::Doubtful { path, seconds: measures.seconds }
-        }
-        _ => Verdict::Valid { up_to: f64::MAX },
+    let notices = notices(point, store).with(found.notices());
+    let family = point.kin.family(notices);
+    let verdict = match found.reads_clock && setup.replay != Replay::Trusted {
+        _ if found.is_timing_dependent() => Verdict::Unusable,
+        true => Verdict::Doubtful { path: found.path, seconds: measures.seconds },
+        false => Verdict::Valid { up_to: f64::MAX },
     };
-    decide(point, store, &verdict).map(|()| measures)
+    // An older verdict must never be found beside this recording.
+    store.remove(&store.path(&verdict_file(family)))?;
+    std::fs::rename(file, recording(family, store))?;
+    decide(family, store, &verdict, &attempt.reads)?;
+    store.write(&notices_file(point), |file| Ok(serde_json::to_writer(file, &notices)?))?;
+    Ok(measures)
 }
 
-/// Runs the program on a much slower machine. If it takes the same path, it did not act on the time.
+/// Runs the program on a slow and erratic machine. If it takes the same path, it did not act on the time.
 fn confirm(attempt: &Attempt<'_>, path: &str, seconds: f64) -> Result<Verdict> {
-    let point = Point { explained: false, ..attempt.point.clone() };
-    let slower = probes::slower(&plan::source(&point.options)?, point.ranks)?;
-    let scratch = attempt.store.scratch()?;
-    Ok(match (Attempt { point: &point, ..*attempt }).record(&scratch.path().join("slow.rec"), &slower) {
+    let Attempt { setup, point, store, .. } = *attempt;
+    let erratic = probes::erratic(&plan::source(&point.options)?, point.ranks)?;
+    let scratch = store.scratch()?;
+    let mut check = Attempt { setup, point, store, peak: 0, reads: Reads::default() };
+    Ok(match check.record(&scratch.path().join("slow.rec"), &erratic) {
         Ok((slow, Some(found)))
-            if !found.timing_dependent && found.path == path && slow.seconds > 2.0 * seconds =>
+            if !found.is_timing_dependent() && found.path == path && slow.seconds > 2.0 * seconds =>
         {
             Verdict::Valid { up_to: slow.seconds }
         }
@@ -82,18 +118,21 @@ fn confirm(attempt: &Attempt<'_>, path: &str, seconds: f64) -> Result<Verdict> {
 }
 
 fn measure(attempt: &mut Attempt<'_>) -> Result<Measures> {
-    let Attempt { point, store, .. } = *attempt;
-    match verdict(point, store) {
-        None if point.sharers > 1 => record(attempt),
+    let Attempt { setup, point, store, .. } = *attempt;
+    let family = family(point, store);
+    match verdict(setup, family, store) {
+        None if family.size > 1 => record(attempt),
         // A recording has no stacks, and so no call paths.
         _ if point.explained => attempt.live(),
-        // With only one other point, the check would cost as much as it saves.
-        Some(Verdict::Doubtful { path, seconds }) if point.sharers > 2 => {
-            decide(point, store, &confirm(attempt, &path, seconds)?)?;
+        Some((Verdict::Doubtful { path, seconds }, reads)) if is_checked(point, family) => {
+            decide(family, store, &confirm(attempt, &path, seconds)?, &reads)?;
             measure(attempt)
         }
-        Some(Verdict::Valid { up_to }) => match attempt.replay(&recording(point, store)) {
-            Ok(measures) if measures.seconds <= up_to => Ok(measures),
+        Some((Verdict::Valid { up_to }, reads)) => match attempt.replay(&recording(family, store)) {
+            Ok(measures) if measures.seconds <= up_to => {
+                attempt.reads = reads;
+                Ok(measures)
+            }
             _ => attempt.live(),
         },
         _ => attempt.live(),
@@ -101,9 +140,9 @@ fn measure(attempt: &mut Attempt<'_>) -> Result<Measures> {
 }
 
 /// Returns the point's peak memory. A point that fails is saved as such, and is no error.
-pub(crate) fn run(setup: &plan::Setup, point: &Point, store: &Store) -> Result<u64> {
-    let mut attempt = Attempt { setup, point, store, peak: 0 };
+pub(crate) fn run(setup: &Setup, point: &Point, store: &Store) -> Result<u64> {
+    let mut attempt = Attempt { setup, point, store, peak: 0, reads: Reads::default() };
     let result = measure(&mut attempt);
-    store.save(point, result.map_err(|error| format!("{error:#}")))?;
+    store.save(point, result.map_err(|error| format!("{error:#}")), attempt.reads)?;
     Ok(attempt.peak)
 }

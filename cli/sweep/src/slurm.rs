@@ -72,7 +72,7 @@ pub(crate) fn submit(
     let mut runs = BTreeMap::<_, Vec<_>>::new();
     for point in points {
         store.forget(point)?;
-        let shared = if point.sharers > 1 { &point.run } else { &point.key };
+        let shared = if point.kin.is_shared() { &point.kin.run } else { &point.key };
         runs.entry((point.ranks, shared)).or_default().push(point.clone());
     }
     let mut tasks = vec![Vec::new(); runs.len().min(MOST_TASKS)];

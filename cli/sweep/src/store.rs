@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use maquette_analysis::truth::Efficiency;
 use maquette_session::Output;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Point;
+use crate::reads::Reads;
 
 const VERSION: u32 = 1;
 
@@ -32,6 +34,8 @@ pub(crate) struct Measures {
 struct Saved {
     version: u32,
     result: Result<Measures, String>,
+    #[serde(default)]
+    reads: Reads,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -87,9 +91,9 @@ impl Store {
         format!("points/{}.json", point.key)
     }
 
-    pub(crate) fn save(&self, point: &Point, result: Result<Measures, String>) -> Result<()> {
+    pub(crate) fn save(&self, point: &Point, result: Result<Measures, String>, reads: Reads) -> Result<()> {
         self.write(&Store::result(point), |file| {
-            Ok(serde_json::to_writer(file, &Saved { version: VERSION, result })?)
+            Ok(serde_json::to_writer(file, &Saved { version: VERSION, result, reads })?)
         })
     }
 
@@ -106,11 +110,23 @@ impl Store {
         }
     }
 
+    /// A JSON file of the folder, unless it is missing or damaged.
+    pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.path(name)).ok()?).ok()
+    }
+
+    fn saved(&self, point: &Point) -> Option<Saved> {
+        self.read::<Saved>(&Store::result(point)).filter(|saved| saved.version == VERSION)
+    }
+
+    /// What the program read on the way to a good result.
+    pub(crate) fn reads(&self, point: &Point) -> Option<Reads> {
+        self.saved(point).filter(|saved| saved.result.is_ok()).map(|saved| saved.reads)
+    }
+
     /// A point's result, or why it has none.
     pub(crate) fn load(&self, point: &Point) -> Result<Measures, String> {
-        let bytes = fs::read(self.path(&Store::result(point))).unwrap_or_default();
-        let saved = serde_json::from_slice::<Saved>(&bytes).ok().filter(|saved| saved.version == VERSION);
-        let mut measures = saved.ok_or("it was stopped before it left a result")?.result?;
+        let mut measures = self.saved(point).ok_or("it was stopped before it left a result")?.result?;
         measures.pop = measures.pop.filter(|_| point.explained);
         match point.explained && !(measures.pop.is_some() && self.profile(point).exists()) {
             true => Err("it left no profile".into()),

@@ -93,7 +93,7 @@ struct Keys {
     /// An option of `maquette run` for every point, such as --option=--cfg=cluster.cores:8
     #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
     options: Vec<String>,
-    /// A file that the program reads without being given its name; a change to it runs the points again
+    /// A file that is read by a process which the program starts; a change to it runs the points again
     #[arg(long = "input", value_name = "FILE")]
     inputs: Vec<PathBuf>,
     /// Report where efficiency falls below this [default: 70%]
@@ -115,7 +115,7 @@ pub(crate) struct Flags {
     /// A YAML study; flags override it
     #[arg(long = "study", value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Try each value of a --cfg key, or of `platform`, `placement`, `scheduler` or `workers`
+    /// Try each value of a --cfg key, or of `platform`, `placement`, `scheduler`, `workers` or `speed-up.REGION`
     #[arg(long = "vary", value_name = "KEY=VALUE,...", value_parser = axis)]
     axes: Vec<(String, Vec<String>)>,
     #[command(flatten)]

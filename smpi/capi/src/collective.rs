@@ -45,6 +45,11 @@ impl Form {
 
     /// `role` counts only in an intercommunicator.
     fn collective(self, me: &Caller, comm: CommRef, role: Role, collective: Collective) -> Result<()> {
+        if let Some(mut recorder) = me.recorder()
+            && rounds(&collective)
+        {
+            recorder.note_rounding();
+        }
         let action = |request| Action::Collective {
             comm: comm.id(),
             operation: Box::new((&collective).into()),
@@ -68,6 +73,21 @@ impl Form {
     fn rootless(self, me: &Caller, comm: CommRef, collective: Collective) -> Result<()> {
         self.collective(me, comm, Role::Leaf, collective)
     }
+}
+
+/// Whether a result may depend on the algorithm's order of operations.
+fn rounds(collective: &Collective) -> bool {
+    use Collective::*;
+    let (Reduce { send, receive, op, .. }
+    | Allreduce { send, receive, op }
+    | ReduceScatter { send, receive, op, .. }
+    | Scan { send, receive, op }
+    | Exscan { send, receive, op }) = collective
+    else {
+        return false;
+    };
+    let is_integer = || Op::BAND.check(send.as_ref().unwrap_or(receive).datatype()).is_ok();
+    !op.is_predefined() || [Op::SUM.name(), Op::PROD.name()].contains(&op.name()) && !is_integer()
 }
 
 /// A rank's part in a collective with a root.

@@ -40,6 +40,7 @@ pub use float::DefaultFloats;
 pub use hooks::clock::{EPOCH, read_clock};
 pub use hooks::exit::exit;
 pub use hooks::identity::process_id;
+pub use hooks::reads::note_open;
 pub use hooks::sleep::clock_of;
 pub use hooks::streams::erase_line_before_output;
 pub use memory::{address_space, is_swapped, original, resident};

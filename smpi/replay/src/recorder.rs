@@ -34,6 +34,10 @@ pub struct Findings {
     pub dependences: BTreeSet<Dependence>,
     /// Whether it read the clock, which it may have done only to report the time.
     pub reads_clock: bool,
+    /// Whether it learnt where its ranks run.
+    pub reads_host: bool,
+    /// Whether it has a reduction whose result may depend on the algorithm, as sums of reals do.
+    pub rounds: bool,
     /// A digest of the actions, bursts apart. Runs that took the same path have the same.
     pub path: String,
 }
@@ -99,6 +103,12 @@ impl Recorder {
     /// Notes that a rank has learnt where it runs, and so may divide communicators by that.
     pub fn note_host(&mut self, rank: u32) {
         self.streams[rank as usize].knows_host = true;
+        self.findings.reads_host = true;
+    }
+
+    /// Notes a reduction whose result may depend on the order of its operations.
+    pub fn note_rounding(&mut self) {
+        self.findings.rounds = true;
     }
 
     /// Adds a rank's next action, in which requests and communicators have the job's numbers.

@@ -1,6 +1,7 @@
 /* Rounds of work and a broadcast. The argument says how the program meets time: not at all
  * ("plain"), to report it ("timer"), to stop after 20 ms ("deadline"), to work longer once 100 ms
- * have passed ("late"), or by polling ("polling"). Rank 0 logs each run in the file `runs`. */
+ * have passed ("late") or if a broadcast takes longer than the work ("tuner"), or by polling
+ * ("polling"). Rank 0 logs each run in the file `runs`. */
 #include <maquette.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -18,7 +19,10 @@ int main(int argc, char **argv) {
     fclose(file);
   }
   for (int round = 0; !message[0]; round++) {
+    int tunes = !strcmp(argv[1], "tuner");
+    double before = tunes ? MPI_Wtime() : 0;
     maquette_work(1e7, 0);
+    double between = tunes ? MPI_Wtime() : 0;
     message[0] = round == 9;
     if (!strcmp(argv[1], "timer")) MPI_Wtime();
     if (!strcmp(argv[1], "deadline")) message[0] = MPI_Wtime() > 0.02;
@@ -28,6 +32,7 @@ int main(int argc, char **argv) {
     for (int done = strcmp(argv[1], "polling"); !done; MPI_Test(&request, &done, MPI_STATUS_IGNORE))
       maquette_work(1e6, 0);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (tunes && MPI_Wtime() - between > between - before) maquette_work(1e8, 0);
   }
   return MPI_Finalize();
 }

@@ -83,6 +83,11 @@ pub(crate) fn mpi_file_open(
     handle: Out<Handle>,
 ) -> Result<()> {
     handle.set(MPI_FILE_NULL);
+    let ways = [(AccessMode::WRITE_ONLY, libc::O_WRONLY), (AccessMode::CREATE, libc::O_RDWR)];
+    maquette_loader::note_open(
+        &path,
+        ways.iter().find(|way| mode & way.0 != 0).map_or(libc::O_RDONLY, |way| way.1),
+    );
     let file = Rc::new(OpenFile {
         file: me.block_on(File::open(comm.intra()?, path, AccessMode::new(mode)?))?,
         handle: Cell::new(MPI_FILE_NULL),

@@ -142,6 +142,7 @@ pub(super) extern "C" fn PAPI_get_hardware_info() -> *const Hardware {
         static DESCRIPTIONS: RefCell<FxHashMap<(c_int, c_int), Box<Hardware>>> = RefCell::default();
     }
     let visit = Caller::current("PAPI_get_hardware_info").visit(None);
+    visit.caller().recorder().into_iter().for_each(|mut recorder| recorder.note_host(visit.caller().index()));
     let (platform, host) = (visit.caller().rank().job().platform(), visit.caller().rank().host());
     let cores = platform.topology.host(host).cores as c_int;
     let megahertz = (platform.processor(host).frequency / 1e6).round() as c_int;

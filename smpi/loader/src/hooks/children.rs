@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::{pid_t, posix_spawn_file_actions_t, posix_spawnattr_t};
 
+use super::reads::{self, Use};
 use super::{hooks, is_program, streams, threads};
 use crate::local::RankLocal;
 use crate::signals;
@@ -38,6 +39,11 @@ pub(crate) fn is_child() -> bool {
     IS_CHILD.load(Relaxed)
 }
 
+fn before_child() {
+    reads::note(Use::Child, "".as_ref());
+    streams::before_child();
+}
+
 extern "C" fn at_fork(before: Handler, parent: Handler, child: Handler) -> c_int {
     FORK_HANDLERS.with(|handlers| handlers.push([before, parent, child]));
     0
@@ -46,7 +52,7 @@ extern "C" fn at_fork(before: Handler, parent: Handler, child: Handler) -> c_int
 extern "C" fn fork() -> pid_t {
     let handlers = FORK_HANDLERS.with(|handlers| handlers.clone());
     handlers.iter().rev().filter_map(|[before, ..]| *before).for_each(|run| run());
-    streams::before_child();
+    before_child();
     // SAFETY: the child goes on running this rank's code, and never returns to the simulator. When
     // it exits it flushes every file, so it must not inherit what other ranks have yet to write.
     let child = unsafe {
@@ -63,13 +69,13 @@ extern "C" fn fork() -> pid_t {
 }
 
 unsafe extern "C" fn system(command: *const c_char) -> c_int {
-    streams::before_child();
+    before_child();
     // SAFETY: the program's argument.
     unsafe { libc::system(command) }
 }
 
 unsafe extern "C" fn popen(command: *const c_char, mode: *const c_char) -> *mut libc::FILE {
-    streams::before_child();
+    before_child();
     // SAFETY: the program's arguments.
     unsafe { libc::popen(command, mode) }
 }
@@ -84,7 +90,7 @@ macro_rules! spawn {
             arguments: *const *mut c_char,
             environment: *const *mut c_char,
         ) -> c_int {
-            streams::before_child();
+            before_child();
             // SAFETY: the program's arguments.
             unsafe { libc::$name(child, path, actions, attributes, arguments, environment) }
         }

@@ -6,7 +6,7 @@ use std::sync::Once;
 
 use libc::pid_t;
 
-use super::{children, hooks, streams};
+use super::{children, hooks, reads, streams};
 use crate::start::prepared;
 use crate::{memory, sys};
 
@@ -89,10 +89,17 @@ unsafe fn open_with<T: PartialEq>(
 
 unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: libc::mode_t) -> c_int {
     // SAFETY: the program's arguments. The mode is read only if the flags call for one.
-    unsafe { open_with(path, -1, |path| libc::open(path, flags, mode)) }
+    unsafe {
+        open_with(path, -1, |path| {
+            reads::opening(libc::AT_FDCWD, path, flags, || libc::open(path, flags, mode))
+        })
+    }
 }
 
 unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {
     // SAFETY: the program's arguments.
-    unsafe { open_with(path, std::ptr::null_mut(), |path| libc::fopen(path, mode)) }
+    unsafe {
+        reads::opening_stream(path, mode);
+        open_with(path, std::ptr::null_mut(), |path| libc::fopen(path, mode))
+    }
 }

@@ -15,6 +15,7 @@ pub(crate) mod identity;
 pub(crate) mod libraries;
 mod options;
 mod random;
+pub(crate) mod reads;
 mod scratch;
 pub(crate) mod settings;
 pub(crate) mod sleep;
@@ -73,6 +74,7 @@ static TABLES: &[&[Hook]] = &[
     libraries::HOOKS,
     options::HOOKS,
     random::HOOKS,
+    reads::HOOKS,
     scratch::HOOKS,
     settings::HOOKS,
     sleep::HOOKS,
@@ -126,6 +128,9 @@ pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, 
         let is_simulator = object.extent.contains(&catalog::own_address());
         // The unwinder must be told of replicas.
         let is_unwinder = object.elf.soname().starts_with(b"libgcc_s.");
+        if object.role == Role::Program && !object.elf.is_executable() {
+            reads::note(reads::Use::Read, object.elf.path());
+        }
         if object.role == Role::Host && !is_simulator && !is_unwinder {
             continue;
         }

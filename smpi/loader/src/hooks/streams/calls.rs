@@ -10,7 +10,7 @@ use super::{
     __fpurge, INPUT, INPUT_IS_SWAPPED, OUTPUTS, before_child, index_of, point, put, redirect, standard,
     stream, write_all, write_lines,
 };
-use crate::hooks::{children, hooks};
+use crate::hooks::{children, hooks, reads};
 use crate::memory;
 
 hooks! {
@@ -46,6 +46,7 @@ unsafe extern "C" fn read(descriptor: c_int, bytes: *mut c_void, len: usize) -> 
         // A prompt must show before its answer is awaited.
         before_child();
     }
+    reads::reading(descriptor);
     // SAFETY: the program's arguments.
     unsafe { libc::read(descriptor, bytes, len) }
 }
@@ -103,6 +104,7 @@ fn reopen(index: usize, descriptor: c_int) {
 unsafe extern "C" fn freopen(path: *const c_char, mode: *const c_char, file: *mut FILE) -> *mut FILE {
     // SAFETY: the program's arguments.
     unsafe {
+        reads::opening_stream(path, mode);
         let Some(index) = index_of(file) else { return libc::freopen(path, mode, file) };
         if !path.is_null() {
             let opened = libc::fopen(path, mode);
