@@ -134,6 +134,33 @@ fn our_otf2_replays_in_the_live_time_and_damage_is_reported() {
 }
 
 #[test]
+fn collectives_as_score_p_counts_them_replay_as_they_run_live() {
+    let scratch = prepared(None);
+    scratch.copy("validation/programs/importing/totals.c").copy("validation/programs/importing/totals.py");
+    scratch.run("maquette cc totals.c -o totals").success();
+    for (ranks, how) in [(2, ""), (5, ""), (8, ""), (7, "in-place")] {
+        let run =
+            format!("maquette run -n {ranks} {CLUSTER} --compute none --summary live.json ./totals {how}");
+        scratch.write("lines", scratch.run(&run).success().stdout);
+        scratch.run(&format!("/usr/bin/python3 totals.py lines o{ranks}")).success();
+        let said =
+            replay(&scratch, &format!("o{ranks}/traces.otf2 --summary out.json -{CLUSTER}")).success().stderr;
+        assert!(said.contains("MPI_Alltoallv are estimated"), "{said}");
+        let [live, replayed] = ["live.json", "out.json"].map(|name| scratch.json(name));
+        assert_eq!(
+            [&replayed["messages"], &replayed["bytes"]],
+            [&live["messages"], &live["bytes"]],
+            "{ranks}"
+        );
+        assert_near(
+            replayed["simulated_seconds"].as_f64().unwrap(),
+            live["simulated_seconds"].as_f64().unwrap(),
+            1e-9,
+        );
+    }
+}
+
+#[test]
 fn a_real_mpich_run_replays_as_the_program_runs_live() {
     let scratch = prepared(Some("mpicc.mpich -DPLAIN -DHALVES"));
     scratch.run("mpiexec.mpich -n 4 eztrace -t mpich ./mix").success();

@@ -1,6 +1,9 @@
 //! OTF2 traces of MPI runs. Time outside MPI's calls becomes bursts, and the calls are made again.
 
+mod collectives;
+mod groups;
 mod library;
+mod spool;
 mod translation;
 
 use std::path::Path;
@@ -11,12 +14,19 @@ use maquette_replay::{Action, Source};
 use maquette_smpi::Rank;
 use rustc_hash::FxHashSet;
 
+use self::collectives::Counting;
+use self::groups::{Groups, comm_id};
 use self::library::{Reader, Record};
+use self::spool::{Cursor, Spool, Step};
 use self::translation::{Findings, Translation};
 
-/// An OTF2 archive, which is read whole before it is replayed.
+/// An OTF2 archive, which is translated into a temporary file and replayed from that.
 pub struct Otf2Trace {
-    ranks: Vec<std::vec::IntoIter<Action>>,
+    /// The communicators that each rank has yet to join, and its steps.
+    ranks: Vec<(Vec<u32>, Cursor)>,
+    groups: Groups,
+    spool: Spool,
+    counting: Counting,
     findings: Findings,
 }
 
@@ -44,22 +54,28 @@ impl Otf2Trace {
                 _ => bail!("location {thread} communicates, but is not the main thread of its rank"),
             })?;
         }
-        // Tools differ in whether a collective's size is that of one block or of all.
-        let counts_blocks =
-            reader.creator()? == "Maquette" || names.strings.values().any(|text| text == "EZTrace finalize");
-        let (mut ranks, mut findings) = (Vec::new(), Findings::default());
+        let counting = match reader.creator()? {
+            creator if creator.starts_with("Score-P") => Counting::Totals,
+            creator if creator == "Maquette" => Counting::Blocks,
+            _ if names.strings.values().any(|text| text == "EZTrace finalize") => Counting::Blocks,
+            _ => Counting::Unknown,
+        };
+        let (mut ranks, mut findings, mut groups, mut spool) =
+            (Vec::new(), Findings::default(), Groups::default(), Spool::new()?);
         for (&location, rank) in names.ranks.iter().zip(0..) {
-            let mut translation = Translation::new(&names, rank, counts_blocks, &mut findings);
-            let actions = reader.events(location, |time, record| translation.hear(time, record));
-            let actions =
-                actions.and_then(|()| translation.finish()).with_context(|| format!("rank {rank}"))?;
-            ranks.push(actions.into_iter());
+            let start = spool.end();
+            let mut translation =
+                Translation::new(&names, rank, counting, &mut findings, &mut groups, &mut spool);
+            let heard = reader.events(location, |time, record| translation.hear(time, record));
+            let comms = heard.and_then(|()| translation.finish()).with_context(|| format!("rank {rank}"))?;
+            ranks.push((comms, Cursor::new(start..spool.end())));
         }
         ensure!(
             findings.full_sendrecv || !findings.empty_sendrecv,
             "the tool that wrote it left out the messages of MPI_Sendrecv"
         );
-        Ok(Otf2Trace { ranks, findings })
+        spool.flush()?;
+        Ok(Otf2Trace { ranks, groups, spool, counting, findings })
     }
 }
 
@@ -69,7 +85,17 @@ impl Source for Otf2Trace {
     }
 
     fn next(&mut self, rank: u32) -> Result<Option<Action>> {
-        Ok(self.ranks[rank as usize].next())
+        let block = crate::block(self.ranks.len());
+        let (comms, cursor) = &mut self.ranks[rank as usize];
+        if let Some(comm) = comms.pop() {
+            return Ok(Some(Action::Join { members: self.groups.members(comm), new: comm_id(comm) }));
+        }
+        let action = |step| match step {
+            Step::Action(action) => Ok(action),
+            Step::Collective(part, None) => part.action(self.counting, &[part.totals]),
+            Step::Collective(part, Some(row)) => part.action(self.counting, &self.spool.row(row, part.size)?),
+        };
+        self.spool.next(cursor, block)?.map(action).transpose()
     }
 
     /// As with a live run's measured bursts.
@@ -90,6 +116,14 @@ impl Source for Otf2Trace {
             ),
             (self.findings.polls, "a test that succeeded is a wait, and other tests and probes take no time"),
             (self.findings.makes_communicators, "making a communicator takes no time"),
+            (
+                self.findings.hides_in_place,
+                "a collective was not in place, unless only that gives whole elements: the trace does not say",
+            ),
+            (
+                self.findings.estimates_blocks,
+                "the blocks of MPI_Alltoallv are estimated from each rank's totals, which are all that the trace has",
+            ),
         ];
         all.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()).collect()
     }

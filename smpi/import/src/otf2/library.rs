@@ -56,7 +56,16 @@ pub(super) struct Envelope {
     pub(super) bytes: u64,
 }
 
-/// An event that matters to a replay. The last number of a message's is its request.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Gathering {
+    pub(super) operation: u8,
+    pub(super) comm: u32,
+    pub(super) root: u32,
+    pub(super) sent: u64,
+    pub(super) received: u64,
+}
+
+/// An event that matters to a replay. Its last number, if any, is its request.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Record {
     Enter(u32),
@@ -67,8 +76,10 @@ pub(super) enum Record {
     IsendComplete(u64),
     IrecvRequest(u64),
     Irecv(Envelope, u64),
-    Cancelled,
-    Collective { operation: u8, comm: u32, root: u32, sent: u64, received: u64 },
+    Cancelled(u64),
+    Collective(Gathering),
+    CollectiveRequest(u64),
+    CollectiveComplete(Gathering, u64),
 }
 
 /// Hears each record with its time, and says whether to go on.
@@ -257,9 +268,12 @@ impl Reader {
                 Record::Irecv(Envelope { peer, comm, tag, bytes }, request);
             "MpiIsendComplete"(request: u64) => Record::IsendComplete(request);
             "MpiIrecvRequest"(request: u64) => Record::IrecvRequest(request);
-            "MpiRequestCancelled"(_: u64) => Record::Cancelled;
+            "MpiRequestCancelled"(request: u64) => Record::Cancelled(request);
             "MpiCollectiveEnd"(operation: u8, comm: u32, root: u32, sent: u64, received: u64) =>
-                Record::Collective { operation, comm, root, sent, received };
+                Record::Collective(Gathering { operation, comm, root, sent, received });
+            "NonBlockingCollectiveRequest"(request: u64) => Record::CollectiveRequest(request);
+            "NonBlockingCollectiveComplete"(operation: u8, comm: u32, root: u32, sent: u64, received: u64, request: u64) =>
+                Record::CollectiveComplete(Gathering { operation, comm, root, sent, received }, request);
         };
         let part = call!(self.library, "Reader_GetEvtReader", Handle, self.handle => Handle, location => u64);
         // A location's own definitions, which are optional, map its numbers and its clock to the global ones.

@@ -1,18 +1,19 @@
 //! From one rank's records to its actions.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail, ensure};
 use maquette_replay::Action;
-use maquette_replay::action::{
-    ALONE, Blocks, Collective, CommId, Data, Incoming, Name, Outgoing, RequestId, SendMode, WORLD,
-};
-use maquette_smpi::Datatype;
+use maquette_replay::action::{ALONE, Incoming, Name, Outgoing, RequestId, SendMode};
 use rustc_hash::FxHashMap;
 
-use super::library::{Definitions, Envelope, Record};
-use crate::reduction;
+use super::collectives::{Counting, Operation, Part, Totals};
+use super::groups::{Groups, Membership};
+use super::library::{Definitions, Envelope, Gathering, Record};
+use super::spool::{Spool, Step};
 
 /// How the names of collectives begin, after `MPI_` or `MPI_I`.
-const COLLECTIVES: [&str; 11] = [
+const COLLECTIVES: [&str; 10] = [
     "barrier",
     "bcast",
     "gather",
@@ -23,15 +24,13 @@ const COLLECTIVES: [&str; 11] = [
     "reduce",
     "scan",
     "exscan",
-    "neighbor_",
 ];
 /// The same for the other calls that take time which their records, if any, do not explain.
 const BEYOND: [&str; 8] =
-    ["win_", "file_", "intercomm_", "comm_spawn", "psend", "precv", "cancel", "comm_connect"];
+    ["win_", "file_", "intercomm_", "comm_spawn", "psend", "precv", "neighbor_", "comm_connect"];
 const MAKERS: [&str; 7] =
     ["comm_dup", "comm_idup", "comm_split", "comm_create", "cart_create", "cart_sub", "graph_create"];
-const UNFINISHED: &str =
-    "the trace does not say where an MPI_Isend or MPI_Irecv completes, so it cannot be replayed";
+const UNFINISHED: &str = "the trace does not say where an MPI_Isend, MPI_Irecv or other request completes, so it cannot be replayed";
 
 /// What the calls of all ranks show about the trace.
 #[derive(Default)]
@@ -41,35 +40,26 @@ pub(super) struct Findings {
     pub(super) full_sendrecv: bool,
     pub(super) polls: bool,
     pub(super) makes_communicators: bool,
+    pub(super) hides_in_place: bool,
+    pub(super) estimates_blocks: bool,
 }
 
-/// A communicator as a rank sees it.
+/// What a request is for. The step that began a receive or a collective is told only when that
+/// completes, so it has a slot in the spool.
 #[derive(Clone, Copy)]
-struct Membership<'a> {
-    id: CommId,
-    size: u32,
-    /// Its members, if records name them by their ranks in the world.
-    renumber: Option<&'a [u64]>,
-}
-
-impl Membership<'_> {
-    fn rank(&self, named: u32) -> Result<u32> {
-        let rank = match self.renumber {
-            Some(members) => {
-                members.iter().position(|&member| member == u64::from(named)).map(|rank| rank as u32)
-            }
-            None => Some(named).filter(|&rank| rank < self.size),
-        };
-        rank.with_context(|| format!("it names rank {named} in a communicator of {}", self.size))
-    }
+enum Begun {
+    Send,
+    Receive(u64),
+    Collective(u64),
 }
 
 pub(super) struct Translation<'a> {
     names: &'a Definitions,
     rank: u32,
-    counts_blocks: bool,
+    counting: Counting,
     findings: &'a mut Findings,
-    actions: Vec<Action>,
+    groups: &'a mut Groups,
+    spool: &'a mut Spool,
     /// The time of the last record.
     time: Option<u64>,
     /// How many regions are open outside the call, and how many from the call inward.
@@ -77,9 +67,12 @@ pub(super) struct Translation<'a> {
     depth: u32,
     call: &'a str,
     records: Vec<Record>,
-    comms: FxHashMap<u32, Membership<'a>>,
-    /// Each unfinished request, with the place of the action that began it.
-    pending: FxHashMap<u64, (RequestId, usize)>,
+    comms: FxHashMap<u32, Membership>,
+    pending: FxHashMap<u64, (RequestId, Begun)>,
+    /// Collectives by their slots, each with its communicator, from the oldest that is not complete.
+    collectives: BTreeMap<u64, Option<(u32, Part)>>,
+    /// How many rows of totals each communicator has had.
+    rows: FxHashMap<u32, usize>,
     /// How many numbers for requests have been used, and those that are free again.
     requests: RequestId,
     spare: Vec<RequestId>,
@@ -93,16 +86,19 @@ impl<'a> Translation<'a> {
     pub(super) fn new(
         names: &'a Definitions,
         rank: u32,
-        counts_blocks: bool,
+        counting: Counting,
         findings: &'a mut Findings,
+        groups: &'a mut Groups,
+        spool: &'a mut Spool,
     ) -> Self {
-        let (actions, records, comms, pending, spare) = Default::default();
+        let (records, comms, pending, collectives, rows, spare) = Default::default();
         Translation {
             names,
             rank,
-            counts_blocks,
+            counting,
             findings,
-            actions,
+            groups,
+            spool,
             time: None,
             regions: 0,
             depth: 0,
@@ -110,6 +106,8 @@ impl<'a> Translation<'a> {
             records,
             comms,
             pending,
+            collectives,
+            rows,
             requests: 0,
             spare,
         }
@@ -119,7 +117,7 @@ impl<'a> Translation<'a> {
         let ticks = time.saturating_sub(self.time.replace(time).unwrap_or(time));
         if self.depth == 0 && ticks > 0 {
             let picos = u128::from(ticks) * 1_000_000_000_000 / u128::from(self.names.ticks_a_second);
-            self.actions.push(Action::Burst(picos.try_into().context("its clock leaps by months")?));
+            self.push(Action::Burst(picos.try_into().context("its clock leaps by months")?))?;
         }
         match (record, self.depth) {
             (Record::Enter(region), 0) => {
@@ -129,21 +127,21 @@ impl<'a> Translation<'a> {
                     (self.call, self.depth) = (name, 1);
                 } else {
                     self.regions += 1;
-                    self.actions.push(Action::Region(name.clone()));
+                    self.push(Action::Region(name.clone()))?;
                 }
             }
             (Record::Leave, 0) => {
                 self.regions =
                     self.regions.checked_sub(1).context("it leaves a region that it never entered")?;
-                self.actions.push(Action::Leave);
+                self.push(Action::Leave)?;
             }
             (_, 0) => bail!("it communicates outside any MPI call, at tick {time}"),
             (Record::Enter(_), _) => self.depth += 1,
             (Record::Leave, 1) => {
                 self.depth = 0;
-                self.actions.push(Action::Call(Name::new(self.call)));
+                self.push(Action::Call(Name::new(self.call)))?;
                 self.conclude().with_context(|| format!("{} at tick {time}", self.call))?;
-                self.actions.push(Action::Leave);
+                self.push(Action::Leave)?;
             }
             (Record::Leave, _) => self.depth -= 1,
             _ => self.records.push(record),
@@ -151,43 +149,23 @@ impl<'a> Translation<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> Result<Vec<Action>> {
+    /// Gives the communicators that the rank must join before its first step.
+    pub(super) fn finish(mut self) -> Result<Vec<u32>> {
         ensure!(self.depth == 0, "the trace ends inside {}", self.call);
         ensure!(self.pending.is_empty(), UNFINISHED);
-        self.actions.extend((0..self.regions).map(|_| Action::Leave));
-        self.actions.shrink_to_fit();
-        Ok(self.actions)
+        (0..self.regions).try_for_each(|_| self.push(Action::Leave))?;
+        Ok(self.comms.into_iter().filter(|comm| comm.1.id > ALONE).map(|comm| comm.0).collect())
     }
 
-    /// Joins a communicator at its first use.
-    fn comm(&mut self, comm: u32) -> Result<Membership<'a>> {
-        if let Some(known) = self.comms.get(&comm) {
-            return Ok(*known);
+    fn push(&mut self, action: Action) -> Result<()> {
+        self.spool.push(&Step::Action(action))
+    }
+
+    fn comm(&mut self, comm: u32) -> Result<&Membership> {
+        if !self.comms.contains_key(&comm) {
+            self.comms.insert(comm, self.groups.membership(self.names, comm, self.rank)?);
         }
-        let group = self.names.comms.get(&comm).and_then(|group| self.names.groups.get(group));
-        let group = group
-            .with_context(|| format!("communicator {comm} is an intercommunicator, or is not defined"))?;
-        let (alone, world) = ([self.rank.into()], self.names.ranks.len() as u64);
-        let members = group.members.as_deref().unwrap_or(&alone);
-        let mut distinct = members.to_vec();
-        distinct.sort_unstable();
-        distinct.dedup();
-        ensure!(
-            distinct.len() == members.len() && members.contains(&alone[0]) && distinct.last() < Some(&world),
-            "communicator {comm} does not list this rank, or lists ranks that cannot be"
-        );
-        let id = match &group.members {
-            None => ALONE,
-            Some(_) if self.names.world == Some(comm) => WORLD,
-            Some(_) => {
-                let (members, new) =
-                    (members.iter().map(|&member| member as u32).collect(), u64::from(comm) + 2);
-                self.actions.push(Action::Join { members, new });
-                new
-            }
-        };
-        let renumber = group.members.as_deref().filter(|_| group.is_global);
-        Ok(*self.comms.entry(comm).or_insert(Membership { id, size: members.len() as u32, renumber }))
+        Ok(&self.comms[&comm])
     }
 
     fn outgoing(&mut self, it: Envelope, mode: SendMode) -> Result<Outgoing> {
@@ -202,17 +180,16 @@ impl<'a> Translation<'a> {
         Ok(Incoming { comm: comm.id, source, tag: it.tag.try_into().ok() })
     }
 
-    /// Numbers the request of the action that comes next.
-    fn begin(&mut self, request: u64) -> Result<RequestId> {
+    fn begin(&mut self, request: u64, begun: Begun) -> Result<RequestId> {
         let id = self.spare.pop().unwrap_or_else(|| {
             self.requests += 1;
             self.requests - 1
         });
-        ensure!(self.pending.insert(request, (id, self.actions.len())).is_none(), UNFINISHED);
+        ensure!(self.pending.insert(request, (id, begun)).is_none(), UNFINISHED);
         Ok(id)
     }
 
-    fn end(&mut self, request: u64) -> Result<(RequestId, usize)> {
+    fn end(&mut self, request: u64) -> Result<(RequestId, Begun)> {
         self.pending.remove(&request).context("it completes a request that never began")
     }
 
@@ -226,11 +203,12 @@ impl<'a> Translation<'a> {
             })
         };
         ensure!(!begins(&BEYOND), "this call cannot be replayed");
-        if begins(&COLLECTIVES) && name != "reduce_local" {
-            let [Record::Collective { operation, comm, root, sent, received }] = records[..] else {
-                bail!("the trace does not describe it as one blocking collective, so it cannot be replayed")
-            };
-            return self.collective(operation, comm, root, [sent, received]);
+        // A persistent collective is described where it is started.
+        if begins(&COLLECTIVES) && name != "reduce_local" && !name.ends_with("_init") {
+            ensure!(
+                matches!(records[..], [Record::Collective(_) | Record::CollectiveRequest(_)]),
+                "the trace does not describe it as one collective, so it cannot be replayed"
+            );
         }
         let mode = match () {
             () if begins(&["ssend"]) => SendMode::Synchronous,
@@ -244,110 +222,102 @@ impl<'a> Translation<'a> {
             self.findings.full_sendrecv |= !records.is_empty();
         }
         match (name, &records[..]) {
-            ("init" | "init_thread", _) => self.actions.push(Action::Init),
-            ("finalize", _) => self.actions.push(Action::Finalize),
+            ("init" | "init_thread", _) => self.push(Action::Init),
+            ("finalize", _) => self.push(Action::Finalize),
             (_, &[Record::Send(out), Record::Recv(back)] | &[Record::Recv(back), Record::Send(out)]) => {
                 let both = Action::Sendrecv(self.outgoing(out, mode)?, self.incoming(back)?);
-                self.actions.push(both);
+                self.push(both)
             }
-            _ => self.messages(&records, mode, name == "request_free")?,
+            _ => {
+                let finished =
+                    records.iter().filter_map(|&record| self.communicate(record, mode).transpose());
+                let finished = finished.collect::<Result<Vec<_>>>()?;
+                self.spare.extend(&finished);
+                match finished[..] {
+                    [] => Ok(()),
+                    [only] if name == "request_free" => self.push(Action::Free(only)),
+                    [only] => self.push(Action::Wait(only)),
+                    _ => self.push(Action::WaitAll(finished)),
+                }
+            }
         }
-        Ok(())
     }
 
-    fn messages(&mut self, records: &[Record], mode: SendMode, frees: bool) -> Result<()> {
-        let mut finished = Vec::new();
-        for &record in records {
-            let action = match record {
-                Record::Send(it) => Action::Send(self.outgoing(it, mode)?),
-                Record::Recv(it) => Action::Recv(self.incoming(it)?),
-                Record::Isend(it, request) => Action::Isend(self.outgoing(it, mode)?, self.begin(request)?),
-                // What it receives is told only when it completes.
-                Record::IrecvRequest(request) => Action::Irecv(Incoming::default(), self.begin(request)?),
-                Record::Irecv(it, request) => {
-                    let (known, pattern) = (self.actions.len(), self.incoming(it)?);
-                    let (id, mut at) = self.end(request)?;
-                    if self.actions.len() > known {
-                        // The communicator must be joined before any receive that may be on it.
-                        let first = self.pending.values().map(|pending| pending.1).fold(at, usize::min);
-                        self.actions[first..].rotate_right(1);
-                        self.pending.values_mut().for_each(|pending| pending.1 += 1);
-                        at += 1;
-                    }
-                    ensure!(
-                        matches!(self.actions[at], Action::Irecv(..)),
-                        "it receives with a send's request"
-                    );
-                    self.actions[at] = Action::Irecv(pattern, id);
-                    finished.push(id);
-                    continue;
-                }
-                Record::IsendComplete(request) => {
-                    let (id, at) = self.end(request)?;
-                    ensure!(
-                        matches!(self.actions[at], Action::Isend(..)),
-                        "it does not say what was received"
-                    );
-                    finished.push(id);
-                    continue;
-                }
-                Record::Cancelled => bail!("a cancelled request cannot be replayed"),
-                // Making or freeing a communicator.
-                Record::Collective { operation: 17 | 18, .. } => continue,
-                _ => bail!("this call cannot be replayed"),
-            };
-            self.actions.push(action);
-        }
-        self.spare.extend(&finished);
-        self.actions.extend(match finished[..] {
-            [] => None,
-            [only] => Some(if frees { Action::Free(only) } else { Action::Wait(only) }),
-            _ => Some(Action::WaitAll(finished)),
-        });
-        Ok(())
+    /// Takes in one record of a call. Gives the request that it completes, if any.
+    fn communicate(&mut self, record: Record, mode: SendMode) -> Result<Option<RequestId>> {
+        let action = match record {
+            Record::Send(it) => Action::Send(self.outgoing(it, mode)?),
+            Record::Recv(it) => Action::Recv(self.incoming(it)?),
+            Record::Isend(it, request) => {
+                Action::Isend(self.outgoing(it, mode)?, self.begin(request, Begun::Send)?)
+            }
+            Record::IrecvRequest(request) => {
+                let slot = self.spool.reserve()?;
+                return self.begin(request, Begun::Receive(slot)).map(|_| None);
+            }
+            Record::CollectiveRequest(request) => {
+                let slot = self.spool.reserve()?;
+                self.collectives.insert(slot, None);
+                return self.begin(request, Begun::Collective(slot)).map(|_| None);
+            }
+            // Making or freeing a communicator.
+            Record::Collective(Gathering { operation: 17 | 18, .. }) => return Ok(None),
+            Record::Collective(it) => {
+                let slot = self.spool.reserve()?;
+                return self.collective(slot, it, None).map(|()| None);
+            }
+            Record::Irecv(_, request)
+            | Record::IsendComplete(request)
+            | Record::CollectiveComplete(_, request)
+            | Record::Cancelled(request) => return self.complete(record, request).map(Some),
+            Record::Enter(_) | Record::Leave => return Ok(None),
+        };
+        self.push(action).map(|()| None)
     }
 
-    fn collective(&mut self, operation: u8, comm: u32, root: u32, [sent, received]: [u64; 2]) -> Result<()> {
-        let comm = self.comm(comm)?;
-        // With MPI_IN_PLACE, one of the two may be zero.
-        let block = || {
-            ensure!(
-                self.counts_blocks,
-                "it is not known how the tool that wrote the trace counts this call's bytes"
-            );
-            ensure!(sent.max(received) < 1 << 40, "its size is a terabyte or more");
-            Ok(Data::bytes(sent.max(received)))
+    fn complete(&mut self, record: Record, request: u64) -> Result<RequestId> {
+        let (id, begun) = self.end(request)?;
+        let (slot, action) = match (record, begun) {
+            (Record::IsendComplete(_), Begun::Send) => return Ok(id),
+            (Record::Irecv(it, _), Begun::Receive(slot)) => (slot, Action::Irecv(self.incoming(it)?, id)),
+            (Record::Cancelled(_), Begun::Receive(slot)) => (slot, Action::Completed(id)),
+            (Record::CollectiveComplete(Gathering { operation: 17, .. }, _), Begun::Collective(slot)) => {
+                self.collectives.remove(&slot);
+                self.settle()?;
+                (slot, Action::Completed(id))
+            }
+            (Record::CollectiveComplete(it, _), Begun::Collective(slot)) => {
+                return self.collective(slot, it, Some(id)).map(|()| id);
+            }
+            (Record::Cancelled(_), _) => bail!("a cancelled send cannot be replayed"),
+            _ => bail!("a request ends as another kind than it began"),
         };
-        let vector = || block().map(|data| reduction(Data::of(data.count, &Datatype::UNSIGNED_CHAR)));
-        let operation = match operation {
-            0 => Collective::Barrier,
-            1 => Collective::Bcast { data: block()?, root: comm.rank(root)? },
-            2 => Collective::Gather {
-                send: Some(block()?),
-                receive: Blocks::Regular(block()?),
-                root: comm.rank(root)?,
-            },
-            4 => Collective::Scatter {
-                send: Blocks::Regular(block()?),
-                receive: Some(block()?),
-                root: comm.rank(root)?,
-            },
-            6 => Collective::Allgather { send: Some(block()?), receive: Blocks::Regular(block()?) },
-            8 => Collective::Alltoall {
-                send: Some(Blocks::Regular(block()?)),
-                receive: Blocks::Regular(block()?),
-            },
-            11 => Collective::Allreduce(vector()?),
-            12 => Collective::Reduce { reduction: vector()?, root: comm.rank(root)? },
-            14 => Collective::Scan(vector()?),
-            15 => Collective::Exscan(vector()?),
-            _ => bail!("OTF2 does not hold the size of each rank's block, so this call cannot be replayed"),
-        };
-        self.actions.push(Action::Collective {
-            comm: comm.id,
-            operation: Box::new(operation),
-            request: None,
-        });
+        self.spool.fill(slot, &Step::Action(action)).map(|()| id)
+    }
+
+    fn collective(&mut self, slot: u64, it: Gathering, request: Option<RequestId>) -> Result<()> {
+        let operation = Operation::numbered(it.operation).context("this call cannot be replayed")?;
+        let (comm, totals) = (self.comm(it.comm)?, Totals { sent: it.sent, received: it.received });
+        let root = if operation.has_root() { comm.rank(it.root)? } else { 0 };
+        let part = Part { operation, comm: comm.id, rank: comm.own, size: comm.size, root, totals, request };
+        part.check(self.counting)?;
+        self.findings.hides_in_place |= self.counting == Counting::Totals && operation.may_hide_in_place();
+        self.findings.estimates_blocks |= operation == Operation::Alltoallv;
+        self.collectives.insert(slot, Some((it.comm, part)));
+        self.settle()
+    }
+
+    /// Fills in collectives in the order in which they began, since that is the same at all members.
+    fn settle(&mut self) -> Result<()> {
+        while let Some((&slot, &Some((comm, part)))) = self.collectives.first_key_value() {
+            let row = part.needs_others(self.counting).then(|| {
+                let count = self.rows.entry(comm).or_default();
+                *count += 1;
+                self.spool.tabulate(comm, *count - 1, &part)
+            });
+            self.spool.fill(slot, &Step::Collective(part, row.transpose()?))?;
+            self.collectives.pop_first();
+        }
         Ok(())
     }
 }

@@ -7,11 +7,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::lines::Lines;
 use super::words::{BYTE, Words, shown};
+use crate::{LARGEST_BLOCK, block};
 
-/// How many bytes of their files all ranks together hold, within the limits for each.
-const HELD: usize = 32 << 20;
-const SMALLEST_BLOCK: usize = 1 << 9;
-const LARGEST_BLOCK: usize = 1 << 15;
 const MOST_RANKS: u32 = 1 << 24;
 
 pub(super) fn is_blank(line: &[u8]) -> bool {
@@ -22,10 +19,6 @@ fn whole(path: &Path, block: usize) -> Result<Lines> {
     let metadata = path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(metadata.is_file(), "cannot read {}: it is not a regular file", path.display());
     Ok(Lines::new(path.into(), 0..metadata.len(), 0, block))
-}
-
-fn block(ranks: usize) -> usize {
-    (HELD / ranks.max(1)).clamp(SMALLEST_BLOCK, LARGEST_BLOCK)
 }
 
 /// The lines of each rank, and whether other ranks' lines are among them.
