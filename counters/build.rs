@@ -1,21 +1,31 @@
-//! Builds the bridge to real PAPI wherever PAPI and libclang are installed.
+//! Refuses unsupported systems, and builds the bridge to real PAPI wherever PAPI's header and libclang
+//! are installed.
 //!
 //! Cargo cannot make a dependency conditional on what is installed, so the bridge (`papi/`) is built
 //! by a nested cargo. Its bytes go to `bridge.so`; if there are none, `absent.txt` says why.
 
+#[path = "src/real/prefixes.rs"]
+mod prefixes;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, io};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    let system = ["ARCH", "OS", "ENV"].map(|part| env::var(format!("CARGO_CFG_TARGET_{part}")));
+    if system.map(Result::unwrap_or_default) != ["x86_64", "linux", "gnu"] {
+        let target = env::var("TARGET").unwrap_or_default();
+        return println!(
+            "cargo::error=Maquette needs x86-64 Linux with glibc, and this build is for {target}. \
+             On Windows use WSL 2; elsewhere, an x86-64 Linux virtual machine."
+        );
+    }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let built = find_papi().and_then(|(prefix, version)| Ok((build_bridge(&prefix, &out)?, version)));
-    let ((bridge, version), absent) = match built {
-        Ok(built) => (built, String::new()),
-        Err(reason) => ((Vec::new(), 0), reason),
+    let (bridge, absent) = match find_headers().and_then(|headers| build_bridge(&headers, &out)) {
+        Ok(bridge) => (bridge, String::new()),
+        Err(reason) => (Vec::new(), reason),
     };
-    println!("cargo::rustc-env=MAQUETTE_PAPI_VERSION={version}");
     fs::write(out.join("bridge.so"), bridge).expect("OUT_DIR is writable");
     fs::write(out.join("absent.txt"), absent).expect("OUT_DIR is writable");
 }
@@ -39,28 +49,22 @@ fn watch_installed_packages() {
     }
 }
 
-/// PAPI's prefix, and its `PAPI_VER_CURRENT`.
-fn find_papi() -> Result<(PathBuf, u32), String> {
-    let chosen = variable("PAPI_PREFIX");
-    let prefixes: Vec<PathBuf> = match &chosen {
+fn find_headers() -> Result<PathBuf, String> {
+    let chosen = variable(prefixes::CHOSEN);
+    let candidates: Vec<PathBuf> = match &chosen {
         Some(prefix) => vec![prefix.clone()],
-        None => {
-            let data = variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
-            let own = data.map(|data| data.join("maquette/papi"));
-            let system = ["/usr/local", "/usr"].map(|prefix| Some(PathBuf::from(prefix)));
-            [own, variable("PAPI_DIR"), variable("CONDA_PREFIX")]
-                .into_iter()
-                .chain(system)
-                .flatten()
-                .collect()
-        }
+        None => prefixes::of_user(variable).chain(prefixes::OF_SYSTEM.map(PathBuf::from)).collect(),
     };
-    for prefix in &prefixes {
+    let named = [chosen.clone(), variable("PAPI_DIR"), variable("CONDA_PREFIX")];
+    for prefix in candidates {
         let header = prefix.join("include/papi.h");
-        if let Ok(text) = fs::read_to_string(&header) {
+        if header.exists() {
             watch(&header);
-            let version = version(&text).ok_or_else(|| format!("{} has no version", header.display()))?;
-            return Ok((prefix.clone(), version));
+            if named.iter().flatten().any(|it| *it == prefix) {
+                // The variable may not be set when Maquette runs.
+                println!("cargo::rustc-env=MAQUETTE_PAPI_PREFIX={}", prefix.display());
+            }
+            return Ok(prefix.join("include"));
         }
     }
     watch_installed_packages();
@@ -70,40 +74,51 @@ fn find_papi() -> Result<(PathBuf, u32), String> {
     })
 }
 
-/// Read here because papi-sys works it out in its own source folder, where concurrent builds collide.
-fn version(header: &str) -> Option<u32> {
-    header.split("PAPI_VERSION_NUMBER(").skip(1).find_map(|rest| {
-        let mut parts = rest.split(',').map(|part| part.trim().parse::<u32>().ok());
-        Some(parts.next()?? << 24 | parts.next()?? << 16)
-    })
+/// Writes the bridge's package, and beside it a PAPI prefix whose library is an empty archive. So the
+/// bridge asks for no particular version, and binds to the one that is loaded before it.
+fn lay_out(folder: &Path, headers: &Path) -> io::Result<()> {
+    let put = |name: &str, contents: &[u8]| {
+        let path = folder.join(name);
+        if fs::read(&path).is_ok_and(|found| found == contents) {
+            return Ok(());
+        }
+        fs::create_dir_all(path.parent().expect("it is in the folder"))?;
+        fs::write(path, contents)
+    };
+    for name in ["Cargo.toml.in", "Cargo.lock.in", "src/lib.rs", "src/table.rs"] {
+        let source = Path::new("papi").join(name);
+        watch(&source);
+        put(name.trim_end_matches(".in"), &fs::read(source)?)?;
+    }
+    fs::remove_file(folder.join("include")).ok();
+    std::os::unix::fs::symlink(headers, folder.join("include"))?;
+    put("lib/libpapi.a", b"!<arch>\n")
 }
 
-fn build_bridge(prefix: &Path, out: &Path) -> Result<Vec<u8>, String> {
-    let sources = ["papi/Cargo.toml", "papi/Cargo.lock", "papi/src"];
-    sources.iter().for_each(|source| watch(Path::new(source)));
+fn build_bridge(headers: &Path, out: &Path) -> Result<Vec<u8>, String> {
     variable("LIBCLANG_PATH");
     // Every profile, and every nested build, shares one build of the bridge.
     let targets = out
         .ancestors()
         .filter(|folder| ["CACHEDIR.TAG", ".rustc_info.json"].iter().any(|mark| folder.join(mark).exists()));
-    let name: String = prefix.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let target = targets.last().unwrap_or(out).join(format!("papi{name}"));
+    let folder = targets.last().unwrap_or(out).join("papi");
+    let laid_out = fs::create_dir_all(&folder).and_then(|()| {
+        let lock = fs::File::create(folder.join("lock"))?;
+        lock.lock()?;
+        lay_out(&folder, headers).map(|()| lock)
+    });
+    let _lock = laid_out.map_err(|error| format!("{} could not be written: {error}", folder.display()))?;
 
+    let target = folder.join("target");
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo
-        .args(["rustc", "--release", "--locked", "--manifest-path", sources[0], "--target-dir"])
-        .arg(&target);
-    // RPATH, unlike RUNPATH, wins over a program's LD_LIBRARY_PATH.
-    cargo.args(["--", "-Clink-arg=-Wl,--disable-new-dtags"]);
-    for lib in ["lib", "lib64"].map(|lib| prefix.join(lib)).iter().filter(|lib| lib.is_dir()) {
-        cargo.arg("-L").arg(lib).arg(format!("-Clink-arg=-Wl,-rpath,{}", lib.display()));
-    }
+    cargo.args(["build", "--release", "--locked", "--manifest-path"]).arg(folder.join("Cargo.toml"));
+    cargo.arg("--target-dir").arg(&target);
     for inherited in ["RUSTC_WORKSPACE_WRAPPER", "CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "CARGO_BUILD_TARGET"]
     {
         cargo.env_remove(inherited);
     }
     // papi-sys predates `vptr_t`, and lets only names that start with PAPI_ through.
-    cargo.env("PAPI_PREFIX", prefix).env("BINDGEN_EXTRA_CLANG_ARGS", "-Dvptr_t=PAPI_vptr_t");
+    cargo.env("PAPI_PREFIX", &folder).env("BINDGEN_EXTRA_CLANG_ARGS", "-Dvptr_t=PAPI_vptr_t");
     let output = cargo.output().map_err(|error| format!("cargo could not be started: {error}"))?;
     if output.status.success() {
         return fs::read(target.join("release/libmaquette_papi.so")).map_err(|error| error.to_string());
@@ -117,7 +132,7 @@ fn build_bridge(prefix: &Path, out: &Path) -> Result<Vec<u8>, String> {
     } else {
         // The log is newer than this run, so the next build tries again.
         watch(&log);
-        format!("the bridge to the PAPI in {} did not build (see {})", prefix.display(), log.display())
+        format!("the bridge to PAPI did not build (see {})", log.display())
     };
     println!("cargo::warning=building without real PAPI events: {reason}");
     Err(reason)

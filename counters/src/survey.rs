@@ -50,7 +50,7 @@ impl Survey {
                 Ok(papi) => obstacles(*papi),
                 Err(reason) => vec![format!("{reason}; {}", Papi::REMEDY)],
             },
-            papi: papi.ok().map(Papi::version),
+            papi: Papi::version(),
         }
     }
 }
@@ -76,10 +76,7 @@ fn obstacles(papi: Papi) -> Vec<String> {
     let mut obstacles: Vec<String> = hardware_obstacle().into_iter().collect();
     obstacles.extend(disabled.map(|(name, reason)| format!("PAPI's component {name} is disabled: {reason}")));
     if papi.component("perf::TASK-CLOCK").is_err() {
-        obstacles.push(
-            "this PAPI offers not even the kernel's events; `validation/install-papi` installs a newer one"
-                .into(),
-        );
+        obstacles.push("this PAPI offers not even the kernel's events; conda-forge's papi 7.2 does".into());
     }
     obstacles
 }

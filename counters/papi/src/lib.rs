@@ -3,6 +3,9 @@
 //! `maquette-counters` embeds this library and opens it, in a link namespace of its own, when a real
 //! event is asked for. So Maquette runs where PAPI is missing, and PAPI's symbols never meet the
 //! `PAPI_*` functions that Maquette exports to simulated programs.
+//!
+//! The PAPI that it meets may be of another version than its header. So it reads only the first fields
+//! of PAPI's structures, whose places have not changed since PAPI 5.
 
 mod table;
 
@@ -126,14 +129,16 @@ extern "C" fn destroy(mut set: c_int) {
 unsafe extern "C" fn events(visit: Visitor, context: *mut c_void) {
     // SAFETY: PAPI fills `info`, for which zeroes are valid, with C strings; the caller vouches for `visit`.
     unsafe {
-        let mut info: papi::PAPI_event_info_t = std::mem::zeroed();
+        // Later versions fill a larger structure.
+        let mut room: Vec<papi::PAPI_event_info_t> = (0..8).map(|_| std::mem::zeroed()).collect();
+        let info = room.as_mut_ptr();
         let mut enumerate = |mut code: c_int, next: &dyn Fn(&mut c_int, c_int) -> c_int| {
             // The values of PAPI_ENUM_FIRST and PAPI_ENUM_EVENTS, an anonymous enum that papi-sys omits.
             let (first, following) = (1, 0);
             let mut status = next(&mut code, first);
             while status == OK {
-                if papi::PAPI_get_event_info(code, &mut info) == OK {
-                    visit(context, info.symbol.as_ptr(), info.long_descr.as_ptr());
+                if papi::PAPI_get_event_info(code, info) == OK {
+                    visit(context, (*info).symbol.as_ptr(), (*info).long_descr.as_ptr());
                 }
                 status = next(&mut code, following);
             }
@@ -150,7 +155,7 @@ unsafe extern "C" fn disabled_components(visit: Visitor, context: *mut c_void) {
     unsafe {
         for index in 0..papi::PAPI_num_components() {
             if let Some(info) =
-                papi::PAPI_get_component_info(index).as_ref().filter(|info| info.disabled != 0)
+                papi::PAPI_get_component_info(index).as_ref().filter(|info| info.disabled_reason[0] != 0)
             {
                 visit(context, info.name.as_ptr(), info.disabled_reason.as_ptr());
             }

@@ -7,14 +7,11 @@ use std::io::Write;
 use std::os::fd::{FromRawFd, IntoRawFd};
 use std::sync::OnceLock;
 
+use super::find::{Installed, find};
 use super::table::{Table, Visitor};
 
 const BRIDGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/bridge.so"));
 const ABSENT: &str = include_str!(concat!(env!("OUT_DIR"), "/absent.txt"));
-const VERSION: c_int = match c_int::from_str_radix(env!("MAQUETTE_PAPI_VERSION"), 10) {
-    Ok(version) => version,
-    Err(_) => panic!("the build script writes a number"),
-};
 
 /// Real PAPI, ready for the calling thread. Errors are reasons, worded for the user.
 #[derive(Clone, Copy)]
@@ -22,18 +19,23 @@ pub(crate) struct Papi(pub(super) &'static Table);
 
 impl Papi {
     /// What to do when [`Papi::open`] fails.
-    pub(crate) const REMEDY: &str = "for real events, install PAPI and libclang (`validation/install-papi`, \
-        or the packages libpapi-dev and libclang-dev) and build Maquette again";
+    pub(crate) const REMEDY: &str = if BRIDGE.is_empty() {
+        "for real events, use a release of Maquette, or install the packages libpapi-dev and libclang-dev \
+         and build it again"
+    } else {
+        "for real events, install PAPI (the package libpapi-dev, or conda-forge's papi), or name its folder \
+         in PAPI_PREFIX"
+    };
 
     pub(crate) fn open() -> Result<Papi, String> {
-        static TABLE: OnceLock<Result<&'static Table, String>> = OnceLock::new();
-        let table = TABLE.get_or_init(load).clone()?;
+        let (table, _) = loaded().as_ref()?;
         (table.enter_thread)();
         Ok(Papi(table))
     }
 
-    pub(crate) fn version(self) -> String {
-        format!("{}.{}", VERSION >> 24, (VERSION >> 16) & 0xff)
+    /// The version of the PAPI that [`Papi::open`] finds.
+    pub(crate) fn version() -> Option<String> {
+        loaded().as_ref().ok().map(|(_, it)| format!("{}.{}", it.version.0, it.version.1))
     }
 
     fn check(self, code: c_int) -> Result<c_int, String> {
@@ -108,11 +110,20 @@ impl Drop for Handle {
     }
 }
 
-fn load() -> Result<&'static Table, String> {
+fn loaded() -> &'static Result<(&'static Table, Installed), String> {
+    static LOADED: OnceLock<Result<(&'static Table, Installed), String>> = OnceLock::new();
+    LOADED.get_or_init(load)
+}
+
+fn load() -> Result<(&'static Table, Installed), String> {
     if BRIDGE.is_empty() {
         return Err(format!("{ABSENT} when Maquette was built"));
     }
-    let failure = |cause: &dyn std::fmt::Display| format!("PAPI could not be loaded: {cause}");
+    let papi = find()?;
+    let failure =
+        |cause: &dyn std::fmt::Display| format!("{} could not be loaded: {cause}", papi.path.display());
+    let papi_path =
+        CString::new(papi.path.as_os_str().as_encoded_bytes()).map_err(|error| failure(&error))?;
     // SAFETY: the name is a C string.
     let descriptor = unsafe { libc::memfd_create(c"maquette-papi".as_ptr(), libc::MFD_CLOEXEC) };
     if descriptor < 0 {
@@ -124,14 +135,22 @@ fn load() -> Result<&'static Table, String> {
     // A debugger opens this path too, so it must last, and must not say `self`.
     let process = std::fs::canonicalize("/proc/self").map_err(|error| failure(&error))?;
     let path = c_name(&format!("{}/fd/{}", process.display(), file.into_raw_fd()))?;
-    // SAFETY: the library is our own, is never closed, and defines the symbol as this same `Table`.
+    // SAFETY: neither library is ever closed. The second is our own, and defines the symbol as this same
+    // `Table`. It finds its functions in the first, with which their namespace begins.
     let table = unsafe {
-        let library = libc::dlmopen(libc::LM_ID_NEWLM, path.as_ptr(), libc::RTLD_NOW);
-        let table = if library.is_null() { library } else { libc::dlsym(library, c"MAQUETTE_PAPI".as_ptr()) };
-        table.cast::<Table>().as_ref().ok_or_else(|| failure(&text(libc::dlerror())))?
+        let checked =
+            |it: *mut c_void| if it.is_null() { Err(failure(&text(libc::dlerror()))) } else { Ok(it) };
+        let first = checked(libc::dlmopen(libc::LM_ID_NEWLM, papi_path.as_ptr(), libc::RTLD_NOW))?;
+        let mut namespace: libc::Lmid_t = 0;
+        if libc::dlinfo(first, libc::RTLD_DI_LMID, (&raw mut namespace).cast()) != 0 {
+            return Err(failure(&text(libc::dlerror())));
+        }
+        let bridge = checked(libc::dlmopen(namespace, path.as_ptr(), libc::RTLD_NOW))?;
+        &*checked(libc::dlsym(bridge, c"MAQUETTE_PAPI".as_ptr()))?.cast::<Table>()
     };
-    Papi(table).check((table.init)(VERSION)).map_err(|reason| failure(&reason))?;
-    Ok(table)
+    let version = c_int::from_be_bytes([papi.version.0, papi.version.1, 0, 0]);
+    Papi(table).check((table.init)(version)).map_err(|reason| failure(&reason))?;
+    Ok((table, papi))
 }
 
 fn c_name(name: &str) -> Result<CString, String> {

@@ -1,6 +1,8 @@
 //! Events counted by this machine, through PAPI.
 
 mod bridge;
+mod find;
+mod prefixes;
 mod set;
 #[path = "../../papi/src/table.rs"]
 mod table;
