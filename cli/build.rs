@@ -1,4 +1,5 @@
-//! Builds the simulation library, for the binary to carry: `cargo install` installs nothing else.
+//! Builds the simulation library, for the binary to carry with the headers and examples:
+//! `cargo install` installs nothing else.
 //!
 //! Stable Cargo cannot depend on a shared library as a file, so this runs a second Cargo.
 
@@ -20,14 +21,11 @@ fn main() {
     } else {
         format!("include_bytes!({:?})", build_library(root, &out))
     };
-    let mut headers = String::new();
-    for include in ["smpi/capi/include", "analysis/include"].map(|folder| root.join(folder)) {
-        watch(&include);
-        list_headers(&include, &include, &mut headers);
-    }
-    let code =
-        format!("static LIBRARY: &[u8] = {library};\nstatic HEADERS: &[(&str, &str)] = &[{headers}];\n");
-    fs::write(out.join("embedded.rs"), code).expect("OUT_DIR is writable");
+    fs::write(out.join("library.rs"), library).expect("OUT_DIR is writable");
+    let includes = ["smpi/capi/include", "analysis/include"].map(|folder| root.join(folder));
+    includes.iter().for_each(|folder| watch(folder));
+    embed(&includes, &out.join("headers.rs"));
+    embed(&[root.join("examples")], &out.join("examples.rs"));
 }
 
 fn variable(name: &str) -> String {
@@ -95,16 +93,31 @@ fn watch_inputs(root: &Path, built: &Path) {
     }
 }
 
-fn list_headers(include: &Path, folder: &Path, list: &mut String) {
+/// Writes an expression with the name and contents of each file below the folders.
+fn embed(folders: &[PathBuf], expression: &Path) {
+    let mut list = String::new();
+    for folder in folders {
+        list_files(folder, folder, &mut list);
+    }
+    fs::write(expression, format!("&[{list}]")).expect("OUT_DIR is writable");
+}
+
+/// Lists sources and pictures, but not what trying them in the checkout has left, nor Rust, which needs the crates.
+fn list_files(top: &Path, folder: &Path, list: &mut String) {
     let mut paths: Vec<_> =
         fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
     paths.sort();
     for path in paths {
+        let extension = path.extension().and_then(|it| it.to_str()).unwrap_or_default();
         if path.is_dir() {
-            list_headers(include, &path, list);
-        } else {
-            let name = path.strip_prefix(include).expect("it was found there");
-            write!(list, "({name:?}, include_str!({path:?})),").expect("strings grow");
+            list_files(top, &path, list);
+        } else if ["h", "c", "cpp", "f90", "py", "sh", "yaml", "xml", "hosts", "md", "png"]
+            .contains(&extension)
+        {
+            // Not the folder: a run's outputs in it would cause a rebuild.
+            watch(&path);
+            let name = path.strip_prefix(top).expect("it was found there");
+            write!(list, "({name:?}, include_bytes!({path:?})),").expect("strings grow");
         }
     }
 }

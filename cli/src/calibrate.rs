@@ -13,7 +13,13 @@ use maquette_session::Output;
 
 const DEFAULT_OUTPUT: &str = "calibrated.yaml";
 
+const EXAMPLES: &str = "Examples:
+  maquette calibrate                                            (this machine, with mpicc and mpiexec)
+  maquette calibrate --launcher 'srun -N 2 -n 2' -o hpc.yaml    (two nodes of a cluster)
+  maquette calibrate osu_latency.txt osu_bw.txt -o hpc.yaml";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// Saved output of osu_latency, osu_bw, NetPIPE or our benchmark. Without any, the benchmark runs
     #[arg(value_name = "FILE", conflicts_with_all = ["mpicc", "launcher", "save", "print_benchmark"])]

@@ -9,9 +9,19 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use crate::child::Shield;
 use crate::toolkit::{self, Toolkit};
 
+const EXAMPLES: &str = "Examples:
+  maquette cc -O2 solver.c -o solver
+  maquette c++ -O2 --counters solver.cpp -o solver    (with emulated counters)
+  maquette fc -O2 -fopenmp solver.f90 -o solver
+  maquette cc -show                                   (prints the compiler's command line)
+
+MAQUETTE_CC, MAQUETTE_CXX and MAQUETTE_FC choose the compilers (cc, c++, gfortran).";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The compiler's arguments, and `--counters` or `-show`
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -71,13 +81,11 @@ const HELP: &str = "\
 Compiles and links an MPI program. Every other argument goes to the compiler.
 
   --counters  Add emulated counters; give it when compiling and when linking
-  -show       Print the compiler's command line, and do not run it
-
-MAQUETTE_CC, MAQUETTE_CXX and MAQUETTE_FC choose the compilers (cc, c++, gfortran).";
+  -show       Print the compiler's command line, and do not run it";
 
 pub(crate) fn run(language: Language, Args { mut arguments }: Args) -> Result<ExitCode> {
     if arguments.is_empty() || arguments == ["--help"] || arguments == ["-h"] {
-        println!("{HELP}");
+        crate::print(&format!("{HELP}\n\n{EXAMPLES}\n"))?;
         return Ok(if arguments.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS });
     }
     let mut take = |names: &[&str]| {
@@ -107,7 +115,8 @@ pub(crate) fn build(source: &Path, output: &Path, counters: bool) -> Result<()> 
     let name = source.display();
     let language = Language::of(source).with_context(|| format!("{name} is not C, C++ or Fortran source"))?;
     let text = std::fs::read(source).with_context(|| format!("cannot read {name}"))?.to_ascii_lowercase();
-    let modules = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let mut shield = Shield::raise();
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let mut arguments: Vec<OsString> = vec![
         "-O2".into(),
         "-g".into(),
@@ -118,15 +127,15 @@ pub(crate) fn build(source: &Path, output: &Path, counters: bool) -> Result<()> 
         "-lm".into(),
     ];
     if language == Language::Fortran {
-        arguments.push(flag("-J", modules.path()));
+        arguments.push(flag("-J", scratch.path()));
     }
     let mentions = |word: &str| text.windows(word.len()).any(|window| window == word.as_bytes());
     if ["pragma omp", "!$omp", "c$omp", "omp.h>", "omp_lib"].into_iter().any(mentions) {
         arguments.push("-fopenmp".into());
     }
     let mut command = command(language, &toolkit::unpack()?, &arguments, counters, true)?;
-    let status = command.stdout(std::io::stderr()).status().map_err(|error| language.missing(error))?;
-    ensure!(status.success(), "{name} did not compile");
+    command.stdout(std::io::stderr()).env("TMPDIR", scratch.path());
+    ensure!(shield.run(&mut command).map_err(|error| language.missing(error))??, "{name} did not compile");
     Ok(())
 }
 

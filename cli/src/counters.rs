@@ -7,7 +7,13 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use maquette_counters::{Availability, FAMILIES, Survey};
 
+const EXAMPLES: &str = "Examples:
+  maquette counters
+  maquette counters L1_DCM      (whether it works here, and if not, why)
+  maquette counters /threads";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// Show only the events and paths whose names contain this, whether they work or not
     #[arg(value_name = "TEXT")]

@@ -2,9 +2,13 @@
 
 mod assembler;
 mod calibrate;
+mod child;
 mod compile;
 mod counters;
+mod deadline;
+mod examples;
 mod executable;
+mod help;
 mod platform;
 mod profile;
 mod replay;
@@ -20,9 +24,17 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+const EXAMPLES: &str = "Examples:
+  maquette examples                                        (copies out programs and lessons)
+  maquette run -n 16 examples/ring.c
+  maquette run -n 8 --report run.html examples/uneven.c    (explains the run on one page)
+  maquette help run                                        (each command has its own examples)
+
+Maquette runs on x86-64 Linux with glibc.";
+
 /// Runs unmodified MPI programs on a simulated cluster.
 #[derive(Parser)]
-#[command(name = "maquette", version)]
+#[command(name = "maquette", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -57,6 +69,13 @@ enum Command {
     Counters(counters::Args),
     /// Fit a platform to a real machine
     Calibrate(calibrate::Args),
+    /// Copy out the lessons and example programs
+    #[command(visible_alias = "lessons")]
+    Examples(examples::Args),
+    /// Print a shell's completions for this command
+    Completions(help::CompletionsArgs),
+    /// Write the manual pages
+    Man(help::ManArgs),
     /// The assembler that `--counters` gives to the compiler
     #[command(hide = true, disable_help_flag = true)]
     As(assembler::Args),
@@ -86,6 +105,9 @@ fn dispatch() -> anyhow::Result<ExitCode> {
         Command::Platform(args) => platform::run(args),
         Command::Counters(args) => counters::run(args),
         Command::Calibrate(args) => calibrate::run(args),
+        Command::Examples(args) => examples::run(args),
+        Command::Completions(args) => help::completions(args, definition),
+        Command::Man(args) => help::man(args, definition),
         Command::As(args) => assembler::run(args),
     }
 }
@@ -93,6 +115,30 @@ fn dispatch() -> anyhow::Result<ExitCode> {
 fn main() -> ExitCode {
     dispatch().unwrap_or_else(|error| {
         maquette_session::report(&error);
-        ExitCode::FAILURE
+        error
+            .downcast_ref()
+            .map_or(ExitCode::FAILURE, |&child::Interrupted(signal)| (128 + signal as u8).into())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_and_they_parse() {
+        let definition = Cli::command();
+        let run = definition.find_subcommand("run").unwrap();
+        for command in definition.get_subcommands().chain([&definition]).filter(|it| !it.is_hide_set()) {
+            let (name, help) = (command.get_name(), command.get_after_help().unwrap_or_default().to_string());
+            assert!(help.starts_with("Example") && help.contains(&format!("{name} ")), "{name}: {help}");
+            for line in help.lines().filter(|line| line.starts_with("  maquette ")) {
+                let words = shlex::split(line.split("  (").next().unwrap()).unwrap();
+                let words = words.into_iter().take_while(|word| word != ">").map(Into::into).collect();
+                if let Err(error) = Cli::try_parse_from(smpirun::translate(words, run).unwrap()) {
+                    assert_eq!(error.kind(), clap::error::ErrorKind::DisplayHelp, "{line}\n{error}");
+                }
+            }
+        }
+    }
 }

@@ -66,6 +66,7 @@ fn adapt(options: &mut Options, parts: &[Part]) -> Result<()> {
 }
 
 pub(crate) fn run(Args { recordings, mut start, mut options }: Args) -> Result<ExitCode> {
+    crate::deadline::enforce(&mut options)?;
     let count = recordings.len();
     ensure!(start.is_empty() || start.len() == count, "--start needs {count} times, one for each recording");
     start.resize(count, Span::ZERO);

@@ -58,7 +58,8 @@ impl Args {
     }
 }
 
-pub(crate) fn run(args: Args) -> Result<ExitCode> {
+pub(crate) fn run(mut args: Args) -> Result<ExitCode> {
+    crate::deadline::enforce(&mut args.options)?;
     let name = Path::new(&args.command[0]);
     if maquette_tasks::Graph::is_named(name) {
         anyhow::ensure!(
@@ -67,6 +68,12 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         );
         return crate::task_graph::run(name, args.options);
     }
+    let Options { limits, counters, .. } = &args.options;
+    anyhow::ensure!(
+        limits.max_simulated_time.is_none() || counters.compute.is_some() || counters.fit.is_some(),
+        "--max-simulated-time needs --compute, as measured time differs from run to run\n\
+         For a verdict that repeats, add `--compute counted` or `--compute none`; otherwise `--compute measured`."
+    );
     let toolkit = toolkit::unpack()?;
     let scratch = Language::of(name)
         .map(|_| tempfile::tempdir())

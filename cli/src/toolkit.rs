@@ -12,7 +12,8 @@ use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 
-include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+static LIBRARY: &[u8] = include!(concat!(env!("OUT_DIR"), "/library.rs"));
+static HEADERS: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/headers.rs"));
 
 pub(crate) const SONAME: &str = "libmpich.so.12";
 /// The other names under which programs built for MPICH ask for it, on Debian and elsewhere.
@@ -62,8 +63,11 @@ fn caches() -> Vec<PathBuf> {
         return vec![chosen];
     }
     let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    let temporary = env::temp_dir().join(format!("maquette-{}", user()));
-    cache.map(|cache| cache.join("maquette")).into_iter().chain([temporary]).collect()
+    let temporary =
+        [env::temp_dir(), "/tmp".into()].map(|folder| folder.join(format!("maquette-{}", user())));
+    let mut caches: Vec<_> = cache.map(|cache| cache.join("maquette")).into_iter().chain(temporary).collect();
+    caches.dedup();
+    caches
 }
 
 /// Makes `cache` if need be, and checks that code may be loaded from it.
@@ -164,7 +168,7 @@ impl Toolkit {
         put(&self.include_dir().join("mpi.h"), maquette_abi::header().as_bytes())?;
         put(&self.include_dir().join("mpif.h"), maquette_fortran_interfaces::mpif_h().as_bytes())?;
         for (name, text) in HEADERS {
-            put(&self.include_dir().join(name), text.as_bytes())?;
+            put(&self.include_dir().join(name), text)?;
         }
         for (name, _) in crate::wrappers::NAMES {
             link(binary, &self.wrapper_dir().join(name))?;

@@ -25,7 +25,12 @@ pub(crate) const NAMES: [(&str, &str); 11] = [
     ("mpirun", "run"),
 ];
 
+const EXAMPLES: &str = "Examples:
+  export PATH=\"$(maquette wrappers):$PATH\"    (then make, cmake or ./configure as usual)
+  maquette wrappers --install ~/.local/bin";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// Instead, put maquette-cc, maquette-c++ and maquette-fc in this folder
     #[arg(long, value_name = "FOLDER")]

@@ -225,11 +225,22 @@ pub(crate) struct Engine {
     pub(crate) requests: Slab<Pending>,
     pub(crate) messages: Slab<Transmission>,
     pub(crate) messages_sent: u64,
+    pub(crate) most_messages: u64,
     pub(crate) activity: Activity,
     pub(crate) warnings: Warnings,
 }
 
 impl Engine {
+    /// Counts a message, and says whether the job may send so many. If not, it stops the run.
+    #[inline]
+    pub(crate) fn admit_message(&mut self) -> bool {
+        self.messages_sent += 1;
+        if self.messages_sent > self.most_messages {
+            self.kernel.stop();
+        }
+        self.messages_sent <= self.most_messages
+    }
+
     #[inline]
     pub(crate) fn rank(&mut self, index: u32) -> &mut RankState {
         &mut self.ranks[index as usize]

@@ -93,6 +93,7 @@ impl Job {
                 requests: Slab::new(),
                 messages: Slab::new(),
                 messages_sent: 0,
+                most_messages: u64::MAX,
                 activity: Activity::default(),
                 warnings: Warnings::new(settings.describe_site),
             }),
@@ -176,6 +177,11 @@ impl Job {
                 report(Progress { now, messages, running: job.0.running.get() });
             });
         }
+    }
+
+    /// Makes the run fail when it sends more than `most` messages.
+    pub fn limit_messages(&self, most: u64) {
+        self.engine().most_messages = most;
     }
 
     /// Adds to the outcome's warnings, unless it is there already.

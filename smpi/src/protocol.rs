@@ -62,14 +62,14 @@ pub(crate) fn is_collective(context: u64) -> bool {
 impl Engine {
     pub(crate) fn post_send(&mut self, model: &MpiModel, send: Outgoing, buffer: Buffer) -> Request {
         let bytes = buffer.bytes();
-        let detached = send.mode.is_detached(bytes, model);
+        // The sender of one message too many must wait, as the run stops only when it does.
+        let detached = self.admit_message() && send.mode.is_detached(bytes, model);
         let id = self.messages.vacant_key() as u32;
         let request = self.new_request(send.from, Operation::Send { message: id });
         let now = self.kernel.now();
         if detached {
             self.request(request).completed = now;
         }
-        self.messages_sent += 1;
         let sender = self.rank(send.from);
         sender.streak.abandon();
         sender.stats.messages_sent += 1;

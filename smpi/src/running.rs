@@ -34,6 +34,9 @@ pub enum Failure {
         /// Its error.
         error: Error,
     },
+    /// The job passed the limit of [`Job::limit_messages`].
+    #[error("more than {0} messages were sent")]
+    Messages(u64),
     /// The simulated machine could not go on.
     #[error(transparent)]
     Machine(RunError),
@@ -73,6 +76,7 @@ impl Job {
         self.runtime().inspect(|runtime| runtime.shut_down());
         let mut engine = self.engine();
         let failure = self.0.failure.take().or_else(|| match ran {
+            _ if engine.messages_sent > engine.most_messages => Some(Failure::Messages(engine.most_messages)),
             // Background operations that nobody waits for are leaks, not a deadlock.
             Ok(_) | Err(RunError::Deadlock { .. }) if self.0.running.get() == 0 && tasks.is_empty() => None,
             Ok(_) | Err(RunError::Deadlock { .. }) => {

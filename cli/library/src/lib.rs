@@ -79,10 +79,13 @@ fn fatal(rank: Option<u32>, status: i32, message: &str) -> ! {
     maquette_session::erase_progress();
     loader::flush();
     let failure = Failure::Aborted { rank, status, message: message.to_owned() };
-    match SESSION.take().and_then(|session| Some((session, session.job.interrupt(failure)?))) {
-        Some((session, mut outcome)) => _ = session.conclude(&mut outcome),
-        None => report(&message),
-    }
+    let status = match SESSION.take().and_then(|session| Some((session, session.job.interrupt(failure)?))) {
+        Some((session, mut outcome)) => session.conclude(&mut outcome),
+        None => {
+            report(&message);
+            status
+        }
+    };
     // SAFETY: it only ends the process. Exit handlers could find their state half changed.
     #[allow(unsafe_code)]
     unsafe {

@@ -1,5 +1,6 @@
 //! One simulation as a user asks for it: options, set-up, progress and summary.
 
+mod limits;
 mod options;
 mod output;
 mod products;
@@ -10,12 +11,14 @@ mod speed_up;
 mod summary;
 mod workers;
 
+pub use limits::{Exceeded, Limits, TERMINATED};
 pub use options::{MOST_RANKS, Options, key_and_value};
 pub use output::Output;
 pub use products::Products;
 pub use progress::erase as erase_progress;
 pub use session::{Driver, Session};
 pub use speed_up::region_and_factor;
+pub use summary::write_bare_summary;
 pub use workers::Workers;
 
 /// The environment variable in which `maquette run` hands its [`Options`] to the library, as JSON.

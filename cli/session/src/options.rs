@@ -7,7 +7,7 @@ use maquette_platforms::{Placement, Platform};
 use maquette_tasks::Config;
 use serde::{Deserialize, Serialize};
 
-use crate::{Products, Workers};
+use crate::{Limits, Products, Workers};
 
 /// The most ranks that a command accepts.
 pub const MOST_RANKS: u32 = 1 << 24;
@@ -70,6 +70,9 @@ pub struct Options {
     /// Outputs.
     #[command(flatten)]
     pub products: Products,
+    /// Limits.
+    #[command(flatten)]
+    pub limits: Limits,
     /// Tasks.
     #[command(flatten)]
     pub tasks: Workers,

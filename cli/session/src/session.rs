@@ -4,17 +4,17 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use maquette_analysis::Symbols;
 use maquette_counters::{Compute, Meters, Program};
 use maquette_replay::Recorder;
-use maquette_sim_core::Span;
 use maquette_smpi::{Failure, Job, Outcome, Settings};
 
+use crate::limits::{Exceeded, Referee};
 use crate::products::Finisher;
 use crate::recording::Draft;
 use crate::speed_up::SpeedUps;
-use crate::summary::Summary;
+use crate::summary::{self, Summary};
 use crate::{MOST_RANKS, Options, Output, progress, report, say};
 
 /// What a session needs from the code that runs its ranks.
@@ -56,6 +56,7 @@ pub struct Session {
     pub replayed: Option<Compute>,
     recording: Option<Draft>,
     speed_ups: Option<Rc<RefCell<SpeedUps>>>,
+    referee: Referee,
     quiet: bool,
     summary: Option<Output>,
     finishers: Cell<Vec<Finisher>>,
@@ -96,8 +97,8 @@ impl Session {
         tasks.inspect(|config| job.enable_tasks(config, &meters));
         job.install_meters(&meters)?;
         let finishers = Cell::new(options.products.prepare(&job, driver.symbols)?);
-        limit_time(&job)?;
         let speed_ups = SpeedUps::attach(&options.speed_up, job.kernel())?;
+        let referee = options.limits.impose(&job)?;
         let recording = options.record.as_deref().map(|name| Draft::begin(name, &job)).transpose()?;
         if !options.quiet {
             progress::follow(&job, started, driver.progress_drawn);
@@ -108,6 +109,7 @@ impl Session {
             replayed: None,
             recording,
             speed_ups,
+            referee,
             quiet: options.quiet,
             summary,
             finishers,
@@ -127,6 +129,7 @@ impl Session {
             let failure = |message| Failure::Aborted { rank: None, status: 1, message };
             outcome.failure = speed_ups.borrow().check().err().map(failure);
         }
+        let exceeded = self.referee.judge(&self.job, outcome);
         let outcome = &*outcome;
         let mut status = match &outcome.failure {
             None => 0,
@@ -141,7 +144,8 @@ impl Session {
         let products = self.finishers.take().into_iter().map(|finish| finish(&self.job, outcome));
         let recorded = self.recording.iter().map(|draft| draft.finish(&self.job, &self.meters, outcome));
         let products = std::iter::once(printed).chain(recorded).chain(products);
-        for error in products.chain(std::iter::once_with(|| self.summarise(outcome))).filter_map(Result::err)
+        for error in
+            products.chain(std::iter::once_with(|| self.summarise(outcome, exceeded))).filter_map(Result::err)
         {
             report(&error);
             status = status.max(1);
@@ -149,42 +153,15 @@ impl Session {
         status
     }
 
-    fn summarise(&self, outcome: &Outcome) -> Result<()> {
+    fn summarise(&self, outcome: &Outcome, exceeded: Option<Exceeded>) -> Result<()> {
         let mut counters = self.meters.finish()?;
         counters.compute = self.replayed.unwrap_or(counters.compute);
-        let mut summary = Summary::of(&self.job, outcome, counters, self.started.elapsed());
+        let mut summary = Summary::of(&self.job, outcome, exceeded, counters, self.started.elapsed());
         summary.is_replay = self.replayed.is_some();
         summary.recording = self.recorder().and_then(|recorder| Some(recorder.try_borrow().ok()?.findings()));
         if !self.quiet && outcome.failure.is_none() {
             say(&summary.to_string());
         }
-        self.summary.iter().try_for_each(|output| {
-            output.write(|file| {
-                serde_json::to_writer_pretty(&mut *file, &summary)?;
-                writeln!(file)
-            })
-        })
+        self.summary.iter().try_for_each(|output| summary::write(output, &summary))
     }
-}
-
-/// Ends the run when it has taken as many simulated seconds as `MPIEXEC_TIMEOUT` says, as a real
-/// launcher would on the real machine.
-fn limit_time(job: &Job) -> Result<()> {
-    let Some(text) = std::env::var("MPIEXEC_TIMEOUT").ok().filter(|text| !text.is_empty()) else {
-        return Ok(());
-    };
-    let Ok(seconds) = text.trim().parse::<i32>() else {
-        bail!("MPIEXEC_TIMEOUT is `{text}`, but must be a whole number of seconds")
-    };
-    let (rank, limit) = (job.rank(0), Span::from_secs_f64(seconds.max(0).into()));
-    if seconds > 0 && limit < Span::FOREVER {
-        job.kernel().launch_daemon(async move {
-            rank.job().kernel().sleep(limit).await;
-            rank.abort(
-                1,
-                format!("the run has taken the {seconds} simulated seconds that MPIEXEC_TIMEOUT allows"),
-            );
-        });
-    }
-    Ok(())
 }

@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use maquette_counters::{Compute, Report};
 use maquette_sim_core::Span;
-use maquette_smpi::{Job, Outcome, Stats};
+use maquette_smpi::{Failure, Job, Outcome, Stats};
 use maquette_tasks::{Runtime, WorkerStats};
 use serde::{Serialize, Serializer};
+
+use crate::{Exceeded, Output};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -83,12 +85,46 @@ impl fmt::Display for TaskSummary {
     }
 }
 
+/// How the run ended.
+#[derive(Serialize)]
+struct Ending {
+    version: u32,
+    outcome: &'static str,
+    limit: Option<Exceeded>,
+    /// Why the run did not reach its end.
+    failure: Option<String>,
+}
+
+impl Ending {
+    fn of(failure: Option<&Failure>, limit: Option<Exceeded>) -> Ending {
+        let outcome = match failure {
+            _ if limit.is_some() => "limit",
+            None => "finished",
+            Some(Failure::Deadlock(_)) => "deadlock",
+            Some(_) => "failed",
+        };
+        let failure = limit.map(|limit| limit.to_string()).or(failure.map(ToString::to_string));
+        Ending { version: FORMAT_VERSION, outcome, limit, failure }
+    }
+}
+
+/// Writes the summary of a run that was stopped before it could write its own.
+pub fn write_bare_summary(output: &Output, exceeded: Exceeded) -> anyhow::Result<()> {
+    write(output, &Ending::of(None, Some(exceeded)))
+}
+
+pub(crate) fn write(output: &Output, summary: &impl Serialize) -> anyhow::Result<()> {
+    output.write(|file| {
+        serde_json::to_writer_pretty(&mut *file, summary)?;
+        writeln!(file)
+    })
+}
+
 /// The JSON leaves out the host's time, so that equal simulations give equal files.
 #[derive(Serialize)]
 pub(crate) struct Summary {
-    version: u32,
-    /// Why the run did not reach its end.
-    failure: Option<String>,
+    #[serde(flatten)]
+    ending: Ending,
     platform: String,
     ranks: u32,
     hosts: u32,
@@ -118,7 +154,13 @@ pub(crate) struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn of(job: &Job, outcome: &Outcome, counters: Report, host_time: Duration) -> Summary {
+    pub(crate) fn of(
+        job: &Job,
+        outcome: &Outcome,
+        limit: Option<Exceeded>,
+        counters: Report,
+        host_time: Duration,
+    ) -> Summary {
         let mut hosts: Vec<_> = (0..job.size()).map(|rank| job.host(rank)).collect();
         hosts.sort_unstable();
         hosts.dedup();
@@ -128,8 +170,7 @@ impl Summary {
             collectives.entry(usage.collective).or_default().insert(usage.algorithm, usage.calls);
         }
         Summary {
-            version: FORMAT_VERSION,
-            failure: outcome.failure.as_ref().map(ToString::to_string),
+            ending: Ending::of(outcome.failure.as_ref(), limit),
             platform: job.platform().name.clone(),
             ranks: job.size(),
             hosts: hosts.len() as u32,

@@ -35,7 +35,7 @@ pub struct Workers {
     pub steal_overhead: Option<u64>,
 }
 
-fn picoseconds(text: &str) -> Result<u64> {
+pub(crate) fn picoseconds(text: &str) -> Result<u64> {
     Ok(text.parse::<Seconds>()?.span().as_picos())
 }
 

@@ -180,7 +180,7 @@ impl Shared {
         let mut engine = self.job.engine();
         self.tell(&engine, from, || Event::Send(message.seen(to)));
         engine.activity.begin();
-        engine.messages_sent += 1;
+        engine.admit_message();
         let stats = &mut engine.rank(self.group.member(from)).stats;
         stats.messages_sent += 1;
         stats.bytes_sent += bytes;
