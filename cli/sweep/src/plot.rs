@@ -1,7 +1,11 @@
 //! The report's plots, as SVG.
 
+use std::ops::Range;
+
 use maquette_sim_core::Span;
 use plotters::coord::Shift;
+use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint};
+use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
 use crate::answers::{Answers, REACH, Row, Series};
@@ -24,6 +28,39 @@ pub(crate) enum Plot {
     Time,
     Speedup,
     Efficiency,
+}
+
+/// A vertical axis. If its heights are logarithms, its ticks are at round values.
+struct Axis {
+    heights: RangedCoordf64,
+    is_logarithmic: bool,
+}
+
+impl Ranged for Axis {
+    type FormatOption = DefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, height: &f64, pixels: (i32, i32)) -> i32 {
+        self.heights.map(height, pixels)
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        if !self.is_logarithmic {
+            return self.heights.key_points(hint);
+        }
+        let ticks = |digits: &[f64]| -> Vec<f64> {
+            let values =
+                (-12..12).flat_map(|power| digits.iter().map(move |digit| digit * 10f64.powi(power)));
+            values.map(f64::log2).filter(|height| self.range().contains(height)).collect()
+        };
+        let finest_first = [&[1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0][..], &[1.0, 2.0, 5.0]];
+        let fitting = finest_first.into_iter().map(ticks).find(|ticks| ticks.len() <= hint.max_num_points());
+        fitting.unwrap_or_else(|| ticks(&[1.0]))
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.heights.range()
+    }
 }
 
 impl Plot {
@@ -98,7 +135,10 @@ impl Plot {
             .margin(10)
             .x_label_area_size(42)
             .y_label_area_size(70)
-            .build_cartesian_2d(widths, heights)?;
+            .build_cartesian_2d(
+                widths,
+                Axis { heights: heights.into(), is_logarithmic: self != Plot::Efficiency },
+            )?;
         chart
             .configure_mesh()
             .light_line_style(TRANSPARENT)
@@ -106,7 +146,7 @@ impl Plot {
             .label_style(("sans-serif", 15))
             .x_desc("ranks")
             .x_labels(doublings.min(9) + 1)
-            .y_labels(8)
+            .y_labels(9)
             .x_label_formatter(&|x| if x.fract() == 0.0 { x.exp2().to_string() } else { String::new() })
             .y_label_formatter(&|y| self.label(*y))
             .draw()?;
