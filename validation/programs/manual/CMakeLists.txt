@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.13)
+project(solver C)
+find_package(MPI REQUIRED)
+add_executable(solver solver.c)
+target_link_libraries(solver MPI::MPI_C)

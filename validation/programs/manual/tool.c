@@ -1,0 +1,1 @@
+../toolchain/tool.c
