@@ -8,11 +8,7 @@ pub(crate) struct Numbers(Vec<RangeInclusive<u64>>);
 
 impl Numbers {
     pub(crate) fn parse(text: &str) -> Option<Numbers> {
-        let range = |part: &str| {
-            let (first, last) = part.split_once('-').unwrap_or((part, part));
-            let range = first.trim().parse().ok()?..=last.trim().parse().ok()?;
-            (!range.is_empty()).then_some(range)
-        };
+        let range = |part| maquette_platforms::range(part).filter(|range| !range.is_empty());
         text.split(',').map(range).collect::<Option<_>>().map(Numbers)
     }
 

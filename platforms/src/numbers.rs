@@ -1,10 +1,19 @@
 //! Lists of ranges such as `0-3,7`, and patterns of names such as `node-[0-3,7]` and `gpu-*`.
 
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
 use crate::error::shorten;
 use crate::{Error, Result};
 
 /// The most hosts that a platform may have, and the most ranks that may be placed on it.
 pub(crate) const MOST_HOSTS: u32 = 1 << 24;
+
+/// Reads a number, or a range such as `3-7`. One that runs backward is empty.
+pub fn range<T: FromStr>(text: &str) -> Option<RangeInclusive<T>> {
+    let (first, last) = text.split_once(['-', '–']).unwrap_or((text, text));
+    Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
+}
 
 /// Distinct numbers in the order written, stored as ranges.
 #[derive(Clone, Debug)]
@@ -36,11 +45,11 @@ impl Numbers {
         let fault = |why: String| Error::new(why).help("write numbers and ranges such as `0-3,7`");
         let (mut runs, mut width, mut position) = (Vec::new(), 0, 0u64);
         for part in text.split(',').map(str::trim) {
-            let (first, last) = part.split_once(['-', '–']).unwrap_or((part, part));
-            if first.trim().len() > 1 && first.starts_with('0') {
-                width = first.trim().len().min(20);
+            let digits = part.bytes().take_while(u8::is_ascii_digit).count();
+            if digits > 1 && part.starts_with('0') {
+                width = digits.min(20);
             }
-            let (Ok(first), Ok(last)) = (first.trim().parse::<u32>(), last.trim().parse::<u32>()) else {
+            let Some((first, last)) = range::<u32>(part).map(RangeInclusive::into_inner) else {
                 return Err(fault(format!("`{}` is not a number or a range below 2^32", shorten(part))));
             };
             if last < first {

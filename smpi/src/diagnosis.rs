@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use maquette_platforms::counted;
+
 use crate::engine::{Call, Engine, Operation, Pending, Transmission};
 use crate::matching::Envelope;
 use crate::protocol::is_collective;
-use crate::warnings::counted;
 
 /// How many blocked ranks get a line of their own. The rest are grouped by call.
 const LISTED: usize = 32;

@@ -7,9 +7,9 @@ use std::fmt;
 use std::rc::Rc;
 
 use maquette_data::{Buffer, Error, ErrorClass, Result};
+use maquette_platforms::counted;
 use maquette_sim_core::{Event, Participation};
 
-use crate::warnings::counted;
 use crate::{Call, Comm, Mode, Request};
 
 /// What every rank must agree on in a collective call. `None` agrees with anything.

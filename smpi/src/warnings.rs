@@ -1,6 +1,7 @@
 //! What a user should hear about a program that runs on regardless, and the words for its mistakes.
 
 use maquette_data::Buffer;
+use maquette_platforms::counted;
 use rustc_hash::FxHashSet;
 
 use crate::engine::{Call, Transmission};
@@ -13,11 +14,6 @@ pub(crate) struct Warnings {
     seen_calls: FxHashSet<(Call, Call)>,
     texts: Vec<String>,
     left_out: u64,
-}
-
-/// Such as `1 rank` or `2 ranks`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn contents(buffer: &Buffer) -> String {

@@ -1,5 +1,6 @@
 //! The syntax of a counter's path.
 
+use maquette_platforms::Seconds;
 use maquette_sim_core::Span;
 
 use crate::{Error, Result};
@@ -86,12 +87,9 @@ pub(crate) fn named_events(path: &str) -> Vec<&str> {
 
 /// Reads a sampling interval. As in HPX, a bare number is in milliseconds.
 pub(super) fn interval(text: &str) -> Result<Span> {
-    let text = text.trim().to_lowercase();
-    let units = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("", 1e-3)];
-    let seconds = units
-        .iter()
-        .find_map(|(unit, scale)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale));
-    match seconds {
+    let text = text.trim();
+    let unit = if text.parse::<f64>().is_ok() { "ms" } else { "" };
+    match format!("{text}{unit}").parse().ok().map(|Seconds(seconds)| seconds) {
         Some(0.0) => Ok(Span::ZERO),
         Some(seconds) if (1e-9..1e7).contains(&seconds) => Ok(Span::from_secs_f64(seconds)),
         _ => Err(Error::new(format!("`{text}` is not an interval"))
@@ -121,6 +119,6 @@ mod tests {
             ["10", "0.5", "250 us", "2s", "1ns"].map(read),
             [10_000_000, 500_000, 250_000, 2_000_000_000, 1].map(Some)
         );
-        assert_eq!(["-1", "nan", "inf", "1h", "", "1e-9ns"].map(read), [None; 6]);
+        assert_eq!(["-1", "nan", "inf", "1km", "", "1e-9ns"].map(read), [None; 6]);
     }
 }

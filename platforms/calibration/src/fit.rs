@@ -7,7 +7,9 @@
 use std::fmt;
 
 use maquette_platforms::description::{Cluster, Cost, Description, Factor};
-use maquette_platforms::{Bandwidth, Bytes, Error, Fraction, Platform, Result, Seconds, Selector, Speed};
+use maquette_platforms::{
+    Bandwidth, Bytes, Error, Fraction, Platform, Result, Seconds, Selector, Speed, counted,
+};
 use maquette_sim_core::{HostId, NetworkModel, Span};
 
 use crate::measurements::median;
@@ -255,8 +257,8 @@ impl fmt::Display for Fit {
         let (segments, sizes) = (self.description.network.latency_factor.len(), measured.pingpong.sizes());
         writeln!(
             out,
-            "  fit          {sizes} sizes in {segments} segment{}: {}",
-            if segments == 1 { "" } else { "s" },
+            "  fit          {sizes} sizes in {}: {}",
+            counted(segments as u64, "segment"),
             self.verdict()
         )?;
         if self.errors().any(|error| error.1.abs() > SUSPECT_ERROR) {

@@ -4,16 +4,12 @@ use maquette_sim_core::{Link, Sharing, Span};
 
 use super::hosts;
 use super::members::Builder;
-use crate::description::{self, Dragonfly, FatTree};
 use crate::error::{Under, require};
 use crate::machine::cluster::Cluster;
-use crate::machine::shape::{MOST_LINKS, Shape};
-use crate::machine::{dragonfly, fat_tree, torus};
 use crate::numbers::{MOST_HOSTS, Numbers, too_many_hosts};
-use crate::{Error, Result};
+use crate::shape::{self, Flat, Setting, Wiring};
+use crate::{Error, Result, description};
 
-/// The most dimensions of a torus, or levels of a tree.
-const MOST_LEVELS: usize = 24;
 /// The hosts of a cluster that fits the ranks, when their number is not known.
 const USUAL_HOSTS: u32 = 4;
 
@@ -29,12 +25,13 @@ impl Builder<'_> {
         if flat > MOST_HOSTS {
             return Err(too_many_hosts().under("hosts"));
         }
-        let shape = self.shape(given)?.unwrap_or(Shape::Flat(flat));
+        let named =
+            shape::named_by(given, &mut Setting { description: self.description, notes: &mut self.notes })?;
+        let (is_flat, shape) = (named.is_none(), named.unwrap_or_else(|| Box::new(Flat(flat))));
         let size = shape.size();
         for (key, count) in counts {
             if let Some(count) = count.filter(|count| *count != size.hosts) {
-                let what =
-                    if matches!(shape, Shape::Flat(_)) { "`numbers` lists" } else { "the topology has" };
+                let what = if is_flat { "`numbers` lists" } else { "the topology has" };
                 let error = Error::new(format!("this gives {count} hosts, but {what} {}", size.hosts));
                 return Err(error.help("make the two agree").under(key));
             }
@@ -50,7 +47,7 @@ impl Builder<'_> {
             latency: Span::from_secs_f64(needed("latency", given.latency.map(|latency| latency.0), 0.0)?),
             sharing: hosts::sharing(sharing),
         };
-        let fits = given.backbone.is_none() || matches!(shape, Shape::Flat(_));
+        let fits = given.backbone.is_none() || is_flat;
         require(
             fits,
             "backbone",
@@ -70,82 +67,23 @@ impl Builder<'_> {
             prefix: given.prefix.clone().unwrap_or_else(usual_prefix),
             numbers: numbers.unwrap_or_else(|| Numbers::below(size.hosts)),
             suffix: given.suffix.clone().unwrap_or_default(),
+            widths: shape.widths(),
             shape,
+            is_flat,
+            wiring: Wiring {
+                first_link: self.machine.link_count,
+                cables: size.cables,
+                duplex: sharing == description::Sharing::Duplex,
+                // The one switch of a flat cluster has none.
+                limiters: given.limiter.map_or(0, |_| if is_flat { size.hosts } else { size.nodes }),
+                has_backbone: backbone.is_some(),
+            },
             size,
             cable,
-            duplex: sharing == description::Sharing::Duplex,
             limiter: given.limiter.map(limiter),
             backbone: backbone.transpose().under("backbone")?,
             first_host: self.machine.host_count,
-            first_link: self.machine.link_count,
             zone: self.machine.zones.len() as u32,
         })
     }
-
-    fn shape(&mut self, given: &description::Cluster) -> Result<Option<Shape>> {
-        let (key, shape) = match (&given.fat_tree, &given.torus, &given.dragonfly) {
-            (None, None, None) => return Ok(None),
-            (Some(tree), None, None) => ("fat-tree", self.fat_tree(tree).under("fat-tree")?),
-            (None, Some(dimensions), None) => {
-                check_counts("torus", dimensions)?;
-                ("torus", torus::Torus::new(dimensions).map(Shape::Torus))
-            }
-            (None, None, Some(dragonfly)) => ("dragonfly", self.dragonfly(dragonfly).under("dragonfly")?),
-            _ => {
-                let error = Error::new("the cluster has more than one topology");
-                return Err(error.help("keep one of `fat-tree`, `torus` and `dragonfly`"));
-            }
-        };
-        match shape {
-            Some(shape) if shape.size().hosts <= MOST_HOSTS => Ok(Some(shape)),
-            Some(_) => Err(too_many_hosts().under(key)),
-            None => Err(too_many_links().under(key)),
-        }
-    }
-
-    fn fat_tree(&self, FatTree { down, up, parallel }: &FatTree) -> Result<Option<Shape>> {
-        let parallel = if parallel.is_empty() { &vec![1; down.len()] } else { parallel };
-        for (key, counts) in [("down", down), ("up", up), ("parallel", parallel)] {
-            check_counts(key, counts)?;
-            let message = format!("`{key}` has {} entries, and `down` has {}", counts.len(), down.len());
-            require(counts.len() == down.len(), key, &message, "give one for each level of switches")?;
-        }
-        Ok(fat_tree::FatTree::new(down, up, parallel, self.description.is_simgrid()).map(Shape::FatTree))
-    }
-
-    fn dragonfly(&mut self, given: &Dragonfly) -> Result<Option<Shape>> {
-        let counts = [given.groups, given.chassis.unwrap_or(1), given.routers, given.hosts];
-        let widths =
-            [given.router_cables, given.chassis_cables, given.group_cables].map(|width| width.unwrap_or(1));
-        let keys =
-            ["groups", "chassis", "routers", "hosts", "router-cables", "chassis-cables", "group-cables"];
-        for (key, count) in keys.into_iter().zip(counts.into_iter().chain(widths)) {
-            check_counts(key, &[count])?;
-        }
-        let imitate = self.description.network.simgrid_dragonfly;
-        if imitate.is_none() && self.description.is_simgrid() && counts[1] > 1 && counts[2] > 1 {
-            self.notes.push(
-                "some of SimGrid's dragonfly routes skip or add a hop between chassis, and ours do not; \
-                 --cfg=network.simgrid-dragonfly:yes takes its routes"
-                    .into(),
-            );
-        }
-        Ok(dragonfly::Dragonfly::new(counts, widths, imitate == Some(true)).map(Shape::Dragonfly))
-    }
-}
-
-fn check_counts(key: &str, counts: &[u32]) -> Result<()> {
-    let help = format!("give from 1 to {MOST_LEVELS}");
-    require(
-        (1..=MOST_LEVELS).contains(&counts.len()),
-        key,
-        "this list has too few or too many entries",
-        &help,
-    )?;
-    require(!counts.contains(&0), key, "a count of zero leaves nothing to connect", "give at least 1")
-}
-
-pub(super) fn too_many_links() -> Error {
-    Error::new(format!("this makes more than the limit of {MOST_LINKS} links"))
-        .help("describe a smaller machine")
 }

@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::cluster::too_many_links;
 use super::hosts::{self, Traits};
 use crate::description::{self, Routing};
 use crate::error::{Under, each, require, shorten};
-use crate::machine::shape::{GATEWAY, MOST_LINKS, Shape};
 use crate::machine::zone::{self, Member, Point, Seat, Zone};
 use crate::machine::{Kind, Machine, Place};
 use crate::numbers::{MOST_HOSTS, too_many_hosts};
+use crate::shape::{GATEWAY, MOST_LINKS, too_many_links};
 use crate::{Description, Error, Result};
 
 /// Clusters that share a prefix are searched one by one.
@@ -160,12 +159,12 @@ impl Builder<'_> {
         check_name(&cluster.host_name(0)).map_err(|error| Error::new(error.message()).under("prefix"))?;
         let description::Cluster { speed, cores, processor, memory, properties, .. } = given;
         let traits = Traits { speed: Some(hosts::speed(*speed)), cores: *cores, processor, memory };
-        self.add_hosts(cluster.size.hosts, traits, properties, !matches!(cluster.shape, Shape::Torus(_)))?;
+        self.add_hosts(cluster.size.hosts, traits, properties, cluster.size.switches() > 0)?;
 
         let machine = &mut self.machine;
         let (index, router) = (machine.clusters.len() as u32, Point::Router(machine.routers.len() as u32));
         let name = given.gateway.clone().unwrap_or_else(|| format!("{} gateway", cluster.name));
-        machine.link_count += cluster.link_count();
+        machine.link_count += cluster.wiring.link_count();
         if machine.link_count > MOST_LINKS {
             return Err(too_many_links());
         }

@@ -3,15 +3,14 @@
 use maquette_sim_core::{Link, LinkId, Topology};
 use rustc_hash::FxHashMap;
 
-use super::cluster::too_many_links;
 use super::members::{check_host_names, check_name, taken};
 use crate::description::{self, Route, Routing, Sharing};
 use crate::error::{Under, each, require};
 use crate::machine::Machine;
 use crate::machine::graph::{Graph, Ties};
 use crate::machine::names::Cable;
-use crate::machine::shape::MOST_LINKS;
 use crate::machine::zone::{self, Hop, Member, Point, Star};
+use crate::shape::{MOST_LINKS, too_many_links};
 use crate::{Error, Result};
 
 /// The most links that one route may list.

@@ -4,51 +4,51 @@ use std::collections::BTreeMap;
 
 use crate::{Bandwidth, Bytes, Costs, Frequency, Seconds, Speed};
 
-parts! {
-    /// Equal hosts on a regular network: one switch, unless `fat-tree`, `torus` or `dragonfly` is given.
-    #[serde(default)]
-    pub struct Cluster {
-        /// What routes and links call it; `cluster` by default.
-        pub name: Option<String>,
-        /// How many hosts. By default as many as the topology has, or on one switch as the ranks need.
-        pub hosts: Option<u32>,
-        /// What host names start with; by default the cluster's name and a dash, or else `node-`.
-        pub prefix: Option<String>,
-        /// The numbers in host names, such as `1-8,12` or `001-128`; from 0 by default.
-        #[schemars(extend("type" = ["string", "integer"]))]
-        pub numbers: Option<String>,
-        /// What host names end with.
-        pub suffix: Option<String>,
-        /// Each core's speed; 10Gf by default.
-        pub speed: Option<Speed>,
-        /// Cores in each host; 1 by default.
-        pub cores: Option<u32>,
-        /// Clock, caches and costs, for counted computation.
-        pub processor: Option<Processor>,
-        /// Transfers inside a host.
-        pub memory: Option<Channel>,
-        /// Each cable's bandwidth.
-        pub bandwidth: Option<Bandwidth>,
-        /// Each cable's latency. A message through one switch crosses two cables.
-        pub latency: Option<Seconds>,
-        /// How transfers share a cable; `duplex` by default.
-        pub sharing: Option<Sharing>,
-        /// On one switch, a link that every message crosses.
-        pub backbone: Option<Channel>,
-        /// The most that a host or a switch carries, in all directions together.
-        pub limiter: Option<Bandwidth>,
-        /// A fat tree.
-        pub fat_tree: Option<FatTree>,
-        /// A torus with these dimensions. The first varies fastest.
-        pub torus: Option<Vec<u32>>,
-        /// A dragonfly.
-        pub dragonfly: Option<Dragonfly>,
-        /// A name for the router through which messages leave the cluster.
-        pub gateway: Option<String>,
-        /// SimGrid's properties of each host.
-        pub properties: BTreeMap<String, String>,
-    }
+macro_rules! cluster {
+    ($($(#[$doc:meta])* $key:ident: $value:ty,)*) => { parts! {
+        /// Equal hosts on a regular network: one switch, unless a topology is given.
+        #[serde(default)]
+        pub struct Cluster {
+            /// What routes and links call it; `cluster` by default.
+            pub name: Option<String>,
+            /// How many hosts. By default as many as the topology has, or on one switch as the ranks need.
+            pub hosts: Option<u32>,
+            /// What host names start with; by default the cluster's name and a dash, or else `node-`.
+            pub prefix: Option<String>,
+            /// The numbers in host names, such as `1-8,12` or `001-128`; from 0 by default.
+            #[schemars(extend("type" = ["string", "integer"]))]
+            pub numbers: Option<String>,
+            /// What host names end with.
+            pub suffix: Option<String>,
+            /// Each core's speed; 10Gf by default.
+            pub speed: Option<Speed>,
+            /// Cores in each host; 1 by default.
+            pub cores: Option<u32>,
+            /// Clock, caches and costs, for counted computation.
+            pub processor: Option<Processor>,
+            /// Transfers inside a host.
+            pub memory: Option<Channel>,
+            /// Each cable's bandwidth.
+            pub bandwidth: Option<Bandwidth>,
+            /// Each cable's latency. A message through one switch crosses two cables.
+            pub latency: Option<Seconds>,
+            /// How transfers share a cable; `duplex` by default.
+            pub sharing: Option<Sharing>,
+            /// On one switch, a link that every message crosses.
+            pub backbone: Option<Channel>,
+            /// The most that a host or a switch carries, in all directions together.
+            pub limiter: Option<Bandwidth>,
+            $($(#[$doc])* pub $key: Option<$value>,)*
+            /// A name for the router through which messages leave the cluster.
+            pub gateway: Option<String>,
+            /// SimGrid's properties of each host.
+            pub properties: BTreeMap<String, String>,
+        }
+    } };
+}
+crate::shape::with_shapes!(cluster);
 
+parts! {
     /// A fat tree. Each list has an entry for each level of switches, from the hosts upward.
     pub struct FatTree {
         /// The children of each switch. Their product is the number of hosts.
@@ -194,39 +194,6 @@ parts! {
         pub up: String,
         /// The link on which it receives.
         pub down: String,
-    }
-
-    /// A part of the network with its own routing.
-    #[serde(default)]
-    pub struct Zone {
-        /// What routes and links call it.
-        pub name: String,
-        /// How routes are found between its members.
-        pub routing: Option<Routing>,
-        /// The host or router through which messages leave it; by default, its only router or member.
-        pub gateway: Option<String>,
-        /// The only cluster; short for a list of one under `clusters`.
-        pub cluster: Option<Cluster>,
-        /// Regular clusters.
-        pub clusters: Vec<Cluster>,
-        /// Single hosts.
-        pub hosts: Vec<Host>,
-        /// Switches and routers.
-        pub routers: Vec<Router>,
-        /// Inner zones.
-        pub zones: Vec<Zone>,
-        /// Links.
-        pub links: Vec<Link>,
-        /// Paths over links.
-        pub routes: Vec<Route>,
-        /// Paths that take precedence over the routing.
-        pub bypasses: Vec<Route>,
-        /// With `star` or `vivaldi` routing, each member's links to and from the centre.
-        pub spokes: Vec<Spoke>,
-        /// With `star` routing, a link that every route crosses.
-        pub backbone: Option<String>,
-        /// With `floyd` routing, the members in the order that breaks ties.
-        pub order: Vec<String>,
     }
 }
 

@@ -40,66 +40,92 @@ pub use timing::*;
 /// The version of the format that this program reads and writes.
 pub const VERSION: u32 = 1;
 
-parts! {
-    /// A machine and its timing model.
-    #[serde(default)]
-    pub struct Description {
-        /// The version of the format: 1, which is also assumed.
-        #[schemars(range(min = 1, max = 1))]
-        pub version: Option<u32>,
-        /// What to call the platform; by default, its file's name.
-        pub name: Option<String>,
-        /// What it models, and where its figures come from.
-        pub about: Option<String>,
-        /// Whose defaults apply to what the description leaves out.
-        pub conventions: Option<Conventions>,
-        /// The only cluster; short for a list of one under `clusters`.
-        pub cluster: Option<Cluster>,
-        /// Regular clusters.
-        pub clusters: Vec<Cluster>,
-        /// How routes are found between the clusters, hosts, routers and zones at this level.
-        pub routing: Option<Routing>,
-        /// Single hosts.
-        pub hosts: Vec<Host>,
-        /// Switches and routers: places that run nothing.
-        pub routers: Vec<Router>,
-        /// Parts of the network with their own routing.
-        pub zones: Vec<Zone>,
-        /// Links outside clusters.
-        pub links: Vec<Link>,
-        /// Paths over those links.
-        pub routes: Vec<Route>,
-        /// Paths that take precedence over the routing.
-        pub bypasses: Vec<Route>,
-        /// With `star` or `vivaldi` routing, each member's links to and from the centre.
-        pub spokes: Vec<Spoke>,
-        /// With `star` routing, a link that every route crosses.
-        pub backbone: Option<String>,
-        /// With `floyd` routing, the members in the order that breaks ties.
-        pub order: Vec<String>,
-        /// The processor of hosts that describe none.
-        pub processor: Option<Processor>,
-        /// Transfers inside hosts that do not describe them.
-        pub memory: Option<Channel>,
-        /// Hosts that differ from the rest of their cluster.
-        pub exceptions: Vec<Exception>,
-        /// How transfers take time.
-        pub network: Network,
-        /// Protocols, software costs and collective algorithms.
-        pub mpi: Mpi,
-        /// How the program's computation takes time.
-        pub compute: Compute,
-        /// The file system behind MPI-IO.
-        pub storage: Storage,
-        /// Seeded noise in computation.
-        pub variability: Variability,
-        /// Ranks or hosts that compute slowly.
-        pub stragglers: Vec<Straggler>,
-        /// Other users' messages.
-        pub traffic: Vec<Traffic>,
-        /// Hosts and links that slow down or fail at set times.
-        pub events: Vec<Event>,
-    }
+/// Declares a description and a zone, which both have these keys for their members and routes.
+macro_rules! with_members {
+    ($($(#[$doc:meta])* $key:ident: $value:ty,)*) => {
+        parts! {
+            /// A machine and its timing model.
+            #[serde(default)]
+            pub struct Description {
+                /// The version of the format: 1, which is also assumed.
+                #[schemars(range(min = 1, max = 1))]
+                pub version: Option<u32>,
+                /// What to call the platform; by default, its file's name.
+                pub name: Option<String>,
+                /// What it models, and where its figures come from.
+                pub about: Option<String>,
+                /// Whose defaults apply to what the description leaves out.
+                pub conventions: Option<Conventions>,
+                $($(#[$doc])* pub $key: $value,)*
+                /// The processor of hosts that describe none.
+                pub processor: Option<Processor>,
+                /// Transfers inside hosts that do not describe them.
+                pub memory: Option<Channel>,
+                /// Hosts that differ from the rest of their cluster.
+                pub exceptions: Vec<Exception>,
+                /// How transfers take time.
+                pub network: Network,
+                /// Protocols, software costs and collective algorithms.
+                pub mpi: Mpi,
+                /// How the program's computation takes time.
+                pub compute: Compute,
+                /// The file system behind MPI-IO.
+                pub storage: Storage,
+                /// Seeded noise in computation.
+                pub variability: Variability,
+                /// Ranks or hosts that compute slowly.
+                pub stragglers: Vec<Straggler>,
+                /// Other users' messages.
+                pub traffic: Vec<Traffic>,
+                /// Hosts and links that slow down or fail at set times.
+                pub events: Vec<Event>,
+            }
+
+            /// A part of the network with its own routing.
+            #[serde(default)]
+            pub struct Zone {
+                /// What routes and links call it.
+                pub name: String,
+                /// The host or router through which messages leave it; by default, its only router or member.
+                pub gateway: Option<String>,
+                $($(#[$doc])* pub $key: $value,)*
+            }
+        }
+
+        impl Description {
+            /// Exchanges the top level's members and routing with those of `zone`.
+            pub(crate) fn swap_zone(&mut self, zone: &mut Zone) {
+                $(std::mem::swap(&mut self.$key, &mut zone.$key);)*
+            }
+        }
+    };
+}
+
+with_members! {
+    /// The only cluster; short for a list of one under `clusters`.
+    cluster: Option<Cluster>,
+    /// Regular clusters.
+    clusters: Vec<Cluster>,
+    /// How routes are found between the clusters, hosts, routers and zones at this level.
+    routing: Option<Routing>,
+    /// Single hosts.
+    hosts: Vec<Host>,
+    /// Switches and routers: places that run nothing.
+    routers: Vec<Router>,
+    /// Parts of the network with their own routing.
+    zones: Vec<Zone>,
+    /// Links outside clusters.
+    links: Vec<Link>,
+    /// Paths over those links.
+    routes: Vec<Route>,
+    /// Paths that take precedence over the routing.
+    bypasses: Vec<Route>,
+    /// With `star` or `vivaldi` routing, each member's links to and from the centre.
+    spokes: Vec<Spoke>,
+    /// With `star` routing, a link that every route crosses.
+    backbone: Option<String>,
+    /// With `floyd` routing, the members in the order that breaks ties.
+    order: Vec<String>,
 }
 
 choices! {
@@ -132,13 +158,5 @@ impl Description {
 
     pub(crate) fn is_simgrid(&self) -> bool {
         self.conventions == Some(Conventions::Simgrid)
-    }
-
-    /// Exchanges the top level's members and routing with those of `zone`.
-    pub(crate) fn swap_zone(&mut self, zone: &mut Zone) {
-        macro_rules! swap {
-            ($($field:ident)*) => { $(std::mem::swap(&mut self.$field, &mut zone.$field);)* };
-        }
-        swap!(cluster clusters routing hosts routers zones links routes bypasses spokes backbone order);
     }
 }

@@ -3,8 +3,9 @@
 use maquette_sim_core::{FlowModel, HostId, LinkId, NetworkModel, Span, Topology};
 
 use super::summary::no_route;
-use super::{count, figures, time};
-use crate::machine::cluster::Part;
+use super::{figures, time};
+use crate::counted;
+use crate::shape::Part;
 use crate::{Bandwidth, Platform, Result, Seconds};
 
 /// A part of a message's time: its name, how it is worked out, and its length.
@@ -16,7 +17,7 @@ impl Platform {
     pub fn explain(&self, from: HostId, to: HostId, bytes: u64) -> Result<String> {
         let [sender, receiver] = [from, to].map(|host| self.topology.host_name(host));
         let mut text =
-            format!("{} from {sender} to {receiver}, alone on the network\n", count(bytes, "byte"));
+            format!("{} from {sender} to {receiver}, alone on the network\n", counted(bytes, "byte"));
         let transfer = match &self.network {
             NetworkModel::Flow(model) => self.explain_flow(model, from, to, bytes, &mut text)?,
             NetworkModel::LogGp(model) => {
@@ -82,7 +83,7 @@ impl Platform {
             None if lone.rate.is_finite() => {
                 format!(
                     "the TCP window: {} / (2 x {}) = {rate}",
-                    count(model.tcp_window as u64, "byte"),
+                    counted(model.tcp_window as u64, "byte"),
                     time(lone.route_latency)
                 )
             }
@@ -93,7 +94,7 @@ impl Platform {
         let scaled =
             |value: String, factor: f64| if factor == 1.0 { value } else { format!("({value} x {factor})") };
         let size = match model.envelope {
-            0 => count(bytes, "byte"),
+            0 => counted(bytes, "byte"),
             envelope => format!("({bytes} + {envelope}) bytes"),
         };
         let latency = match lone.latency_factor {
@@ -110,10 +111,10 @@ impl Platform {
     /// What a cluster's link joins.
     fn ends(&self, link: LinkId) -> String {
         let Some(cluster) = self.machine.cluster_of_link(link) else { return String::new() };
-        match cluster.part(link) {
+        match cluster.wiring.part(link) {
             Part::Cable(cable, up) => {
                 let [low, high] = cluster.shape.ends(cable).map(|node| cluster.node_name(node));
-                match (cluster.duplex, up) {
+                match (cluster.wiring.duplex, up) {
                     (false, _) => format!("{low} -- {high}"),
                     (true, true) => format!("{low} -> {high}"),
                     (true, false) => format!("{high} -> {low}"),

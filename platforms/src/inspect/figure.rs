@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 
 use maquette_sim_core::{HostId, Link, LinkId, Sharing, Topology};
 
-use super::{count, figures, layout, summary};
+use super::figures;
 use crate::Platform;
+use crate::counted;
 use crate::machine::Machine;
 use crate::machine::cluster::Cluster;
-use crate::machine::dragonfly::Dragonfly;
-use crate::machine::fat_tree::FatTree;
-use crate::machine::shape::Shape;
-use crate::machine::torus::Torus;
 use crate::machine::zone::{Member, Point, Routing};
+use crate::shape::Shape;
 
 /// With more hosts than this, those on one switch are drawn as one box.
 const MOST_HOSTS: u32 = 32;
@@ -49,6 +47,8 @@ pub(super) struct Figure {
     pub(super) caption: Vec<String>,
     pub(super) nodes: Vec<Node>,
     pub(super) edges: Vec<Edge>,
+    /// Whether it shows one cluster, cable by cable.
+    pub(super) is_regular: bool,
     /// Whether the nodes have their places.
     pub(super) placed: bool,
 }
@@ -62,7 +62,8 @@ impl Figure {
             }
             _ => Figure::of_zones(machine),
         };
-        let size = format!("{}, {}", count(machine.host_count, "host"), count(machine.core_count(), "core"));
+        let size =
+            format!("{}, {}", counted(machine.host_count, "host"), counted(machine.core_count(), "core"));
         figure.caption.insert(0, format!("{}: {size}", platform.name));
         figure
     }
@@ -74,26 +75,18 @@ impl Figure {
 
     fn of_cluster(cluster: &Cluster) -> Figure {
         let mut figure =
-            Figure { placed: true, caption: vec![summary::shape(&cluster.shape)], ..Figure::default() };
+            Figure { is_regular: true, caption: vec![cluster.shape.describe()], ..Figure::default() };
         if cluster.cable.bandwidth < 1e30 {
             figure.caption[0] += &format!("; cables of {}", figures(cluster.cable));
         }
         figure.caption[0].extend(cluster.backbone.map(|link| format!("; backbone of {}", figures(link))));
-        let smaller = smaller(&cluster.shape);
+        let smaller = smaller(&*cluster.shape);
         figure.caption.extend(
-            smaller
-                .iter()
-                .map(|shape| format!("too large to draw whole: this is a {}", summary::shape(shape))),
+            smaller.iter().map(|shape| format!("too large to draw whole: this is a {}", shape.describe())),
         );
         let shape = smaller.as_ref().unwrap_or(&cluster.shape);
         let size = shape.size();
-        let together = match shape {
-            _ if size.hosts <= MOST_HOSTS => 1,
-            Shape::Flat(hosts) => hosts.div_ceil(8),
-            Shape::Torus(_) => 1,
-            Shape::FatTree(tree) => tree.levels[0].down,
-            Shape::Dragonfly(dragonfly) => dragonfly.hosts,
-        };
+        let together = if size.hosts <= MOST_HOSTS { 1 } else { shape.hosts_per_box() };
         for first in (0..size.hosts).step_by(together as usize) {
             let last = (first + together).min(size.hosts) - 1;
             let named = |host| if smaller.is_some() { "a host".into() } else { cluster.host_name(host) };
@@ -121,21 +114,24 @@ impl Figure {
         pairs.sort_unstable();
         pairs.dedup();
         pairs.retain(|[one, other]| one != other);
-        let wraps = |[one, other]: [usize; 2]| matches!(shape, Shape::Torus(_)) && other < one;
+        let wraps = |[one, other]: [usize; 2]| size.switches() == 0 && other < one;
         figure.edges.extend(pairs.into_iter().map(|ends| Edge {
             ends,
             label: String::new(),
             curved: wraps(ends),
         }));
-        layout::regular(&mut figure, shape, boxes);
+        if let Some(places) = shape.layout(boxes) {
+            figure.nodes.iter_mut().zip(places).for_each(|(node, at)| node.at = at);
+            figure.placed = true;
+        }
         figure
     }
 
     fn of_zones(machine: &Machine) -> Figure {
         let mut figure = Figure::default();
         for cluster in &machine.clusters {
-            let lines = vec![cluster.name.clone(), count(cluster.size.hosts, "host")];
-            figure.add(Role::Group, lines, format!("{}: {}", cluster.name, summary::shape(&cluster.shape)));
+            let lines = vec![cluster.name.clone(), counted(cluster.size.hosts, "host")];
+            figure.add(Role::Group, lines, format!("{}: {}", cluster.name, cluster.shape.describe()));
         }
         let mut indices = rustc_hash::FxHashMap::default();
         let mut index = |figure: &mut Figure, point: Point| match machine.zones
@@ -148,7 +144,7 @@ impl Figure {
                 let cores = |host| machine.host(HostId(host)).cores;
                 match point {
                     Point::Host(host) if cores(host) > 1 => {
-                        figure.add(Role::Host, vec![name.clone(), count(cores(host), "core")], name)
+                        figure.add(Role::Host, vec![name.clone(), counted(cores(host), "core")], name)
                     }
                     Point::Host(_) => figure.add(Role::Host, vec![name.clone()], name),
                     Point::Router(_) => figure.add(Role::Switch, vec![name.clone()], name),
@@ -195,33 +191,13 @@ fn in_series(machine: &Machine, links: &[LinkId]) -> String {
 }
 
 /// A network of the same kind that is small enough to draw, if this one is not.
-fn smaller(shape: &Shape) -> Option<Shape> {
-    let fits = |shape: &Shape| match (shape, shape.size()) {
-        (Shape::Flat(_), _) => true,
-        (Shape::Torus(_), size) => size.hosts <= MOST_SWITCHES,
-        (_, size) => size.nodes - size.hosts <= MOST_SWITCHES && size.cables - size.hosts <= MOST_CABLES,
+fn smaller(shape: &dyn Shape) -> Option<Box<dyn Shape>> {
+    let fits = |shape: &dyn Shape| match shape.size() {
+        size if size.switches() == 0 => size.hosts <= MOST_SWITCHES,
+        size => size.switches() <= MOST_SWITCHES && size.cables - size.hosts <= MOST_CABLES,
     };
     if fits(shape) {
         return None;
     }
-    (1..=6).rev().find_map(|most| {
-        let smaller = match shape {
-            Shape::Flat(_) => None,
-            Shape::Torus(torus) => {
-                let dimensions: Vec<u32> =
-                    torus.dimensions.iter().take(6).map(|length| most.min(*length)).collect();
-                Torus::new(&dimensions).map(Shape::Torus)
-            }
-            Shape::FatTree(tree) => {
-                let down: Vec<u32> = tree.levels.iter().map(|level| level.down.min(most)).collect();
-                let up: Vec<u32> = tree.levels.iter().map(|level| level.up.min(most)).collect();
-                FatTree::new(&down, &up, &vec![1; up.len()], false).map(Shape::FatTree)
-            }
-            Shape::Dragonfly(Dragonfly { groups, chassis, routers, hosts, .. }) => {
-                let counts = [most.min(*groups), most.min(*chassis), most.min(*routers), *hosts];
-                Dragonfly::new(counts, [1; 3], false).map(Shape::Dragonfly)
-            }
-        };
-        smaller.filter(fits)
-    })
+    (1..=6).rev().find_map(|most| shape.reduced(most).filter(|smaller| fits(&**smaller)))
 }

@@ -10,14 +10,6 @@ use maquette_sim_core::{Link, Sharing};
 
 use crate::{Bandwidth, Seconds};
 
-/// A number with commas between its thousands, and its noun.
-fn count(number: impl Into<u64>, noun: &str) -> String {
-    let digits = number.into().to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    let plural = if noun.ends_with("ch") { "es" } else { "s" };
-    format!("{} {noun}{}", groups.join(","), if digits == "1" { "" } else { plural })
-}
-
 fn time(span: maquette_sim_core::Span) -> String {
     if span.is_zero() { "0s".into() } else { format!("{:.6}", Seconds(span.as_secs_f64())) }
 }

@@ -120,7 +120,8 @@ impl Platform {
             quote(&figure.caption)
         );
         for (index, node) in figure.nodes.iter().enumerate() {
-            let label = quote(if figure.placed { std::slice::from_ref(&node.title) } else { &node.label });
+            let label =
+                quote(if figure.is_regular { std::slice::from_ref(&node.title) } else { &node.label });
             dot += &format!("  {index} [label={label}, fillcolor=\"{}\"]\n", colour(node.role));
         }
         for edge in &figure.edges {

@@ -2,9 +2,9 @@
 
 use maquette_sim_core::{FlowModel, HostId, NetworkModel, Piecewise, Topology};
 
-use super::{count, figures, time};
+use super::{figures, time};
+use crate::counted;
 use crate::machine::cluster::Cluster;
-use crate::machine::shape::Shape;
 use crate::machine::{Kind, Machine};
 use crate::{Bandwidth, Error, Fraction, Frequency, Platform, Result, Seconds, Selector, Speed};
 
@@ -13,29 +13,10 @@ const MOST_LINES: usize = 8;
 /// Routes are tried among this many hosts, spread over the clusters and single hosts.
 const MOST_SAMPLES: usize = 400;
 
-pub(super) fn shape(shape: &Shape) -> String {
-    let list =
-        |counts: Vec<u32>, between| counts.iter().map(u32::to_string).collect::<Vec<_>>().join(between);
-    match shape {
-        Shape::Flat(_) => "one switch".into(),
-        Shape::Torus(torus) => format!("{} torus", list(torus.dimensions.clone(), " x ")),
-        Shape::FatTree(tree) => {
-            let mut first_nodes: Vec<u32> = tree.levels.iter().map(|level| level.first_node).collect();
-            first_nodes.push(shape.size().nodes);
-            let switches = first_nodes.windows(2).map(|pair| pair[1] - pair[0]).collect();
-            format!("fat tree of {} switches", list(switches, " + "))
-        }
-        Shape::Dragonfly(dragonfly) => {
-            let routers = count(dragonfly.chassis * dragonfly.routers, "router");
-            format!("dragonfly of {} of {routers}", count(dragonfly.groups, "group"))
-        }
-    }
-}
-
 fn cluster(cluster: &Cluster) -> String {
-    let duplex = if cluster.duplex { "duplex" } else { "half-duplex" };
+    let duplex = if cluster.wiring.duplex { "duplex" } else { "half-duplex" };
     let mut line =
-        format!("{}: {}, {}", cluster.name, count(cluster.size.hosts, "host"), shape(&cluster.shape));
+        format!("{}: {}, {}", cluster.name, counted(cluster.size.hosts, "host"), cluster.shape.describe());
     if cluster.cable.bandwidth < 1e30 {
         line += &format!("; {duplex} cables of {}", figures(cluster.cable));
     }
@@ -50,7 +31,7 @@ fn hosts(machine: &Machine, hosts: std::ops::Range<u32>, kind: &Kind) -> String 
     let inside = if kind.hairpin { "through the network".into() } else { figures(kind.memory) };
     format!(
         "{names}: {} of {:.6}; inside a host {inside}",
-        count(kind.host.cores, "core"),
+        counted(kind.host.cores, "core"),
         Speed(kind.host.speed)
     )
 }
@@ -58,13 +39,14 @@ fn hosts(machine: &Machine, hosts: std::ops::Range<u32>, kind: &Kind) -> String 
 fn flow_model(model: &FlowModel) -> String {
     let factor = |name, factors: &Piecewise<f64>| match factors.steps().len() {
         0 => (factors.first() != 1.0).then(|| format!("{name} x {}", factors.first())),
-        steps => Some(format!("{name} factors in {}", count(steps as u64, "step"))),
+        steps => Some(format!("{name} factors in {}", counted(steps as u64, "step"))),
     };
     let parts = [
         factor("latency", &model.latency_factor),
         factor("bandwidth", &model.bandwidth_factor),
-        (model.envelope > 0).then(|| format!("envelope of {}", count(model.envelope, "byte"))),
-        (model.tcp_window > 0.0).then(|| format!("TCP window of {}", count(model.tcp_window as u64, "byte"))),
+        (model.envelope > 0).then(|| format!("envelope of {}", counted(model.envelope, "byte"))),
+        (model.tcp_window > 0.0)
+            .then(|| format!("TCP window of {}", counted(model.tcp_window as u64, "byte"))),
         (model.cross_traffic > 0.0).then(|| format!("{} cross-traffic", Fraction(model.cross_traffic))),
         model.rtt_weight.map(|_| "shares weighted by round trip".into()),
     ];
@@ -80,8 +62,8 @@ impl Platform {
         let mut text = format!(
             "{}: {}, {}\n",
             self.name,
-            count(machine.host_count, "host"),
-            count(machine.core_count(), "core")
+            counted(machine.host_count, "host"),
+            counted(machine.core_count(), "core")
         );
         text.extend(self.about.iter().map(|about| format!("{}\n", about.trim())));
         text.push('\n');
@@ -133,8 +115,8 @@ impl Platform {
         };
         let mut protocol = format!(
             "eager below {}, detached below {}",
-            count(mpi.eager_below, "byte"),
-            count(mpi.detached_below, "byte")
+            counted(mpi.eager_below, "byte"),
+            counted(mpi.detached_below, "byte")
         );
         if [&mpi.send_overhead, &mpi.isend_overhead, &mpi.receive_overhead].iter().any(|cost| !cost.is_zero())
         {
@@ -149,8 +131,8 @@ impl Platform {
             (noise.burst > 0.0, format!("bursts vary by {}", Fraction(noise.burst))),
             (!noise.detours.is_empty(), "detours".into()),
             (!noise.stragglers.is_empty(), "stragglers".into()),
-            (sources > 0, format!("{} of background traffic", count(sources as u64, "source"))),
-            (!self.changes.is_empty(), count(self.changes.len() as u64, "timed change")),
+            (sources > 0, format!("{} of background traffic", counted(sources as u64, "source"))),
+            (!self.changes.is_empty(), counted(self.changes.len() as u64, "timed change")),
         ];
         let unsteady: Vec<String> =
             unsteady.into_iter().filter_map(|(present, text)| present.then_some(text)).collect();

@@ -4,12 +4,8 @@
 //! the named ones, one for each host's memory, and those that stand for distances between coordinates.
 
 pub(crate) mod cluster;
-pub(crate) mod dragonfly;
-pub(crate) mod fat_tree;
 pub(crate) mod graph;
 pub(crate) mod names;
-pub(crate) mod shape;
-pub(crate) mod torus;
 pub(crate) mod zone;
 
 use std::collections::BTreeMap;
@@ -110,7 +106,7 @@ impl Machine {
 
     #[inline]
     pub(crate) fn cluster_of_link(&self, link: LinkId) -> Option<&Cluster> {
-        holding(&self.clusters, link.0, |cluster| cluster.first_link)
+        holding(&self.clusters, link.0, |cluster| cluster.wiring.first_link)
             .filter(|_| link.0 < self.first_named_link)
     }
 

@@ -6,10 +6,10 @@ use maquette_sim_core::{HostId, LinkId, Topology};
 use rustc_hash::FxHashMap;
 
 use super::Machine;
-use super::cluster::Part;
 use super::zone::{Member, Point, Routing};
 use crate::error::shorten;
 use crate::numbers::{MOST_HOSTS, Pattern, glob_matches, patterns};
+use crate::shape::Part;
 use crate::{Error, Result, nearest};
 
 #[derive(Debug, Default)]
@@ -118,7 +118,8 @@ impl Machine {
                 let mut names: Vec<String> = self.names.links.keys().cloned().collect();
                 names.sort();
                 for cluster in &self.clusters {
-                    let ends = [0, cluster.link_count() - 1].map(|index| LinkId(cluster.first_link + index));
+                    let ends = [0, cluster.wiring.link_count() - 1]
+                        .map(|index| LinkId(cluster.wiring.first_link + index));
                     names.extend(ends.map(|link| without_direction(self.link_name(link))));
                 }
                 Error::unknown("link", name, names)
@@ -132,8 +133,8 @@ impl Machine {
             let Routing::Cluster(cluster) = zone.routing else { return None };
             let cluster = &self.clusters[cluster as usize];
             Some(match cluster.find(kind, digits)? {
-                Part::Cable(cable, _) => [true, false].map(|up| cluster.id(Part::Cable(cable, up))),
-                part => [cluster.id(part); 2],
+                Part::Cable(cable, _) => [true, false].map(|up| cluster.wiring.id(Part::Cable(cable, up))),
+                part => [cluster.wiring.id(part); 2],
             })
         };
         let memory =

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Machine;
 use super::graph::Graph;
-use super::shape::GATEWAY;
+use crate::shape::GATEWAY;
 
 /// Where a route can start or end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -65,11 +65,9 @@ pub struct TraceOptions {
 }
 
 fn parse_ranks(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    match (first.trim().parse(), last.trim().parse()) {
-        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
-        _ => Err("give ranks and rising ranges, such as 0-3,8"),
-    }
+    maquette_platforms::range(text)
+        .filter(|range| !range.is_empty())
+        .ok_or("give ranks and rising ranges, such as 0-3,8")
 }
 
 fn span(time: Option<Seconds>) -> Span {

@@ -4,29 +4,31 @@
 //! A node of level l is named by the subtree that it serves and by which of that subtree's roots it is.
 //! Its index in the level is `subtree · roots + root`. A host is the only root of its own subtree.
 
-use super::shape::{GATEWAY, Size, Walker};
+use super::{GATEWAY, Setting, Shape, Size, Walker, check_counts, joined, product, rows};
+use crate::error::{Under, require};
+use crate::{Result, description};
 
 #[derive(Debug)]
-pub(crate) struct FatTree {
-    pub(crate) levels: Vec<Level>,
-    pub(super) size: Size,
+pub(super) struct FatTree {
+    levels: Vec<Level>,
+    size: Size,
     /// Whether to choose among parallel cables on the way down as SimGrid does.
     simgrid: bool,
 }
 
 /// A level of switches, with the cables that reach it from below.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Level {
-    pub(crate) down: u32,
-    pub(crate) up: u32,
-    pub(crate) parallel: u32,
+struct Level {
+    down: u32,
+    up: u32,
+    parallel: u32,
     /// The hosts in a subtree of the level below.
     hosts_below: u32,
     /// The roots of a subtree of the level below.
     roots_below: u32,
     first_cable: u32,
     first_child: u32,
-    pub(crate) first_node: u32,
+    first_node: u32,
 }
 
 impl Level {
@@ -35,10 +37,21 @@ impl Level {
     }
 }
 
+pub(super) fn build(given: &description::FatTree, setting: &mut Setting<'_>) -> Result<FatTree> {
+    let description::FatTree { down, up, parallel } = given;
+    let parallel = if parallel.is_empty() { &vec![1; down.len()] } else { parallel };
+    for (key, counts) in [("down", down), ("up", up), ("parallel", parallel)] {
+        check_counts(counts).under(key)?;
+        let message = format!("`{key}` has {} entries, and `down` has {}", counts.len(), down.len());
+        require(counts.len() == down.len(), key, &message, "give one for each level of switches")?;
+    }
+    FatTree::new(down, up, parallel, setting.description.is_simgrid())
+}
+
 impl FatTree {
     /// The tree, unless it is too large. The lists are equally long, and hold no zero.
-    pub(crate) fn new(down: &[u32], up: &[u32], parallel: &[u32], simgrid: bool) -> Option<FatTree> {
-        let hosts = super::shape::product(down);
+    fn new(down: &[u32], up: &[u32], parallel: &[u32], simgrid: bool) -> Result<FatTree> {
+        let hosts = product(down);
         let (mut hosts_below, mut roots_below) = (1.0, 1.0);
         let (mut cables, mut first_child, mut nodes) = (0.0, 0, hosts);
         let mut levels = Vec::new();
@@ -58,12 +71,27 @@ impl FatTree {
             first_child = nodes as u32;
             nodes += hosts / hosts_below * roots_below;
         }
-        Some(FatTree { levels, size: Size::new(hosts, nodes - hosts, cables)?, simgrid })
+        Ok(FatTree { levels, size: Size::new(hosts, nodes - hosts, cables)?, simgrid })
+    }
+
+    /// How many switches each level has.
+    fn switches(&self) -> impl Iterator<Item = u32> {
+        let ends = self.levels.iter().skip(1).map(|level| level.first_node).chain([self.size.nodes]);
+        self.levels.iter().zip(ends).map(|(level, end)| end - level.first_node)
+    }
+}
+
+impl Shape for FatTree {
+    fn size(&self) -> Size {
+        self.size
+    }
+
+    fn describe(&self) -> String {
+        format!("fat tree of {} switches", joined(self.switches(), " + "))
     }
 
     /// The gateway is joined to every switch of the top level.
-    #[inline]
-    pub(super) fn walk(&self, from: u32, to: u32, walker: &mut impl Walker) {
+    fn walk(&self, from: u32, to: u32, walker: &mut Walker<'_>) {
         let (source, target) =
             (if from == GATEWAY { to } else { from }, if to == GATEWAY { from } else { to });
         let (mut subtree, mut target_subtree, mut root, mut height) = (source, target, 0, 0);
@@ -106,7 +134,7 @@ impl FatTree {
         }
     }
 
-    pub(super) fn ends(&self, cable: u32) -> [u32; 2] {
+    fn ends(&self, cable: u32) -> [u32; 2] {
         let level = &self.levels[self.levels.partition_point(|level| level.first_cable <= cable) - 1];
         let pair = (cable - level.first_cable) / level.parallel;
         let (child, parent) = (pair / level.up, pair % level.up);
@@ -115,9 +143,24 @@ impl FatTree {
         [level.first_child + child, level.first_node + subtree * level.roots_below * level.up + root]
     }
 
-    /// A node's level, which is zero for a host, and its index there.
-    pub(crate) fn place(&self, node: u32) -> (usize, u32) {
+    fn reduced(&self, most: u32) -> Option<Box<dyn Shape>> {
+        let (down, up): (Vec<u32>, Vec<u32>) =
+            self.levels.iter().map(|level| (level.down.min(most), level.up.min(most))).unzip();
+        Some(Box::new(FatTree::new(&down, &up, &vec![1; up.len()], false).ok()?))
+    }
+
+    fn switch_name(&self, node: u32) -> String {
         let level = self.levels.partition_point(|level| level.first_node <= node);
-        (level, node - level.checked_sub(1).map_or(0, |below| self.levels[below].first_node))
+        format!("switch {level}.{}", node - self.levels[level - 1].first_node)
+    }
+
+    fn hosts_per_box(&self) -> u32 {
+        self.levels[0].down
+    }
+
+    fn layout(&self, boxes: usize) -> Option<Vec<[f64; 2]>> {
+        Some(rows(
+            &[boxes].into_iter().chain(self.switches().map(|count| count as usize)).collect::<Vec<_>>(),
+        ))
     }
 }
