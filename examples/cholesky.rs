@@ -92,7 +92,7 @@ async fn cholesky(tasks: Tasks) -> Vec<Vec<f64>> {
 }
 
 fn main() -> Result<(), LaunchError> {
-    for (place, (name, scheduler)) in NAMED.into_iter().enumerate() {
+    for (place, &(name, scheduler)) in NAMED.iter().enumerate() {
         let timers = Rc::new(RefCell::new(Timers::default()));
         let config = Config { workers: Some(8), scheduler: Rc::new(scheduler), ..Config::default() };
         let run = Launcher::new(1).config(config).observe(timers.clone()).run(cholesky)?;

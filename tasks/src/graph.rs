@@ -24,6 +24,9 @@ const MOST_EDGES: usize = 20_000_000;
 struct Node {
     id: String,
     name: Option<String>,
+    /// In DOT, what stands in for a name.
+    #[serde(skip)]
+    label: Option<String>,
     time: Option<Seconds>,
     flops: Option<f64>,
     locality: u32,
@@ -120,8 +123,9 @@ impl Graph {
             let own = shares.borrow_mut().remove(&tasks.place().locality).unwrap_or_default();
             Box::pin(async move {
                 for (node, Plan { inputs, deliveries }) in own {
-                    let how = Spawn::named(node.name.clone().unwrap_or_else(|| node.id.clone()))
-                        .priority(node.priority);
+                    let how =
+                        Spawn::named(node.name.as_ref().or(node.label.as_ref()).unwrap_or(&node.id).clone())
+                            .priority(node.priority);
                     tasks.dataflow(inputs, how, move |tasks, _| perform(tasks, node, deliveries)).await;
                 }
             })

@@ -105,7 +105,7 @@ pub type Factory = Rc<dyn Fn(u32, u64) -> Box<dyn Scheduler>>;
 type Constructor = fn(u32, u64) -> Box<dyn Scheduler>;
 
 /// The schedulers that can be chosen by name. The first is the default.
-pub const NAMED: [(&str, Constructor); 4] = [
+pub const NAMED: &[(&str, Constructor)] = &[
     ("work-stealing", |workers, _| Box::new(WorkStealing::new(workers))),
     ("random-stealing", |workers, seed| Box::new(RandomStealing::new(workers, seed))),
     ("shared-queue", |_, _| Box::<SharedQueue>::default()),

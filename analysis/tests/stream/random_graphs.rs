@@ -123,7 +123,7 @@ fn greedy_schedules_keep_the_work_and_span_bounds() {
         let (graph, workers) = (graph(&mut random, &styles, &priorities), random.random_range(1..=6));
         let work: Span = graph.iter().map(|node| node.work).sum();
         let span = depths(&graph).into_iter().max().unwrap();
-        for (name, scheduler) in NAMED {
+        for &(name, scheduler) in NAMED {
             let config =
                 Config { workers: Some(workers), scheduler: Rc::new(scheduler), ..Config::default() };
             let (time, shown) = check(&graph, 1, config);
@@ -147,7 +147,7 @@ fn every_launch_policy_and_remote_actions_keep_the_stream_whole() {
         let graph =
             graph(&mut random, &styles, &[Priority::Normal, Priority::Bound, Priority::HighRecursive]);
         let span = depths(&graph).into_iter().max().unwrap();
-        for (_, scheduler) in NAMED {
+        for &(_, scheduler) in NAMED {
             let config = Config { workers: Some(2), scheduler: Rc::new(scheduler), ..Config::default() };
             let (time, shown) = check(&graph, 3, config);
             assert!(time >= shown && shown >= span, "seed {seed}");

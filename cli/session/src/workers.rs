@@ -22,7 +22,7 @@ pub struct Workers {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=MOST_WORKERS))]
     pub workers: Option<u32>,
     /// Which ready task a worker takes [default: work-stealing]
-    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(NAMED.map(|named| named.0)))]
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(NAMED.iter().map(|named| named.0)))]
     pub scheduler: Option<String>,
     /// What creating a task costs its parent, such as 300ns
     #[arg(long, value_name = "TIME", value_parser = picoseconds)]
@@ -42,10 +42,10 @@ pub(crate) fn picoseconds(text: &str) -> Result<u64> {
 impl Workers {
     pub(crate) fn config(&self) -> Config {
         let span = |picos: Option<u64>| Span::from_picos(picos.unwrap_or(0));
-        let chosen = NAMED.into_iter().find(|named| self.scheduler.as_deref() == Some(named.0));
+        let chosen = NAMED.iter().find(|named| self.scheduler.as_deref() == Some(named.0));
         Config {
             workers: self.workers,
-            scheduler: Rc::new(chosen.unwrap_or(NAMED[0]).1),
+            scheduler: Rc::new(chosen.unwrap_or(&NAMED[0]).1),
             overheads: Overheads {
                 spawn: span(self.spawn_overhead),
                 switch: span(self.switch_overhead),

@@ -1,6 +1,6 @@
 //! Task graphs in Graphviz's DOT. Attributes that only say how to draw are ignored.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use maquette_platforms::{Bytes, Error, Result, position, read_text};
@@ -11,9 +11,11 @@ use super::{Edge, Graph, MOST_EDGES, Node};
 
 const DEEPEST: usize = 100;
 const NODE_KEYS: [&str; 6] = ["time", "flops", "locality", "priority", "output", "name"];
+/// The others that mean something here. `size` is what DAGGEN writes, for nodes and for edges.
+const OTHER_KEYS: [&str; 3] = ["bytes", "size", "label"];
 
-/// A name and its value, with where that stands.
-type Attributes = Vec<(String, String, usize)>;
+/// The latest value of each name, with where that stands.
+type Attributes = BTreeMap<String, (String, usize)>;
 
 #[derive(Clone, Default)]
 struct Defaults {
@@ -103,12 +105,10 @@ impl<'a> Parser<'a> {
     /// A word, a number, a quoted string or an HTML label, if one is next.
     fn id(&mut self) -> Result<Option<String>> {
         let rest = self.rest();
-        let (length, id) = if let Some(quoted) = rest.strip_prefix('"') {
-            let mut escaped = false;
-            let end = quoted.find(|letter| !std::mem::replace(&mut escaped, letter == '\\') && letter == '"');
-            let end = end.ok_or_else(|| self.expected("this string to end"))?;
-            (end + 2, quoted[..end].replace("\\\"", "\""))
-        } else if rest.starts_with('<') {
+        if rest.starts_with('"') {
+            return self.quoted().map(Some);
+        }
+        let (length, id) = if rest.starts_with('<') {
             let mut depth = 0;
             let end = rest.find(|letter| {
                 depth += i32::from(letter == '<') - i32::from(letter == '>');
@@ -126,8 +126,32 @@ impl<'a> Parser<'a> {
         Ok((length > 0).then_some(id))
     }
 
+    /// Strings joined by `+`. A backslash escapes a quote or the end of a line, and otherwise stays.
+    fn quoted(&mut self) -> Result<String> {
+        let mut text = String::new();
+        loop {
+            let mut letters = self.rest().strip_prefix('"').ok_or_else(|| self.expected("a string"))?.chars();
+            loop {
+                match letters.next().ok_or_else(|| self.expected("this string to end"))? {
+                    '"' => break,
+                    '\\' => match letters.next() {
+                        Some('"') => text.push('"'),
+                        Some('\n') | None => {}
+                        Some(other) => text.extend(['\\', other]),
+                    },
+                    other => text.push(other),
+                }
+            }
+            self.at = self.text.len() - letters.as_str().len();
+            if !self.symbol("+") {
+                return Ok(text);
+            }
+        }
+    }
+
+    /// Those of the attributes that do not only say how to draw.
     fn attributes(&mut self) -> Result<Attributes> {
-        let mut attributes = Vec::new();
+        let mut attributes = Attributes::new();
         while self.symbol("[") {
             while !self.symbol("]") {
                 let key = self.id()?.ok_or_else(|| self.expected("an attribute or `]`"))?;
@@ -135,11 +159,15 @@ impl<'a> Parser<'a> {
                     return Err(self.expected("`=`; quote a value that has a space"));
                 }
                 let (_, offset) = (self.rest(), self.at);
-                attributes.push((
-                    key.to_lowercase(),
-                    self.id()?.ok_or_else(|| self.expected("a value"))?,
-                    offset,
-                ));
+                let (key, value) = (key.to_lowercase(), self.id()?.ok_or_else(|| self.expected("a value"))?);
+                // No attribute of Graphviz's is this close to one of ours, so it is a slip that would lose work.
+                let ours = NODE_KEYS.iter().chain(&OTHER_KEYS[..1]);
+                if ours.clone().any(|known| strsim::damerau_levenshtein(&key, known) == 1) {
+                    return Err(self.place(Error::unknown("attribute", &key, ours), offset));
+                }
+                if NODE_KEYS.iter().chain(&OTHER_KEYS).any(|known| *known == key) {
+                    attributes.insert(key, (value.trim().to_owned(), offset));
+                }
                 let _ = self.symbol(",") || self.symbol(";");
             }
         }
@@ -174,7 +202,7 @@ impl<'a> Parser<'a> {
         Ok(named)
     }
 
-    /// A node or a subgraph. An attribute of the graph gives no nodes.
+    /// A list of nodes, or a subgraph. An attribute of the graph gives no nodes.
     fn end(&mut self, defaults: &Defaults, depth: usize) -> Result<Vec<usize>> {
         if self.keyword("subgraph") {
             self.id()?;
@@ -183,10 +211,18 @@ impl<'a> Parser<'a> {
         if self.rest().starts_with('{') {
             return self.block(defaults.clone(), depth + 1);
         }
-        let offset = self.at;
+        let mut nodes = Vec::from_iter(self.node(defaults)?);
+        while !nodes.is_empty() && self.symbol(",") && !self.rest().starts_with(['}', ';']) {
+            nodes.extend(self.node(defaults)?);
+        }
+        Ok(nodes)
+    }
+
+    fn node(&mut self, defaults: &Defaults) -> Result<Option<usize>> {
+        let (_, offset) = (self.rest(), self.at);
         let id = self.id()?.ok_or_else(|| self.expected("a task, or `}`"))?;
         if self.symbol("=") {
-            return self.id().map(|_| Vec::new());
+            return self.id().map(|_| None);
         }
         while self.symbol(":") {
             self.id()?;
@@ -197,7 +233,7 @@ impl<'a> Parser<'a> {
             self.offsets.push(offset);
             self.describe(node, &defaults.node)?;
         }
-        Ok(vec![node])
+        Ok(Some(node))
     }
 
     fn statement(&mut self, defaults: &Defaults, depth: usize) -> Result<Vec<usize>> {
@@ -212,13 +248,11 @@ impl<'a> Parser<'a> {
         if let [nodes] = &ends[..] {
             nodes.iter().try_for_each(|&node| self.describe(node, &attributes))?;
         }
-        let size = defaults
-            .edge
-            .iter()
-            .chain(&attributes)
-            .rfind(|(key, ..)| ends.len() > 1 && matches!(key.as_str(), "bytes" | "size"));
+        let mut sizes =
+            [&attributes, &defaults.edge].into_iter().flat_map(|it| [it.get("bytes"), it.get("size")]);
+        let size = sizes.find_map(|size| size).filter(|(value, _)| ends.len() > 1 && !value.is_empty());
         let bytes = size
-            .map(|(_, value, offset)| value.parse::<Bytes>().map_err(|error| self.place(error, *offset)))
+            .map(|(value, offset)| value.parse::<Bytes>().map_err(|error| self.place(error, *offset)))
             .transpose()?;
         for pair in ends.windows(2) {
             if self.edges.len() + pair[0].len() * pair[1].len() > MOST_EDGES {
@@ -235,31 +269,32 @@ impl<'a> Parser<'a> {
     }
 
     fn describe(&mut self, node: usize, attributes: &Attributes) -> Result<()> {
-        for (key, value, offset) in attributes {
-            set(&mut self.nodes[node], key, value.trim()).map_err(|error| self.place(error, *offset))?;
+        for (key, (value, offset)) in attributes {
+            set(&mut self.nodes[node], key, value).map_err(|error| self.place(error, *offset))?;
         }
         Ok(())
     }
 }
 
+/// Graphviz writes an empty value for a node to which a default does not apply.
 fn set(node: &mut Node, key: &str, value: &str) -> Result<()> {
     let bad = |what| Error::new(format!("`{value}` is not {what}"));
+    let given = Some(value).filter(|value| !value.is_empty());
     match key {
-        "time" => node.time = Some(value.parse()?),
-        // `size` is what DAGGEN writes.
-        "flops" | "size" => node.flops = Some(value.parse().map_err(|_| bad("a number of operations"))?),
-        "locality" => node.locality = value.parse().map_err(|_| bad("a locality's number"))?,
-        "output" => node.output = Some(value.parse()?),
-        "name" => node.name = Some(value.to_owned()),
-        "label" => _ = node.name.get_or_insert_with(|| value.to_owned()),
+        "time" => node.time = given.map(str::parse).transpose()?,
+        "flops" | "size" => {
+            node.flops = given.map(str::parse).transpose().map_err(|_| bad("a number of operations"))?
+        }
+        "locality" => {
+            node.locality = given.map_or(Ok(0), str::parse).map_err(|_| bad("a locality's number"))?
+        }
+        "output" => node.output = given.map(str::parse).transpose()?,
+        "name" => node.name = given.map(String::from),
+        "label" => node.label = given.map(|label| label.replace("\\N", &node.id)),
         "priority" => {
-            let word = value.to_lowercase();
+            let word = given.unwrap_or("normal").to_lowercase().replace('-', "_");
             let word = StrDeserializer::<serde::de::value::Error>::new(&word);
             node.priority = Deserialize::deserialize(word).map_err(|error| Error::new(error.to_string()))?;
-        }
-        // No attribute of Graphviz's is this close to one of ours, so it is a slip that would lose work.
-        _ if NODE_KEYS.iter().any(|known| strsim::damerau_levenshtein(key, known) == 1) => {
-            return Err(Error::unknown("attribute", key, NODE_KEYS));
         }
         _ => {}
     }
