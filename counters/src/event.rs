@@ -94,7 +94,14 @@ pub(crate) fn split_source(name: &str) -> (Option<Source>, &str) {
 /// Whether this is the name of an event, countable or not.
 pub(crate) fn is_known(name: &str) -> bool {
     let (_, name) = split_source(name);
-    preset_index(name).is_some() || Papi::open().is_ok_and(|papi| papi.component(name).is_ok())
+    // PAPI 7.2 crashes when it is asked about a preset with a qualifier.
+    preset_index(name).is_some()
+        || qualified_preset(name).is_none() && Papi::open().is_ok_and(|papi| papi.component(name).is_ok())
+}
+
+/// The preset in a name such as `PAPI_TOT_INS:u=1`.
+fn qualified_preset(name: &str) -> Option<&str> {
+    name.split_once(':').map(|(preset, _)| preset).filter(|preset| preset_index(preset).is_some())
 }
 
 /// Whether a program may use this name: a known event, or a counter of its own.
@@ -173,6 +180,10 @@ fn count_really(name: &str) -> Result<(), (String, String)> {
 }
 
 fn unknown(name: &str) -> Error {
+    if let Some(preset) = qualified_preset(name) {
+        return Error::unknown("event", name, [preset])
+            .help(format!("a preset takes no qualifier: write `{preset}`"));
+    }
     let natives = Papi::open().map(Papi::events).unwrap_or_default().into_iter().map(|(name, _)| name);
     let near = maquette_platforms::nearest(name, presets().chain(natives));
     let mut help =

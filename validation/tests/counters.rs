@@ -206,6 +206,25 @@ fn papi_calls_answer_as_the_real_library_does() {
 }
 
 #[test]
+fn no_call_can_reach_the_real_library_instead() {
+    let scratch = Scratch::default();
+    let symbols =
+        scratch.run(&format!("nm -D --defined-only {}/lib/libpapi.so", real_papi())).success().stdout;
+    let names: Vec<&str> =
+        symbols.lines().filter_map(|line| line.split_once(" T PAPI_")).map(|it| it.1).collect();
+    assert!(names.len() > 70, "{symbols}");
+    let calls: String =
+        names.iter().map(|name| format!("{{ void PAPI_{name}(void); PAPI_{name}(); }}")).collect();
+    scratch.write("all.c", format!("int main(void) {{ {calls} }}")).run("maquette cc all.c").success();
+}
+
+#[test]
+fn a_preset_with_a_qualifier_is_refused() {
+    let run = scratch("skeleton.c").run("maquette run --print-counter=/papi/PAPI_FP_OPS::u skeleton.c");
+    run.fails_with(&["a preset takes no qualifier"]);
+}
+
+#[test]
 fn constants_equal_the_real_headers() {
     let header = std::fs::read_to_string(repository("smpi/capi/include/fpapi.h")).unwrap();
     let names: Vec<&str> =

@@ -32,6 +32,28 @@ fn openmp_constructs_give_the_standards_answers() {
 }
 
 #[test]
+fn control_variables_follow_libgomp() {
+    let scratch = built("cc", "controls.c", "-fopenmp");
+    scratch.run("cc -fopenmp controls.c -o real").success();
+    let run = |line: &str, setting: &str| {
+        let variables = setting.split(';').filter_map(|pair| pair.split_once('='));
+        Outcome::of(scratch.command(line).env("OMP_NUM_THREADS", "2").envs(variables))
+    };
+    for setting in [
+        "",
+        "OMP_SCHEDULE=static;OMP_DYNAMIC=true",
+        "OMP_SCHEDULE=auto;OMP_CANCELLATION=true",
+        "OMP_SCHEDULE=monotonic : dynamic , 2;OMP_NUM_THREADS=2,2",
+        "OMP_SCHEDULE=guided;OMP_MAX_ACTIVE_LEVELS=999;OMP_THREAD_LIMIT=4",
+    ] {
+        let [ours, real] =
+            ["maquette run ./program", "./real"].map(|line| run(line, setting).success().stdout);
+        assert_eq!(ours, real, "{setting}");
+    }
+    run("maquette run ./program cancel", "OMP_CANCELLATION=true").fails_with(&["OMP_CANCELLATION"]);
+}
+
+#[test]
 fn a_source_file_that_uses_openmp_is_compiled_for_it() {
     let scratch = Scratch::default();
     scratch.copy("validation/programs/ranks/check.h").copy("validation/programs/threads/constructs.c");

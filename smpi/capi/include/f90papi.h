@@ -53,6 +53,13 @@
       integer, parameter :: PAPI_MIN_STR_LEN = 64
       integer, parameter :: PAPI_MAX_STR_LEN = 128
       integer, parameter :: PAPI_HUGE_STR_LEN = 1024
+      integer, parameter :: PAPI_MAX_MPX_CTRS = 11
+      integer, parameter :: PAPI_CLOCKRATE = 14
+      integer, parameter :: PAPI_MAX_HWCTRS = 15
+      integer, parameter :: PAPI_MAX_CPUS = 18
+      integer, parameter :: PAPI_DOM_OTHER = 4
+      integer, parameter :: PAPI_DOM_SUPERVISOR = 8
+      integer, parameter :: PAPI_2MAX_STR_LEN = 256
       integer, parameter :: PAPI_NATIVE_MASK = 1073741824
       integer, parameter :: PAPI_PRESET_MASK = -2147483647 - 1
 

@@ -37,6 +37,9 @@ typedef struct {
     char model_string[PAPI_MAX_STR_LEN];
     float revision;
     int cpuid_family, cpuid_model, cpuid_stepping, cpu_max_mhz, cpu_min_mhz;
+    int unknown[282];
+    float mhz;
+    int clock_mhz;
 } PAPI_hw_info_t;
 
 /* The library */
@@ -48,6 +51,7 @@ void PAPI_perror(const char *message);
 int PAPI_set_debug(int level);
 int PAPI_set_domain(int domain);
 int PAPI_set_granularity(int granularity);
+int PAPI_get_opt(int option, void *unused); /* PAPI_CLOCKRATE and the PAPI_MAX_ options */
 int PAPI_thread_init(unsigned long (*id)(void));
 unsigned long PAPI_thread_id(void);
 int PAPI_register_thread(void);
@@ -64,6 +68,7 @@ int PAPI_query_named_event(const char *name);
 int PAPI_event_name_to_code(const char *name, int *event);
 int PAPI_event_code_to_name(int event, char *name);
 int PAPI_enum_event(int *event, int modifier);
+int PAPI_enum_cmp_event(int *event, int modifier, int component);
 int PAPI_get_event_info(int event, PAPI_event_info_t *info);
 int PAPI_get_event_component(int event);
 

@@ -1,6 +1,8 @@
 /* Prints what PAPI answers to right and wrong calls, for comparison with the real library. */
 #include <mpi.h>
 #include <papi.h>
+#include <pthread.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -19,11 +21,19 @@ int main(int argc, char **argv)
 {
     int set = PAPI_NULL, taken = 3, state, code, codes[4], count = 4;
     long long values[2] = {0, 0};
+    float times[3];
     char name[PAPI_MAX_STR_LEN];
     MPI_Init(&argc, &argv);
     SHOW(PAPI_is_initialized());
     SHOW(PAPI_library_init(PAPI_VER_CURRENT) == PAPI_VER_CURRENT);
     SHOW(PAPI_is_initialized());
+    SHOW(PAPI_thread_init(pthread_self));
+    SHOW(PAPI_is_initialized());
+    SHOW(PAPI_get_opt(PAPI_CLOCKRATE, NULL) == PAPI_get_hardware_info()->cpu_max_mhz);
+    SHOW(PAPI_get_opt(PAPI_MAX_CPUS, NULL) == PAPI_get_hardware_info()->ncpu);
+    SHOW(offsetof(PAPI_hw_info_t, mhz));
+    SHOW(PAPI_flops_rate(PAPI_TOT_INS, times, times + 1, values, times + 2));
+    SHOW(PAPI_flips_rate(PAPI_FP_OPS, times, times + 1, values, times + 2));
     SHOW(PAPI_create_eventset(&taken));
     SHOW(PAPI_create_eventset(&set));
     SHOW(PAPI_start(77));

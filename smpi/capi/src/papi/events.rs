@@ -82,6 +82,13 @@ pub(super) extern "C" fn PAPI_enum_event(code: Ref<c_int>, modifier: c_int) -> c
     /// `PAPI_PRESET_ENUM_AVAIL`, before and since PAPI 7.2.
     const AVAILABLE: [c_int; 2] = [2, 3];
     perform(|me, _| {
+        if !(0..=AVAILABLE[1]).contains(&modifier) {
+            return Err(warn(
+                me,
+                Fault::Unsupported,
+                "PAPI_enum_event lists all events, or the available ones",
+            ));
+        }
         let code = code.get()?;
         let mut next = if modifier == FIRST { *code & (PRESET | NATIVE) } else { code.saturating_add(1) };
         while query(me, &name_of(next)?).is_err() && AVAILABLE.contains(&modifier) {
@@ -90,6 +97,12 @@ pub(super) extern "C" fn PAPI_enum_event(code: Ref<c_int>, modifier: c_int) -> c
         *code = next;
         Ok(())
     })
+}
+
+/// There is one component, so its number is ignored.
+#[unsafe(no_mangle)]
+extern "C" fn PAPI_enum_cmp_event(code: Ref<c_int>, modifier: c_int) -> c_int {
+    PAPI_enum_event(code, modifier)
 }
 
 /// The part of `PAPI_event_info_t` that all versions share.

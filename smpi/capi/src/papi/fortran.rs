@@ -5,6 +5,8 @@ use std::ffi::{CString, c_char, c_int};
 use super::Ref;
 use super::events::*;
 use super::library::*;
+use super::options::*;
+use super::rates::*;
 use super::regions::*;
 use super::sets::*;
 use super::timers::*;
@@ -24,6 +26,15 @@ fn named(text: Ref<u8>, length: usize, call: impl FnOnce(Ref<c_char>) -> c_int) 
     let bytes = text.slice(length).unwrap_or_default().trim_ascii_end();
     let name = CString::new(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).unwrap_or_default();
     call(Ref(name.as_ptr().cast_mut()))
+}
+
+/// Makes a call that gives a C string, and gives that as a Fortran string.
+fn padded(text: Ref<u8>, length: usize, call: impl FnOnce(Ref<c_char>) -> c_int) -> c_int {
+    let mut name = [0_u8; 128];
+    let result = call(Ref(name.as_mut_ptr().cast()));
+    let letters = name.into_iter().take_while(|&byte| byte != 0).chain(std::iter::repeat(b' '));
+    text.slice(length).unwrap_or_default().iter_mut().zip(letters).for_each(|(out, byte)| *out = byte);
+    result
 }
 
 subroutines! {
@@ -51,6 +62,34 @@ subroutines! {
     papif_hl_read_(name: Ref<u8>) with length => named(name, length, |name| PAPI_hl_read(name));
     papif_hl_region_end_(name: Ref<u8>) with length => named(name, length, |name| PAPI_hl_region_end(name));
     papif_hl_stop_() => PAPI_hl_stop();
+    papif_remove_events_(set: &c_int, events: Ref<c_int>, count: &c_int) => PAPI_remove_events(*set, events, *count);
+    papif_remove_named_event_(set: &c_int, name: Ref<u8>) with length =>
+        named(name, length, |name| PAPI_remove_named_event(*set, name));
+    papif_event_code_to_name_(event: &c_int, name: Ref<u8>) with length =>
+        padded(name, length, |name| PAPI_event_code_to_name(*event, name));
+    papif_enum_event_(event: Ref<c_int>, modifier: &c_int) => PAPI_enum_event(event, *modifier);
+    papif_list_events_(set: &c_int, events: Ref<c_int>, count: Ref<c_int>) => PAPI_list_events(*set, events, count);
+    papif_num_events_(set: &c_int) => PAPI_num_events(*set);
+    papif_get_multiplex_(set: &c_int) => PAPI_get_multiplex(*set);
+    papif_state_(set: &c_int, state: Ref<c_int>) => PAPI_state(*set, state);
+    papif_read_ts_(set: &c_int, values: Ref<i64>, cycles: Ref<i64>) => PAPI_read_ts(*set, values, cycles);
+    papif_write_(set: &c_int, values: Ref<i64>) => PAPI_write(*set, values);
+    papif_is_initialized_() => PAPI_is_initialized();
+    papif_thread_init_(_identify: usize) => PAPI_thread_init();
+    papif_register_thread_() => PAPI_register_thread();
+    papif_unregister_thread_() => PAPI_unregister_thread();
+    papif_set_debug_(_level: &c_int) => PAPI_set_debug();
+    papif_set_domain_(domain: &c_int) => PAPI_set_domain(*domain);
+    papif_set_granularity_(granularity: &c_int) => PAPI_set_granularity(*granularity);
+    papif_num_hwctrs_() => PAPI_num_hwctrs();
+    papif_num_cmp_hwctrs_(_component: &c_int) => PAPI_num_cmp_hwctrs();
+    papif_get_clockrate_() => PAPI_get_opt(CLOCKRATE);
+    papif_ipc_(real: Ref<f32>, process: Ref<f32>, count: Ref<i64>, rate: Ref<f32>) => PAPI_ipc(real, process, count, rate);
+    papif_flops_rate_(event: &c_int, real: Ref<f32>, process: Ref<f32>, count: Ref<i64>, rate: Ref<f32>) =>
+        PAPI_flops_rate(*event, real, process, count, rate);
+    papif_flips_rate_(event: &c_int, real: Ref<f32>, process: Ref<f32>, count: Ref<i64>, rate: Ref<f32>) =>
+        PAPI_flips_rate(*event, real, process, count, rate);
+    papif_rate_stop_() => PAPI_rate_stop();
 }
 
 macro_rules! timers {
@@ -78,4 +117,12 @@ pub(super) extern "C" fn papif_library_init_(version: &mut c_int) {
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn papif_shutdown_() {
     PAPI_shutdown();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn papif_perror_(message: Ref<u8>, length: usize) {
+    named(message, length, |message| {
+        PAPI_perror(message);
+        0
+    });
 }

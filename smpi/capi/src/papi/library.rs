@@ -5,11 +5,11 @@ use std::ffi::{CStr, c_char, c_int, c_ulong};
 
 use rustc_hash::FxHashMap;
 
-use super::{Fault, Ref, evaluate, perform, warn, write_text};
+use super::{Fault, Ref, evaluate, perform, write_text};
 use crate::caller::Caller;
 
 /// Emulation has no such limit, and real events are multiplexed, but programs size arrays by it.
-const REGISTERS: c_int = 32;
+pub(super) const REGISTERS: c_int = 32;
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_library_init(version: c_int) -> c_int {
@@ -21,13 +21,23 @@ pub(super) extern "C" fn PAPI_library_init(version: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_is_initialized() -> c_int {
-    evaluate(|_, state| Ok(state.initialized.into()))
+    evaluate(|_, state| Ok(c_int::from(state.initialized) + 4 * c_int::from(state.has_threads)))
+}
+
+/// The simulator tells threads apart by itself, so the program's function for that is not needed.
+#[unsafe(no_mangle)]
+pub(super) extern "C" fn PAPI_thread_init() -> c_int {
+    perform(|_, state| {
+        state.has_threads = true;
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_shutdown() {
     evaluate(|me, state| {
         (state.initialized, state.sets, state.counters, state.rate) = (false, Vec::new(), None, None);
+        state.has_threads = false;
         state.subscribe(me).map(|()| 0)
     });
 }
@@ -56,8 +66,10 @@ pub(super) extern "C" fn PAPI_strerror(code: c_int) -> *const c_char {
 pub(super) extern "C" fn PAPI_perror(message: Ref<c_char>) {
     evaluate(|_, state| {
         let text = describe(state.last_fault.map_or(0, |fault| fault as c_int)).unwrap_or_default();
-        let message = message.text().map(|message| format!("{message}: ")).unwrap_or_default();
-        eprintln!("{message}{}", text.to_string_lossy());
+        let message = message.text().unwrap_or_default();
+        let line =
+            format!("{message}{}{}\n", if message.is_empty() { "" } else { ": " }, text.to_string_lossy());
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
         Ok(0)
     });
 }
@@ -72,13 +84,9 @@ macro_rules! constant {
     )*};
 }
 
-fn unsupported(name: &str) -> c_int {
-    evaluate(|me, _| Err(warn(me, Fault::Unsupported, format_args!("Maquette does not support {name}"))))
-}
-
 constant! {
     PAPI_set_debug => 0,
-    PAPI_thread_init => 0,
+    PAPI_get_eventset_component => 0,
     PAPI_register_thread => 0,
     PAPI_unregister_thread => 0,
     PAPI_multiplex_init => 0,
@@ -87,38 +95,12 @@ constant! {
     PAPI_num_hwctrs => REGISTERS,
     PAPI_num_cmp_hwctrs => REGISTERS,
     PAPI_num_counters => REGISTERS,
-    PAPI_attach => unsupported("PAPI_attach"),
-    PAPI_overflow => unsupported("PAPI_overflow"),
-    PAPI_profil => unsupported("PAPI_profil"),
-    PAPI_sprofil => unsupported("PAPI_sprofil"),
-    PAPI_get_opt => unsupported("PAPI_get_opt"),
-    PAPI_set_opt => unsupported("PAPI_set_opt"),
-    PAPI_epc => unsupported("PAPI_epc"),
 }
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_thread_id() -> c_ulong {
     let me = Caller::current("PAPI_thread_id");
     me.meters().thread(me.index()).id
-}
-
-#[unsafe(no_mangle)]
-pub(super) extern "C" fn PAPI_set_domain(domain: c_int) -> c_int {
-    const USER: c_int = 1;
-    perform(|me, _| match domain {
-        USER => Ok(()),
-        _ if domain & USER != 0 => {
-            me.rank().job().warn("PAPI_set_domain: only user mode is counted".into());
-            Ok(())
-        }
-        _ => Err(warn(me, Fault::Unsupported, "PAPI_set_domain: only user mode can be counted")),
-    })
-}
-
-#[unsafe(no_mangle)]
-pub(super) extern "C" fn PAPI_set_granularity(granularity: c_int) -> c_int {
-    const THREAD: c_int = 1;
-    if granularity == THREAD { 0 } else { unsupported("granularities other than PAPI_GRN_THR") }
 }
 
 /// `PAPI_hw_info_t`, with room for the fields that only PAPI's own header has.
@@ -133,7 +115,19 @@ pub(super) struct Hardware {
     revision_and_cpuid: [c_int; 4],
     /// The highest and the lowest.
     megahertz: [c_int; 2],
-    rest: [c_int; 512],
+    /// The caches, of which none is described, and the virtual machine.
+    unknown: [c_int; 282],
+    /// The clock rate again, under names that older programs use.
+    mhz: f32,
+    clock_mhz: c_int,
+    reserved: [c_int; 8],
+}
+
+/// The cores of a rank's host, and their clock in MHz.
+pub(super) fn hardware(me: &Caller) -> (c_int, c_int) {
+    me.recorder().into_iter().for_each(|mut recorder| recorder.note_host(me.index()));
+    let (platform, host) = (me.rank().job().platform(), me.rank().host());
+    (platform.topology.host(host).cores as c_int, (platform.processor(host).frequency / 1e6).round() as c_int)
 }
 
 #[unsafe(no_mangle)]
@@ -142,10 +136,7 @@ pub(super) extern "C" fn PAPI_get_hardware_info() -> *const Hardware {
         static DESCRIPTIONS: RefCell<FxHashMap<(c_int, c_int), Box<Hardware>>> = RefCell::default();
     }
     let visit = Caller::current("PAPI_get_hardware_info").visit(None);
-    visit.caller().recorder().into_iter().for_each(|mut recorder| recorder.note_host(visit.caller().index()));
-    let (platform, host) = (visit.caller().rank().job().platform(), visit.caller().rank().host());
-    let cores = platform.topology.host(host).cores as c_int;
-    let megahertz = (platform.processor(host).frequency / 1e6).round() as c_int;
+    let (cores, megahertz) = hardware(visit.caller());
     let describe = || {
         let mut hardware = Box::new(Hardware {
             layout: [cores, 1, cores, 1, 1, cores],
@@ -155,7 +146,10 @@ pub(super) extern "C" fn PAPI_get_hardware_info() -> *const Hardware {
             model_name: [0; 128],
             revision_and_cpuid: [0; 4],
             megahertz: [megahertz; 2],
-            rest: [0; 512],
+            unknown: [0; 282],
+            mhz: megahertz as f32,
+            clock_mhz: megahertz,
+            reserved: [0; 8],
         });
         write_text(&mut hardware.vendor_name, "Maquette");
         write_text(&mut hardware.model_name, "Simulated processor");

@@ -3,6 +3,7 @@
 mod events;
 mod fortran;
 mod library;
+mod options;
 mod rates;
 mod regions;
 mod sets;
@@ -35,6 +36,8 @@ type Outcome<T = ()> = Result<T, Fault>;
 #[derive(Default)]
 pub(crate) struct State {
     initialized: bool,
+    /// Whether `PAPI_thread_init` has been called.
+    has_threads: bool,
     last_fault: Option<Fault>,
     /// Indexed by handle.
     sets: Vec<Option<sets::EventSet>>,

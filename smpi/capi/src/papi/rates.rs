@@ -35,6 +35,14 @@ fn rate(names: Outcome<Vec<String>>, times: [Ref<f32>; 2], count: Ref<i64>, rate
     })
 }
 
+fn one_of(event: c_int, allowed: [&str; 3]) -> Outcome<Vec<String>> {
+    name_of(event)
+        .ok()
+        .filter(|name| allowed.contains(&name.as_str()))
+        .map(|name| vec![name])
+        .ok_or(Fault::NoEvent)
+}
+
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_flops_rate(
     event: c_int,
@@ -43,7 +51,7 @@ pub(super) extern "C" fn PAPI_flops_rate(
     count: Ref<i64>,
     millions: Ref<f32>,
 ) -> c_int {
-    rate(name_of(event).map(|name| vec![name]), [real, process], count, millions)
+    rate(one_of(event, ["PAPI_FP_OPS", "PAPI_SP_OPS", "PAPI_DP_OPS"]), [real, process], count, millions)
 }
 
 #[unsafe(no_mangle)]
@@ -54,7 +62,7 @@ pub(super) extern "C" fn PAPI_flips_rate(
     count: Ref<i64>,
     millions: Ref<f32>,
 ) -> c_int {
-    PAPI_flops_rate(event, real, process, count, millions)
+    rate(one_of(event, ["PAPI_FP_INS", "PAPI_VEC_SP", "PAPI_VEC_DP"]), [real, process], count, millions)
 }
 
 #[unsafe(no_mangle)]

@@ -28,6 +28,8 @@ struct Region {
 pub(super) struct Regions {
     pub(super) set: Option<EventSet>,
     events: Vec<String>,
+    /// Those marked `=instant`, whose readings are given as they are.
+    instants: Vec<String>,
     folder: PathBuf,
     all: Vec<Region>,
     open: Vec<usize>,
@@ -37,11 +39,10 @@ impl Regions {
     fn start(&mut self, me: &Caller) -> Outcome {
         if self.all.is_empty() {
             let asked = env::var("PAPI_EVENTS").unwrap_or_default();
-            let asked = asked
-                .split(',')
-                .map(|name| name.trim().trim_end_matches("=delta"))
-                .filter(|name| !name.is_empty());
-            self.events = asked.map(String::from).collect();
+            for word in asked.split(',').map(|word| word.replace(' ', "")).filter(|word| !word.is_empty()) {
+                self.instants.extend(word.strip_suffix("=instant").map(String::from));
+                self.events.push(word.trim_end_matches("=instant").trim_end_matches("=delta").to_owned());
+            }
             if self.events.is_empty() {
                 let works = |name: &&str| me.meters().event(name).is_ok();
                 // If none works, the first says why.
@@ -87,8 +88,8 @@ impl Regions {
             );
             for (index, name) in CLOCKS.into_iter().chain(self.events.iter().map(String::as_str)).enumerate()
             {
-                let since_start =
-                    |reading: &Vec<i64>| json!((reading[index] - region.start[index]).to_string());
+                let start = if self.instants.iter().any(|it| it == name) { 0 } else { region.start[index] };
+                let since_start = |reading: &Vec<i64>| json!((reading[index] - start).to_string());
                 let reads = (1..)
                     .zip(&region.reads)
                     .map(|(number, read)| (format!("read_{number}"), since_start(read)));
@@ -109,7 +110,8 @@ impl Regions {
     fn document(&self, me: &Caller, threads: &[Regions]) -> String {
         let define = |name: &String| {
             let marks = me.meters().event(name).map(|id| me.meters().marks(id, me.index()).to_string());
-            (name.clone(), json!({ "component": marks.unwrap_or_default(), "type": "delta" }))
+            let kind = if self.instants.contains(name) { "instant" } else { "delta" };
+            (name.clone(), json!({ "component": marks.unwrap_or_default(), "type": kind }))
         };
         let definitions = Value::Object(self.events.iter().map(define).collect());
         let megahertz = timers::cycles(me, 1e-6);

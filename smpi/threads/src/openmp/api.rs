@@ -8,7 +8,6 @@ use std::ffi::c_int;
 use maquette_sim_core::Time;
 
 use super::environment::MOST_LEVELS;
-use super::schedule::{Kind, Schedule};
 use super::team::{Context, Controls, Member, nothing};
 use crate::futex::{self, Word};
 use crate::process::{process, world};
@@ -30,7 +29,8 @@ mod shared {
         "omp_get_nested" => is_nested,
         "omp_get_dynamic" => is_dynamic,
         "omp_get_schedule" => schedule,
-        "omp_get_cancellation" | "omp_destroy_lock" | "omp_destroy_nest_lock" => nothing,
+        "omp_get_cancellation" => may_cancel,
+        "omp_destroy_lock" | "omp_destroy_nest_lock" => nothing,
         "omp_init_lock" | "omp_init_nest_lock" => init_lock,
         "omp_set_lock" => set_lock,
         "omp_test_lock" => test_lock,
@@ -60,11 +60,13 @@ macro_rules! with_arguments {
 with_arguments! {
     "omp_set_num_threads" => |count| change(|controls| controls.threads = count.max(1) as u32),
     "omp_set_dynamic" => |flag| change(|controls| controls.is_dynamic = flag != 0),
-    "omp_set_nested" => |flag| change(|controls| controls.active_levels = if flag == 0 { 1 } else { MOST_LEVELS }),
-    "omp_set_max_active_levels" => |levels| change(|controls| controls.active_levels = levels.max(0) as u32),
-    "omp_set_schedule" => |kind, chunk| change(|controls| {
-        controls.schedule = Schedule { kind: Kind::numbered(kind as u32), chunk: chunk.max(0) as u64 };
+    "omp_set_nested" => |flag| change(|controls| {
+        controls.active_levels = if flag == 0 { controls.active_levels.min(1) } else { MOST_LEVELS };
     }),
+    "omp_set_max_active_levels" => |levels| change(|controls| {
+        controls.active_levels = u32::try_from(levels).unwrap_or(controls.active_levels).min(MOST_LEVELS);
+    }),
+    "omp_set_schedule" => |kind, chunk| change(|controls| controls.schedule = controls.schedule.changed(kind as u32, chunk)),
     "omp_get_ancestor_thread_num" => |level| ancestor(level, |member| member.number),
     "omp_get_team_size" => |level| ancestor(level, |member| member.team.size),
 }
@@ -111,13 +113,14 @@ queries! {
     most_levels => controls().active_levels,
     is_nested => (most_levels() > active_level().max(1)).into(),
     is_dynamic => controls().is_dynamic.into(),
+    may_cancel => world().openmp.may_cancel.into(),
     processors => process().workers(),
     thread_limit => world().openmp.thread_limit,
 }
 
 extern "C" fn schedule(kind: &mut u32, chunk: &mut u32) {
     let schedule = controls().schedule;
-    (*kind, *chunk) = (schedule.kind as u32, schedule.chunk as u32);
+    (*kind, *chunk) = (schedule.kind, schedule.chunk);
 }
 
 const CALL: &str = "omp_set_lock";

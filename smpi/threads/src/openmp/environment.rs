@@ -1,9 +1,9 @@
 //! OpenMP's environment variables (OpenMP 5.0, chapter 6).
 
-use super::schedule::{Kind, Schedule};
+use super::schedule::{Kind, Setting};
 
 /// No team is larger, whatever the program asks for.
-const MOST_THREADS: u32 = 65_536;
+pub(super) const MOST_THREADS: u32 = 65_536;
 /// As deep as libgomp nests.
 pub(super) const MOST_LEVELS: u32 = 255;
 
@@ -14,7 +14,9 @@ pub struct OpenMp {
     pub(super) threads: Vec<u32>,
     pub(super) thread_limit: u32,
     pub(super) active_levels: u32,
-    pub(super) schedule: Schedule,
+    pub(super) schedule: Setting,
+    pub(super) is_dynamic: bool,
+    pub(super) may_cancel: bool,
     pub(super) stack_size: usize,
 }
 
@@ -31,11 +33,18 @@ fn count(text: &str) -> Option<u32> {
     text.trim().parse().ok().filter(|count| (1..=MOST_THREADS).contains(count))
 }
 
-fn schedule(text: &str) -> Option<Schedule> {
-    let text = text.strip_prefix("monotonic:").or(text.strip_prefix("nonmonotonic:")).unwrap_or(text);
+fn schedule(text: &str) -> Option<Setting> {
+    let (modifier, text) = text.split_once(':').unwrap_or(("", text));
     let (kind, chunk) = text.split_once(',').unwrap_or((text, "0"));
-    let kind = if kind.trim() == "auto" { Kind::Static } else { Kind::named(kind.trim())? };
-    Some(Schedule { kind, chunk: chunk.trim().parse().ok()? })
+    let kind = if kind.trim() == "auto" { Setting::AUTO } else { Kind::named(kind.trim())? as u32 };
+    let is_monotonic = match modifier.trim() {
+        "" => kind == Kind::Static as u32,
+        "monotonic" => true,
+        "nonmonotonic" => false,
+        _ => return None,
+    };
+    let chunk = chunk.trim().parse().ok().filter(|&chunk| chunk >= 0)?;
+    Some(Setting::INITIAL.changed(kind | (u32::from(is_monotonic) * Setting::MONOTONIC), chunk))
 }
 
 fn size(text: &str) -> Option<usize> {
@@ -65,16 +74,21 @@ impl OpenMp {
         let threads =
             setting!("OMP_NUM_THREADS", "from 1 to 65536, or a list such as 4,2", list).unwrap_or_default();
         let number = |text: &str| text.parse::<u32>().ok();
-        let is_nested = setting!("OMP_NESTED", "true or false", |text: &str| text.parse().ok());
-        let levels = if is_nested.unwrap_or(threads.len() > 1) { MOST_LEVELS } else { 1 };
+        let truth = |text: &str| text.parse::<bool>().ok();
+        let has_lists = threads.len() > 1 || variable("OMP_PROC_BIND").is_some_and(|list| list.contains(','));
+        let is_nested = setting!("OMP_NESTED", "true or false", truth).unwrap_or(has_lists);
+        let levels = setting!("OMP_MAX_ACTIVE_LEVELS", "a whole number", number);
+        let stack_size = setting!("OMP_STACKSIZE", "a size such as 64M", size);
         let limit = setting!("OMP_THREAD_LIMIT", "a whole number", number);
         let schedule = setting!("OMP_SCHEDULE", "static, dynamic, guided or auto, as in dynamic,4", schedule);
         Ok(OpenMp {
             threads,
-            thread_limit: limit.unwrap_or(MOST_THREADS).clamp(1, MOST_THREADS),
-            active_levels: setting!("OMP_MAX_ACTIVE_LEVELS", "a whole number", number).unwrap_or(levels),
-            schedule: schedule.unwrap_or(Schedule { kind: Kind::Dynamic, chunk: 1 }),
-            stack_size: setting!("OMP_STACKSIZE", "a size such as 64M", size).unwrap_or(0),
+            thread_limit: limit.unwrap_or(u32::MAX).clamp(1, i32::MAX as u32),
+            active_levels: levels.unwrap_or(if is_nested { MOST_LEVELS } else { 1 }).min(MOST_LEVELS),
+            schedule: schedule.unwrap_or(Setting::INITIAL),
+            is_dynamic: setting!("OMP_DYNAMIC", "true or false", truth).unwrap_or(false),
+            may_cancel: setting!("OMP_CANCELLATION", "true or false", truth).unwrap_or(false),
+            stack_size: stack_size.or(setting!("GOMP_STACKSIZE", "a size such as 64M", size)).unwrap_or(0),
         })
     }
 
@@ -97,7 +111,7 @@ mod tests {
         let nested = with("OMP_NUM_THREADS", " 4, 2 ").unwrap();
         assert_eq!((nested.threads, nested.active_levels), (vec![4, 2], MOST_LEVELS));
         let schedule = with("OMP_SCHEDULE", "nonmonotonic:Guided, 7").unwrap().schedule;
-        assert_eq!(schedule, Schedule { kind: Kind::Guided, chunk: 7 });
+        assert_eq!(schedule, Setting { kind: Kind::Guided as u32, chunk: 7 });
         for (text, bytes) in
             [("2000500B", 2_000_500), ("3000 k ", 3000 << 10), ("10M", 10 << 20), ("20", 20 << 10)]
         {

@@ -139,7 +139,7 @@ impl Member {
 
 fn schedule(kind: u32, chunk: u64) -> Schedule {
     match kind {
-        RUNTIME => Context::current().task.controls.get().schedule,
+        RUNTIME => Context::current().task.controls.get().schedule.schedule(),
         kind => Schedule { kind: Kind::numbered(kind), chunk },
     }
 }

@@ -33,6 +33,36 @@ pub(crate) struct Schedule {
     pub(super) chunk: u64,
 }
 
+/// The schedule of `schedule(runtime)` loops, as `omp_get_schedule` gives it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Setting {
+    /// An `omp_sched_t`, which may be `auto` and may have the monotonic bit.
+    pub(super) kind: u32,
+    pub(super) chunk: u32,
+}
+
+impl Setting {
+    pub(super) const INITIAL: Setting = Setting { kind: Kind::Dynamic as u32, chunk: 1 };
+    pub(super) const AUTO: u32 = 4;
+    pub(super) const MONOTONIC: u32 = 1 << 31;
+
+    /// As libgomp changes it: an unknown kind changes nothing, and `auto` keeps the chunk.
+    pub(super) fn changed(self, kind: u32, chunk: i32) -> Setting {
+        match kind & !Setting::MONOTONIC {
+            Setting::AUTO => Setting { kind, ..self },
+            plain @ 1..Setting::AUTO => {
+                Setting { kind, chunk: chunk.max((plain != Kind::Static as u32).into()) as u32 }
+            }
+            _ => self,
+        }
+    }
+
+    pub(super) fn schedule(self) -> Schedule {
+        let is_auto = self.kind & !Setting::MONOTONIC == Setting::AUTO;
+        Schedule { kind: Kind::numbered(self.kind), chunk: if is_auto { 0 } else { self.chunk.into() } }
+    }
+}
+
 /// The values of a loop's variable, of either signedness, as bits.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Space {

@@ -12,8 +12,9 @@ use maquette_sim_core::Time;
 use maquette_tasks::{Origin, Priority, Spawn};
 
 use super::Body;
+use super::environment::MOST_THREADS;
 use super::loops::{Progress, Shares};
-use super::schedule::Schedule;
+use super::schedule::Setting;
 use super::task::{Pool, Task};
 use crate::futex::{self, Word};
 use crate::process::{Thread, me, process, task_name, tasks, world};
@@ -27,8 +28,9 @@ replacements! {
     "GOMP_critical_end" => critical_end,
     "GOMP_critical_name_start" => named_start,
     "GOMP_critical_name_end" => named_end,
-    // No other thread runs between the first two. Cancellation is off, as it is by default.
-    "GOMP_atomic_start" | "GOMP_atomic_end" | "GOMP_cancel" | "GOMP_cancellation_point" => nothing,
+    "GOMP_cancel" => cancel,
+    // No other thread runs between the first two, and nothing is ever cancelled.
+    "GOMP_atomic_start" | "GOMP_atomic_end" | "GOMP_cancellation_point" => nothing,
 }
 
 /// The internal control variables that each task has.
@@ -37,7 +39,7 @@ pub(super) struct Controls {
     pub(super) threads: u32,
     pub(super) active_levels: u32,
     pub(super) is_dynamic: bool,
-    pub(super) schedule: Schedule,
+    pub(super) schedule: Setting,
 }
 
 pub(super) struct Team {
@@ -55,6 +57,8 @@ pub(super) struct Team {
     arrived: Cell<u32>,
     /// How many barriers it has passed, and what the last one had to wait for.
     passed: Cell<(u64, Origin)>,
+    /// How many threads are at work under the same initial one, which all its teams share.
+    busy: Rc<Cell<u32>>,
     /// How many threads other than the first are still in the region.
     helpers: Cell<u32>,
 }
@@ -103,6 +107,8 @@ impl Team {
         let (level, active_level) =
             outer.map_or((0, 0), |outer| (outer.level + 1, outer.active_level + u32::from(size > 1)));
         let (shares, pool, arrived, passed) = Default::default();
+        let busy = outer.map_or_else(|| Rc::new(Cell::new(1)), |outer| outer.busy.clone());
+        busy.update(|busy| busy + size - 1);
         let is_bound = size > 1 && active_level == 1 && crate::is_main_thread();
         Rc::new(Team {
             size,
@@ -114,6 +120,7 @@ impl Team {
             pool,
             arrived,
             passed,
+            busy,
             helpers: Cell::new(size - 1),
         })
     }
@@ -134,7 +141,7 @@ impl Context {
             Context::new(
                 &Team::new(1, None),
                 0,
-                Controls { threads, active_levels, is_dynamic: false, schedule },
+                Controls { threads, active_levels, is_dynamic: openmp.is_dynamic, schedule },
             )
         };
         me().openmp.context.borrow_mut().get_or_insert_with(initial).clone()
@@ -190,6 +197,7 @@ pub(super) fn run_region(body: Body, data: *mut c_void, asked: u32, prepare: imp
         while member.team.helpers.get() > 0 {
             member.team.pool.waiters.wait("the end of an OpenMP region");
         }
+        member.team.busy.update(|busy| busy - (member.team.size - 1));
     });
 }
 
@@ -198,7 +206,8 @@ fn fork(asked: u32, name: &'static str, implicit_task: Rc<impl Fn(Context) + 'st
     let (outer, process, openmp, tasks) = (Context::current(), process(), &world().openmp, tasks());
     let (mut controls, active_level) = (outer.task.controls.get(), outer.member.team.active_level);
     let wanted = if asked == 0 { controls.threads } else { asked };
-    let size = if active_level < controls.active_levels { wanted.min(openmp.thread_limit) } else { 1 };
+    let available = (openmp.thread_limit - outer.member.team.busy.get() + 1).min(MOST_THREADS);
+    let size = if active_level < controls.active_levels { wanted.min(available) } else { 1 };
     let team = Team::new(size, Some(outer.member));
     controls.threads = openmp.threads.get(team.level as usize).copied().unwrap_or(controls.threads);
     let first = Context::new(&team, 0, controls);
@@ -236,6 +245,16 @@ extern "C" fn parallel(body: Body, data: *mut c_void, threads: u32) {
 /// Says whether the region was cancelled.
 pub(super) extern "C" fn barrier() -> bool {
     inside(|| Context::current().member.barrier());
+    false
+}
+
+/// Cancellation is off by default, and then this does nothing.
+extern "C" fn cancel(_construct: i32, is_meant: bool) -> bool {
+    if is_meant && world().openmp.may_cancel {
+        crate::process::refuse(
+            "cancelled an OpenMP construct, which Maquette does not simulate: unset OMP_CANCELLATION",
+        );
+    }
     false
 }
 
