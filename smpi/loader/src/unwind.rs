@@ -110,3 +110,17 @@ pub(crate) fn entry_into_program() -> usize {
     unsafe { _Unwind_Backtrace(visit, &raw mut found as usize) };
     found.unwrap_or(0)
 }
+
+/// The innermost return address on this stack that is in the program's own code.
+pub(crate) fn innermost_of_program() -> Option<usize> {
+    extern "C" fn visit(frame: *mut c_void, found: usize) -> c_int {
+        // SAFETY: the unwinder passes a frame, and the address of the variable below.
+        let (address, found) = unsafe { (_Unwind_GetIP(frame), &mut *(found as *mut Option<usize>)) };
+        *found = Some(address).filter(|&address| catalog::in_program(address));
+        found.is_some().into()
+    }
+    let mut found: Option<usize> = None;
+    // SAFETY: `visit` is given a variable that outlives the call.
+    unsafe { _Unwind_Backtrace(visit, &raw mut found as usize) };
+    found
+}

@@ -163,7 +163,8 @@ extern "C" fn pause() -> c_int {
 
 /// Waits for files in real time, since what they wait for is outside the simulation. A wait for
 /// no file at all is a sleep, and a wait that times out takes its timeout.
-fn wait_for_files(has_files: bool, timeout: Option<Duration>, real: impl FnOnce() -> c_int) -> c_int {
+fn wait_for_files(has_files: bool, timeout: Option<Duration>, real: impl FnMut() -> c_int) -> c_int {
+    let real = || crate::signals::undisturbed(real);
     let Some(timeout) = timeout.filter(|timeout| !timeout.is_zero() && clock::simulated_rank().is_some())
     else {
         return real();

@@ -1,5 +1,6 @@
 //! Crashes, interruptions, and ranks that never give way.
 
+mod blocked;
 mod crash;
 mod watchdog;
 
@@ -10,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 use libc::{sighandler_t, siginfo_t};
 
+pub(crate) use self::blocked::undisturbed;
 pub(crate) use self::crash::report_overflow;
 use crate::hooks::{children, handlers};
 use crate::{rank, sys};

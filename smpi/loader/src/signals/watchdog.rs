@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use libc::{REG_RIP, REG_RSP, siginfo_t};
 
+use super::blocked;
 use crate::hooks::{handlers, sleep, streams, threads};
 use crate::local::SingleThread;
 use crate::start::prepared;
@@ -46,6 +47,8 @@ struct Watch {
     /// The processor time for which the rank has stayed near one instruction, and that instruction.
     looped: (Duration, usize),
     tick: Duration,
+    /// The period of the idle timer.
+    patience: Duration,
     has_warned: bool,
     has_noted: bool,
     hurried_ticks: u32,
@@ -59,6 +62,7 @@ static WATCH: SingleThread<Cell<Watch>> = unsafe {
         still_ticks: 0,
         looped: (Duration::ZERO, 0),
         tick: TICK,
+        patience: Duration::ZERO,
         has_warned: false,
         has_noted: false,
         hurried_ticks: 0,
@@ -66,6 +70,8 @@ static WATCH: SingleThread<Cell<Watch>> = unsafe {
 };
 static PROCESSOR_TIMER: AtomicUsize = AtomicUsize::new(0);
 static REAL_TIMER: AtomicUsize = AtomicUsize::new(0);
+/// Each tick of processor time puts it off, so it expires only while the process is idle.
+static IDLE_TIMER: AtomicUsize = AtomicUsize::new(0);
 
 /// For each rank that has spun: the fingerprint of its last spin, and how long it last slept.
 static SPINS: Mutex<BTreeMap<u32, (u64, Duration)>> = Mutex::new(BTreeMap::new());
@@ -73,23 +79,29 @@ static SPINS: Mutex<BTreeMap<u32, (u64, Duration)>> = Mutex::new(BTreeMap::new()
 pub(super) fn start() -> io::Result<()> {
     // The handler may block, so it runs on the rank's stack, and must not leave the signal masked.
     super::handle(SIGNAL, on_tick, libc::SA_NODEFER)?;
-    for (clock, slot) in
-        [(libc::CLOCK_THREAD_CPUTIME_ID, &PROCESSOR_TIMER), (libc::CLOCK_MONOTONIC, &REAL_TIMER)]
-    {
+    for (clock, slot) in [
+        (libc::CLOCK_THREAD_CPUTIME_ID, &PROCESSOR_TIMER),
+        (libc::CLOCK_MONOTONIC, &REAL_TIMER),
+        (libc::CLOCK_MONOTONIC, &IDLE_TIMER),
+    ] {
         // SAFETY: zeroes are a valid event, and the slot has the size of a `timer_t`.
         unsafe {
             let mut event: libc::sigevent = std::mem::zeroed();
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, SIGNAL);
+            event.sigev_value.sival_ptr = slot.as_ptr().cast();
             event.sigev_notify_thread_id = libc::gettid();
             sys::checked(libc::timer_create(clock, &raw mut event, slot.as_ptr().cast()))?;
         }
     }
     set(&PROCESSOR_TIMER, TICK);
+    update(|watch| watch.patience = if blocked::is_possible() { blocked::PATIENCE } else { Duration::ZERO });
+    set(&IDLE_TIMER, WATCH.get().patience);
     Ok(())
 }
 
 fn set(timer: &AtomicUsize, period: Duration) {
-    let period = libc::timespec { tv_sec: 0, tv_nsec: period.subsec_nanos().into() };
+    let period =
+        libc::timespec { tv_sec: period.as_secs().cast_signed(), tv_nsec: period.subsec_nanos().into() };
     let setting = libc::itimerspec { it_interval: period, it_value: period };
     // SAFETY: `start` made the timer.
     unsafe { libc::timer_settime(timer.load(Relaxed) as _, 0, &raw const setting, null_mut()) };
@@ -114,8 +126,19 @@ extern "C" fn on_tick(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
         return;
     }
     if super::has_stood_down() {
-        return [&PROCESSOR_TIMER, &REAL_TIMER].into_iter().for_each(|timer| set(timer, Duration::ZERO));
+        return [&PROCESSOR_TIMER, &REAL_TIMER, &IDLE_TIMER]
+            .into_iter()
+            .for_each(|timer| set(timer, Duration::ZERO));
     }
+    // SAFETY: a timer's signal carries the value that `start` gave it.
+    if unsafe { (*info).si_value().sival_ptr } == IDLE_TIMER.as_ptr().cast() {
+        // A call that the kernel does not restart is disturbed only once.
+        if super::registers(context).gregs[libc::REG_RAX as usize] == -i64::from(libc::EINTR) {
+            set(&IDLE_TIMER, Duration::ZERO);
+        }
+        return keeping_errno(|| blocked::look_at(context));
+    }
+    set(&IDLE_TIMER, WATCH.get().patience);
     // In the program's own code no lock of the C library is held, and the simulator is at rest.
     let rank = rank::able_to_block().filter(|_| catalog::in_program(super::instruction(context)));
     if super::INTERRUPTION.load(Relaxed) != 0 {
@@ -125,11 +148,15 @@ extern "C" fn on_tick(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
             super::interrupt();
         }
     } else if let Some(rank) = rank.filter(|_| !threads::are_busy()) {
-        // SAFETY: this thread's own `errno`.
-        let errno = unsafe { *sys::errno() };
-        look_at(rank, context);
-        sys::fail_with(errno);
+        keeping_errno(|| look_at(rank, context));
     }
+}
+
+fn keeping_errno(work: impl FnOnce()) {
+    // SAFETY: this thread's own `errno`.
+    let errno = unsafe { *sys::errno() };
+    work();
+    sys::fail_with(errno);
 }
 
 /// A digest of the registers, less the instruction pointer and the flags, and of the innermost frame.
