@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use self::definitions::{Catalog, collective};
+use self::definitions::{Catalog, collective, sizes};
 pub use self::library::OTF2_LIBRARIES;
 use self::library::{Archive, Events, Library};
 use super::{Definitions, Format, Record, Track, varint};
@@ -146,9 +146,10 @@ fn replay_block(
             kind::CANCEL => events.cancel(*time, next()),
             kind::JOIN => events.join(*time),
             kind::PART => {
-                let operation = collective(&catalog.names.regions[next() as usize].name).0;
-                let (comm, root) = catalog.root(next(), rank, next().checked_sub(1));
-                events.part(*time, operation, comm, root, next())
+                let (names, region, team) = (catalog.names, next(), next());
+                let (call, own) = (&names.regions[region as usize].name, catalog.peer(team, rank).1);
+                let (comm, root) = catalog.root(team, rank, next().checked_sub(1));
+                events.part(*time, collective(call).0, comm, root, sizes(call, root == own, next()))
             }
             _ => events.metric(*time, next() as u32, f64::from_bits(next().swap_bytes())),
         }?;

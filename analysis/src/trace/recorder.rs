@@ -168,7 +168,9 @@ impl Trace {
                 None => {}
             },
             Event::Collective(part)
-                if place.operation.is_none() && self.workers[track].gathering.is_none() =>
+                if place.operation.is_none()
+                    && self.workers[track].gathering.is_none()
+                    && is_marked(part.name) =>
             {
                 // A call that is named after its operation blocks until that is over.
                 let is_named = |region: &u32| {
@@ -190,6 +192,12 @@ impl Trace {
             _ => {}
         }
     }
+}
+
+/// Of the collectives on windows and files, tools mark those that make or destroy one.
+fn is_marked(operation: &str) -> bool {
+    let Some(("win" | "file", deed)) = operation.split_once('_') else { return true };
+    ["create", "allocate", "free", "open", "close"].iter().any(|known| deed.starts_with(known))
 }
 
 fn picos(time: Time) -> u64 {

@@ -51,11 +51,25 @@ const COLLECTIVES: [(&str, u8); 17] = [
     ("Reduce_scatter_block", ROLE_ALL_TO_ALL),
 ];
 
-/// A call's collective operation, and its role if it is one of those above. The next number stands
-/// for the others, which make communicators, windows and files.
+/// A call's collective operation, and its role if it is one of those above. The next two numbers
+/// stand for making and for destroying a communicator, a window or a file.
 pub(super) fn collective(call: &str) -> (u8, Option<u8>) {
     let found = COLLECTIVES.iter().position(|known| known.0 == stem(call));
-    (found.unwrap_or(COLLECTIVES.len()) as u8, found.map(|index| COLLECTIVES[index].1))
+    let destroys = ["_free", "_close", "_disconnect"].iter().any(|end| call.ends_with(end));
+    (
+        found.unwrap_or(COLLECTIVES.len() + usize::from(destroys)) as u8,
+        found.map(|index| COLLECTIVES[index].1),
+    )
+}
+
+/// What a rank sends and what it receives, in a call whose blocks have `bytes`.
+pub(super) fn sizes(call: &str, is_root: bool, bytes: u64) -> [u64; 2] {
+    match (collective(call).1, is_root) {
+        (Some(ROLE_ONE_TO_ALL), false) => [0, bytes],
+        (Some(ROLE_ALL_TO_ONE), false) => [bytes, 0],
+        (_, true) if stem(call) == "Bcast" => [bytes, 0],
+        _ => [bytes; 2],
+    }
 }
 
 fn role_and_paradigm(region: &Region) -> (u8, u8) {

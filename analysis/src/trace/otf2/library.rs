@@ -258,8 +258,15 @@ impl Events<'_> {
         record!(self, EvtWriter_MpiCollectiveBegin(time))
     }
 
-    pub(super) fn part(&self, time: u64, operation: u8, comm: u32, root: u32, bytes: u64) -> io::Result<()> {
-        record!(self, EvtWriter_MpiCollectiveEnd(time, operation, comm, root, bytes, bytes))
+    pub(super) fn part(
+        &self,
+        time: u64,
+        operation: u8,
+        comm: u32,
+        root: u32,
+        [sent, received]: [u64; 2],
+    ) -> io::Result<()> {
+        record!(self, EvtWriter_MpiCollectiveEnd(time, operation, comm, root, sent, received))
     }
 
     pub(super) fn metric(&self, time: u64, metric: u32, value: f64) -> io::Result<()> {
