@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 use smallvec::SmallVec;
 
+use crate::buffered::Backlog;
 use crate::matching::{Envelope, Matcher};
 use crate::polling::{Activity, Streak};
 use crate::warnings::Warnings;
@@ -142,7 +143,7 @@ pub(crate) enum Operation {
     Matched(Message),
     /// A blocking probe.
     Probe { pattern: Envelope, peer: Option<u32> },
-    /// A one-sided synchronisation that needs a rank of the world to do something, such as `to unlock`.
+    /// A one-sided synchronisation, or another wait, that needs a rank of the world to do something, such as `to unlock`.
     Window { peer: u32, deed: &'static str },
     /// Anything else, and whatever has nothing left to match.
     Other,
@@ -198,6 +199,8 @@ pub(crate) struct Transmission {
     pub(crate) lent: bool,
     /// Whether the send completed without waiting for the transfer.
     pub(crate) detached: bool,
+    /// Whether it takes room in the buffer that its sender attached.
+    pub(crate) in_buffer: bool,
     pub(crate) stage: Stage,
     /// When it left; until then, when it was posted.
     pub(crate) left: Time,
@@ -226,6 +229,7 @@ pub(crate) struct Engine {
     pub(crate) messages: Slab<Transmission>,
     pub(crate) messages_sent: u64,
     pub(crate) most_messages: u64,
+    pub(crate) backlogs: FxHashMap<u32, Backlog>,
     pub(crate) activity: Activity,
     pub(crate) warnings: Warnings,
 }

@@ -94,6 +94,7 @@ impl Job {
                 messages: Slab::new(),
                 messages_sent: 0,
                 most_messages: u64::MAX,
+                backlogs: Default::default(),
                 activity: Activity::default(),
                 warnings: Warnings::new(settings.describe_site),
             }),

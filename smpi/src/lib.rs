@@ -43,6 +43,7 @@
 //! assert!(run.err().unwrap().to_string().contains("rank 0 -> rank 1 -> rank 0"));
 //! ```
 
+mod buffered;
 mod collective;
 mod collective_between;
 mod comm;

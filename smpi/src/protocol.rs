@@ -85,12 +85,16 @@ impl Engine {
             data: Some(buffer),
             lent: true,
             detached,
+            in_buffer: false,
             stage: if send.local { Stage::Local } else { Stage::Held },
             left: now,
             call,
             send: Some(request),
             receive: None,
         });
+        if send.mode == Mode::Buffered && bytes >= model.detached_below {
+            self.enter_buffer(id);
+        }
         if self.is_observed() {
             self.emit(send.from, Event::Send(self.messages[id as usize].seen(request, send.to, send.dest)));
         }
@@ -221,6 +225,9 @@ impl Engine {
 
     /// Forgets a message, and completes the requests that waited for it.
     fn retire(&mut self, id: u32) {
+        if self.message(id).in_buffer {
+            self.leave_buffer(id);
+        }
         let Transmission { send, receive, left, .. } = self.messages.remove(id as usize);
         if let Some(send) = send {
             self.request(send).operation = Operation::Other;

@@ -87,3 +87,16 @@ fn polling_ends_within_a_poll_and_spinning_within_a_thousandth() {
     assert!([test, probe, clocked].iter().all(|late| late.abs() <= 120e-9), "{late:?}");
     assert!([spin, probing_spin].iter().all(|late| (0.0..=0.06).contains(late)), "{late:?}");
 }
+
+#[test]
+fn buffered_messages_take_room_until_they_are_received() {
+    let scratch = build("buffered");
+    let run = |rest: &str| scratch.run(&format!("maquette run -n 2 --compute none {rest}"));
+    // Each message takes 1 us + 1 MB / 12.5 GB/s = 81 us.
+    let outputs = "--record rec --summary live.json --truth truth.json --report report.html";
+    assert_eq!(run(&format!("{outputs} ./buffered 2")).success().stdout, "1.0002\n2.0003\n");
+    scratch.run("maquette replay rec --summary replay.json").success();
+    assert_eq!(scratch.json("live.json")["waiting_seconds"], scratch.json("replay.json")["waiting_seconds"]);
+    run("./buffered 1.999999").fails_with(&["MPI_Bsend", "needs 1000096", "take 1000096", "MPI_ERR_BUFFER"]);
+    run("./buffered 2 unreceived").fails_with(&["deadlock", "MPI_Buffer_detach", "rank 1"]);
+}

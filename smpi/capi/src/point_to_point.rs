@@ -61,13 +61,17 @@ impl Outgoing {
     }
 }
 
-/// The message is copied elsewhere, so the attached buffer need only be able to hold it alone.
+/// Messages are really kept elsewhere, but the attached buffer must have room for them.
 fn check_attached(me: &Caller, bytes: u64) -> Result<()> {
-    let room = me.rare().attached.map_or(0, |(_, size)| size);
+    let (size, (earlier, held)) = (me.rare().attached.map_or(0, |(_, size)| size), me.rank().buffered());
+    let overhead = MPI_BSEND_OVERHEAD as u64;
+    let taken = held + earlier * overhead;
     require!(
-        bytes <= room,
+        taken + bytes + overhead <= size,
         Buffer,
-        "a buffered send of {bytes} bytes needs that much and MPI_BSEND_OVERHEAD, but MPI_Buffer_attach was given {room}"
+        "a buffered send of {bytes} bytes needs {} with MPI_BSEND_OVERHEAD, but MPI_Buffer_attach was given {size}, \
+         of which messages that are yet to be received take {taken}",
+        bytes + overhead
     );
     Ok(())
 }
@@ -381,6 +385,8 @@ pub(crate) fn mpi_buffer_attach(me: &Caller, address: usize, size: u64) -> Resul
 }
 
 pub(crate) fn mpi_buffer_detach(me: &Caller, address: Out<usize>, size: Out<u64>) -> Result<()> {
+    me.record(|| Action::DrainBuffer);
+    me.perform(me.rank().drain_buffer());
     let attached = me.rare().attached.take().unwrap_or_default();
     address.set(attached.0);
     size.answer(attached.1)

@@ -238,4 +238,6 @@ pub enum Action {
     /// Spends the time of that many polls, and tells the [source](crate::Source::tested) whether the
     /// request is complete. It stays.
     Test { request: RequestId, polls: u32 },
+    /// Waits until the buffered sends have left the attached buffer.
+    DrainBuffer,
 }

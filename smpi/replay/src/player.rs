@@ -243,6 +243,7 @@ impl Player {
                 rank.spend(poll * u64::from(polls)).await;
                 self.stage.source.borrow_mut().tested(self.own, rank.is_complete(request));
             }
+            Action::DrainBuffer => Box::pin(rank.drain_buffer()).await,
             Action::FailedTest => rank.idle().await,
             Action::FailedProbe => rank.idle_probe().await,
             Action::Collective { comm, operation, request } => {

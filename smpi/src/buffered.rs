@@ -1,0 +1,72 @@
+//! The room that buffered sends take (MPI 4.0, section 3.6.1).
+//!
+//! As in the standard's model, a message stays in the attached buffer until a standard send of it
+//! would have completed. So one below the detached threshold never stays.
+
+use std::collections::BTreeMap;
+
+use maquette_sim_core::Event;
+
+use crate::engine::{Engine, Operation};
+use crate::{Rank, Request};
+
+/// What is in one rank's buffer.
+#[derive(Default)]
+pub(crate) struct Backlog {
+    /// The destination of each message, by its number.
+    messages: BTreeMap<u32, u32>,
+    bytes: u64,
+    /// What completes when one of them leaves.
+    waiters: Vec<Request>,
+}
+
+impl Engine {
+    #[cold]
+    pub(crate) fn enter_buffer(&mut self, id: u32) {
+        let message = &mut self.messages[id as usize];
+        message.in_buffer = true;
+        let backlog = self.backlogs.entry(message.from).or_default();
+        backlog.messages.insert(id, message.to);
+        backlog.bytes += message.bytes;
+    }
+
+    #[cold]
+    pub(crate) fn leave_buffer(&mut self, id: u32) {
+        let message = &self.messages[id as usize];
+        let (from, left) = (message.from, message.left);
+        let backlog = self.backlogs.get_mut(&from).expect("the message entered the buffer");
+        backlog.messages.remove(&id);
+        backlog.bytes -= message.bytes;
+        for request in std::mem::take(&mut backlog.waiters) {
+            self.request(request).ready = left;
+            self.emit(from, Event::Fulfil { request: request.0 });
+            self.complete(request);
+        }
+    }
+}
+
+impl Rank {
+    /// How many of its buffered messages still take room, and their bytes.
+    pub fn buffered(&self) -> (u64, u64) {
+        let engine = self.engine();
+        engine
+            .backlogs
+            .get(&self.index())
+            .map_or((0, 0), |backlog| (backlog.messages.len() as u64, backlog.bytes))
+    }
+
+    /// Blocks until none does.
+    pub async fn drain_buffer(&self) {
+        let peer = || self.engine().backlogs.get(&self.index())?.messages.values().next().copied();
+        while let Some(peer) = peer() {
+            let request = self.promise();
+            {
+                let mut engine = self.engine();
+                engine.request(request).operation =
+                    Operation::Window { peer, deed: "to receive a buffered message" };
+                engine.backlogs.entry(self.index()).or_default().waiters.push(request);
+            }
+            self.wait(request).await;
+        }
+    }
+}
