@@ -9,11 +9,14 @@ mod chain;
 mod document;
 mod export;
 mod ledger;
+mod listing;
 mod messages;
 mod reading;
 mod strand;
 mod timestamps;
 
+use std::fs::File;
+use std::io::{self, Write};
 use std::rc::Rc;
 
 use maquette_sim_core::{
@@ -25,13 +28,14 @@ use self::chain::Chain;
 pub use self::document::*;
 pub use self::export::Facts;
 use self::ledger::Ledger;
+use self::listing::Listing;
 use self::messages::Traffic;
 use self::strand::{Strand, StrandId};
 use self::timestamps::Timestamps;
 use crate::{Context, SharedContexts};
 
-/// How many transfers are summed at a time, when they are not listed.
-const BATCH: usize = 1 << 16;
+/// How many transfers are summed at a time, when they are not kept.
+const BATCH: usize = 1 << 12;
 
 /// Works out the ground truth as a run goes by.
 pub struct Truth {
@@ -50,8 +54,9 @@ pub struct Truth {
     transfers: Vec<(Transfer, Option<u32>, u32, Context, Time)>,
     /// The links that those already summed have crossed.
     used_links: FxHashSet<LinkId>,
-    /// The network, if transfers are summed as the run goes and not listed.
+    /// The network, if transfers are summed as the run goes and not kept.
     summed_on: Option<Rc<(Rc<dyn Topology>, NetworkModel)>>,
+    listing: Option<Listing>,
 }
 
 impl Truth {
@@ -70,6 +75,7 @@ impl Truth {
             transfers: Vec::new(),
             used_links: FxHashSet::default(),
             summed_on: None,
+            listing: None,
         }
     }
 
@@ -77,6 +83,19 @@ impl Truth {
     /// document's list of them is then incomplete.
     pub fn forget_transfers(&mut self, topology: Rc<dyn Topology>, network: NetworkModel) {
         self.summed_on = Some(Rc::new((topology, network)));
+    }
+
+    /// Lists the transfers that it forgets in an empty file, for [`write`](Truth::write).
+    pub fn spool_transfers(&mut self, spool: File) {
+        self.listing = Some(Listing::new(spool));
+    }
+
+    /// Writes its document as JSON, with the transfers that were spooled.
+    pub fn write(&mut self, document: &Document, out: &mut dyn Write) -> io::Result<()> {
+        match &mut self.listing {
+            Some(listing) => listing.write(document, out),
+            None => Ok(serde_json::to_writer(out, document)?),
+        }
     }
 
     fn end_phase(&mut self, strand: &mut Strand, now: Time, place: Place) {

@@ -146,6 +146,19 @@ fn contention_is_what_a_transfer_takes_beyond_its_time_alone() {
 }
 
 #[test]
+fn a_long_run_lists_every_transfer_in_order() {
+    let scratch = Scratch::default();
+    scratch.copy("validation/programs/workloads/ring.c");
+    scratch.run("maquette run -n 3 --compute none --truth truth.json ring.c 3000").success();
+    let truth = scratch.json("truth.json");
+    let starts: Vec<_> = list(&truth["transfers"]).iter().map(|it| number(&it["start"])).collect();
+    // A round takes 1 us, and 8 bytes at 12.5 GB/s.
+    assert!(
+        starts.iter().map(|start| start - starts[0]).eq((0..9_000).map(|message| message / 3 * 1_000_640))
+    );
+}
+
+#[test]
 fn a_deadlocked_run_still_has_its_truth() {
     let scratch = Scratch::default();
     let source = "#include <mpi.h>\nint main(void) { int rank; MPI_Init(0, 0); MPI_Comm_rank(MPI_COMM_WORLD, &rank);\n\

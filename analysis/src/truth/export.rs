@@ -172,6 +172,9 @@ impl Truth {
                 contention: contention.as_picos(),
             });
         }
+        if let Some(listing) = &mut self.listing {
+            listing.extend(&std::mem::take(&mut times));
+        }
         times
     }
 

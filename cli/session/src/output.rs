@@ -47,6 +47,14 @@ impl Output {
         builder.tempfile_in(folder).map_err(|error| error.kind().into())
     }
 
+    /// A nameless file on the output's own disk, for what will go into it.
+    pub(crate) fn spool(&self) -> Result<File> {
+        let folder = self.path.parent().filter(|_| !self.is_stream());
+        folder
+            .map_or_else(tempfile::tempfile, tempfile::tempfile_in)
+            .with_context(|| cannot_write(&self.name))
+    }
+
     /// Opens it for writing during the run. The function puts it in its place, once it is whole.
     pub fn open(&self) -> Result<(File, impl FnOnce() -> io::Result<()> + use<>)> {
         let opened = match self.is_stream() {

@@ -26,6 +26,9 @@ pub struct Products {
     /// Write wait states, the critical path, efficiencies and transfers as JSON
     #[arg(long, value_name = "FILE")]
     pub truth: Option<PathBuf>,
+    /// Write only the truth's efficiencies
+    #[arg(long, value_name = "FILE", hide = true)]
+    pub efficiency: Option<PathBuf>,
     /// Write a page that explains the run, as one HTML file
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
@@ -58,10 +61,11 @@ pub(crate) type Finisher = Box<dyn FnOnce(&Job, &Outcome) -> Result<()>>;
 /// Checks an output's options and attaches its observers, if it was asked for.
 type Preparer = fn(&Products, &Bench<'_>) -> Result<Option<Finisher>>;
 
-const ALL: [Preparer; 7] = [
+const ALL: [Preparer; 8] = [
     tools::prepare,
     timers::prepare,
     truth::prepare,
+    truth::prepare_efficiency,
     report::prepare,
     profile::prepare,
     traces::prepare,

@@ -8,7 +8,6 @@ use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail};
-use maquette_analysis::truth::Efficiency;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -60,11 +59,6 @@ impl Findings {
             rounding: self.rounds,
         }
     }
-}
-
-#[derive(Deserialize)]
-struct Truth {
-    efficiency: Efficiency,
 }
 
 fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
@@ -122,12 +116,12 @@ impl Attempt<'_> {
     fn simulate(&mut self, verb: &str, rest: impl FnOnce(&mut Command)) -> Result<Simulated> {
         let Attempt { setup, point, store, .. } = *self;
         let scratch = store.scratch()?;
-        let [summary, truth] = ["summary.json", "truth.json"].map(|name| scratch.path().join(name));
+        let [summary, efficiency] = ["summary.json", "efficiency.json"].map(|name| scratch.path().join(name));
         let log = File::create(store.log(point))?;
         let mut command = Command::new(&setup.maquette);
         command.arg(verb).args(&point.options).arg("--summary").arg(&summary);
         if point.explained {
-            command.arg("--truth").arg(&truth).arg("--profile").arg(store.profile(point));
+            command.arg("--efficiency").arg(&efficiency).arg("--profile").arg(store.profile(point));
         }
         rest(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log));
         let (status, peak) = supervise(&mut command).context("cannot start it")?;
@@ -149,7 +143,7 @@ impl Attempt<'_> {
             bytes: summary.bytes,
             compute: summary.compute,
             replayed: verb == "replay",
-            pop: point.explained.then(|| read::<Truth>(&truth)).transpose()?.map(|truth| truth.efficiency),
+            pop: point.explained.then(|| read(&efficiency)).transpose()?,
         };
         // A rank's workers depend on its host's cores, and on who shares them.
         let has_workers = summary.tasks.is_some();

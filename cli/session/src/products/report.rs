@@ -10,7 +10,7 @@ use crate::Output;
 
 pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
     let Some(output) = Output::claim_if(&options.report)? else { return Ok(None) };
-    let truth = bench.truth(options);
+    let truth = bench.truth();
     let report = bench.attach(Report::new(bench.contexts(), bench.job.size()));
     let program = program_name();
     Ok(Some(Box::new(move |job, outcome| {

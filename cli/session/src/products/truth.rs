@@ -1,4 +1,4 @@
-//! `--truth`.
+//! `--truth`, and `--efficiency`, which studies use.
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
@@ -25,15 +25,10 @@ impl SharedTruth {
 }
 
 impl Bench<'_> {
-    pub(super) fn truth(&self, options: &Products) -> Rc<SharedTruth> {
+    pub(super) fn truth(&self) -> Rc<SharedTruth> {
         let start = || {
             let mut truth = Truth::new(self.contexts());
-            if options.truth.is_none() {
-                truth.forget_transfers(
-                    self.job.kernel().topology().clone(),
-                    self.job.platform().network.clone(),
-                );
-            }
+            truth.forget_transfers(self.job.kernel().topology().clone(), self.job.platform().network.clone());
             Rc::new(SharedTruth { observer: self.attach(truth), document: OnceCell::new() })
         };
         self.truth.get_or_init(start).clone()
@@ -42,13 +37,23 @@ impl Bench<'_> {
 
 pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
     let Some(output) = Output::claim_if(&options.truth)? else { return Ok(None) };
-    let truth = bench.truth(options);
+    let truth = bench.truth();
+    truth.observer.borrow_mut().spool_transfers(output.spool()?);
     Ok(Some(Box::new(move |job, outcome| {
         let document = truth.document(job, outcome)?;
         output.write(|file| {
-            serde_json::to_writer(&mut *file, document)?;
+            truth.observer.borrow_mut().write(document, file)?;
             writeln!(file)
         })
+    })))
+}
+
+pub(super) fn prepare_efficiency(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
+    let Some(output) = Output::claim_if(&options.efficiency)? else { return Ok(None) };
+    let truth = bench.truth();
+    Ok(Some(Box::new(move |job, outcome| {
+        let efficiency = truth.document(job, outcome)?.efficiency;
+        output.write(|file| Ok(serde_json::to_writer(file, &efficiency)?))
     })))
 }
 
