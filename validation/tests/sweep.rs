@@ -72,6 +72,18 @@ fn a_strong_study_gives_amdahls_law() {
 }
 
 #[test]
+fn sensitivity_under_loggp_changes_l_and_g() {
+    let scratch = scratch();
+    scratch.run(&format!("{SWEEP} -n 2 --platform loggp --sensitivity ./amdahl 64")).success();
+    let results = scratch.json("sweep/results.json");
+    let base = results["series"][0]["rows"][0]["seconds"].as_f64().unwrap();
+    // The one message has L = 1 us, and G = 80 ps for each byte but the first.
+    for (probe, change) in [-16.5e-3, -999_999.0 * 40e-12, 1e-6, 3e-6].into_iter().enumerate() {
+        assert_near(&results["sensitivity"][probe]["time_ratio"], 1.0 + change / base);
+    }
+}
+
+#[test]
 fn a_weak_study_from_a_file_computes_its_arguments_and_intervals() {
     let scratch = scratch();
     let study = "\u{feff}version: 1\r\ncommand: [amdahl.c, '{8 * ranks}', '<i>']\r\nRanks: [1, 4]\r\nscaling: Weak\r\n\

@@ -20,7 +20,7 @@ use crate::{Builder, formula};
 const MOST_POINTS: usize = 100_000;
 
 /// The keys of `vary` that are options of a run. `speed-up.REGION` is one too, and all others go to `--cfg`.
-const OPTIONS: [&str; 4] = ["platform", "placement", "scheduler", "workers"];
+const OPTIONS: [&str; 5] = ["platform", "placement", "hostfile", "scheduler", "workers"];
 
 /// The starts of the names of environment variables that change a simulation.
 const VARIABLES: [&str; 6] = ["OMP_", "GOMP_", "MAQUETTE_", "MPIEXEC_", "PAPI_", "LD_PRELOAD"];

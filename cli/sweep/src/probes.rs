@@ -60,30 +60,48 @@ fn speeds(source: &Source, times: f64) -> Result<Vec<String>> {
     Ok(changes)
 }
 
+/// Multiplies a network's latency. An ideal network has none to change.
+fn latency(network: &NetworkModel, times: f64) -> Option<Vec<String>> {
+    match network {
+        NetworkModel::Flow(model) => Some(scaled("latency", &model.latency_factor, times)),
+        NetworkModel::LogGp(model) => {
+            Some(vec![format!("--cfg=network.loggp.latency:{}s", model.latency.as_secs_f64() * times)])
+        }
+        NetworkModel::Ideal => None,
+    }
+}
+
+/// The same for its bandwidth.
+fn bandwidth(network: &NetworkModel, times: f64) -> Option<Vec<String>> {
+    match network {
+        NetworkModel::Flow(model) => Some(scaled("bandwidth", &model.bandwidth_factor, times)),
+        NetworkModel::LogGp(model) => {
+            Some(vec![format!("--cfg=network.loggp.gap-per-byte:{}s", model.gap_per_byte / times)])
+        }
+        NetworkModel::Ideal => None,
+    }
+}
+
 /// The options that make a platform slow and erratic, so that a program which compares times, with a
 /// deadline or with each other, decides otherwise.
 pub(crate) fn erratic(source: &Source, ranks: u32) -> Result<Vec<String>> {
     const CORES: f64 = 16.0;
-    const FLOWS: f64 = 1024.0;
+    const NETWORK: f64 = 1024.0;
+    let network = source.build(Some(ranks))?.network;
     let mut changes = speeds(source, CORES.recip())?;
     changes.push("--cfg=variability.burst:100%".into());
-    if let NetworkModel::Flow(model) = source.build(Some(ranks))?.network {
-        changes.extend(scaled("latency", &model.latency_factor, FLOWS));
-        changes.extend(scaled("bandwidth", &model.bandwidth_factor, FLOWS.recip()));
-    }
+    changes.extend(
+        [latency(&network, NETWORK), bandwidth(&network, NETWORK.recip())].into_iter().flatten().flatten(),
+    );
     Ok(changes)
 }
 
 /// Each probe of a platform, with the options that make it.
 pub(crate) fn all(source: &Source, ranks: u32) -> Result<Vec<(Probe, Vec<String>)>> {
+    let network = source.build(Some(ranks))?.network;
     let mut probes = vec![(Probe::Speed(2), speeds(source, 2.0)?)];
-    let NetworkModel::Flow(model) = source.build(Some(ranks))?.network else {
-        anyhow::bail!(
-            "sensitivity needs a platform whose network is made of flows\nVary this one's parameters instead."
-        );
-    };
-    probes.push((Probe::Bandwidth(2), scaled("bandwidth", &model.bandwidth_factor, 2.0)));
-    let slower = |times| (Probe::Latency(times), scaled("latency", &model.latency_factor, f64::from(times)));
-    probes.extend([2, 4, 16, 64, 256].map(slower));
+    probes.extend(bandwidth(&network, 2.0).map(|changes| (Probe::Bandwidth(2), changes)));
+    let slower = |times| Some((Probe::Latency(times), latency(&network, f64::from(times))?));
+    probes.extend([2, 4, 16, 64, 256].into_iter().filter_map(slower));
     Ok(probes)
 }

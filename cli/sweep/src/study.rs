@@ -115,7 +115,7 @@ pub(crate) struct Flags {
     /// A YAML study; flags override it
     #[arg(long = "study", value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Try each value of a --cfg key, or of `platform`, `placement`, `scheduler`, `workers` or `speed-up.REGION`
+    /// Try each value of a --cfg key, or of `platform`, `placement`, `hostfile`, `scheduler`, `workers` or `speed-up.REGION`
     #[arg(long = "vary", value_name = "KEY=VALUE,...", value_parser = axis)]
     axes: Vec<(String, Vec<String>)>,
     #[command(flatten)]
