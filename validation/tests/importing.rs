@@ -81,6 +81,9 @@ fn mistakes_in_a_trace_are_named_with_their_line() {
         scratch.write("zero", format!("0 init\n{line}\n"));
         replay(&scratch, "index").fails_with(&[words]);
     }
+    scratch
+        .write("both", format!("0 init\n1 init\n{}1 barrier 3\n0 finalize\n", "0 sleep 0\n\n".repeat(100)));
+    replay(&scratch, "both").fails_with(&["both:203: expected the end of the line"]);
     scratch.write("index", "zero\nmissing\n");
     replay(&scratch, "index").fails_with(&["index:2: there is no file `missing`"]);
 }

@@ -12,6 +12,7 @@ pub use ti::TiTrace;
 const HELD: usize = 32 << 20;
 const SMALLEST_BLOCK: usize = 1 << 9;
 const LARGEST_BLOCK: usize = 1 << 15;
+const NO_SPOOL: &str = "cannot use a temporary file: set TMPDIR to a folder with room for the trace";
 
 /// How much of its trace each of so many ranks holds.
 fn block(ranks: usize) -> usize {

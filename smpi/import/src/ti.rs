@@ -3,6 +3,7 @@
 mod collectives;
 mod index;
 mod lines;
+mod pending;
 mod words;
 
 use std::collections::VecDeque;
@@ -12,30 +13,26 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use maquette_counters::{Compute, Meters, Work};
-use maquette_replay::action::{Incoming, Name, Outgoing, RequestId, SendMode, WORLD};
+use maquette_replay::action::{Incoming, Name, Outgoing, SendMode, WORLD};
 use maquette_replay::{Action, Source};
 use maquette_smpi::Rank;
 
 use self::lines::Lines;
+use self::pending::{Key, Pending};
 use self::words::{BYTE, DOUBLE, Words, shown};
 
 /// A `compute` becomes a burst on a host of this speed, which the pace then scales.
 const NOMINAL_SPEED: f64 = 1e9;
 const PICOS_A_SECOND: f64 = 1e12;
 
-/// How `wait` and `test` name a request: by its source, destination and tag.
-type Key = (Option<u32>, u32, Option<i32>);
-
 /// What the lines of one rank have led to.
 #[derive(Default)]
 struct Script {
     /// The actions of its last line that have not been given yet.
     queue: VecDeque<Action>,
-    /// Its requests, oldest first.
-    pending: VecDeque<(Key, RequestId)>,
-    spare: Vec<RequestId>,
-    /// The place among them of the one that it tested last.
-    tested: usize,
+    pending: Pending,
+    /// The request that it tested last.
+    tested: Key,
     counts_doubles: bool,
     finalized: bool,
 }
@@ -43,8 +40,6 @@ struct Script {
 /// A time-independent trace, which is read as it is replayed.
 pub struct TiTrace {
     ranks: Vec<(Lines, Script)>,
-    /// Whether all ranks are in one file.
-    shared: bool,
     /// Since the last that succeeded. As in SimGrid, one count serves all ranks.
     failed_tests: u32,
 }
@@ -61,10 +56,9 @@ impl TiTrace {
 
     /// Opens an index, or one file with the lines of all ranks.
     pub fn open(index: &Path) -> Result<TiTrace> {
-        let (files, shared) = index::open(index)?;
+        let files = index::open(index)?;
         Ok(TiTrace {
             ranks: files.into_iter().map(|lines| (lines, Script::default())).collect(),
-            shared,
             failed_tests: 0,
         })
     }
@@ -92,7 +86,6 @@ impl Source for TiTrace {
                 let mut words = Words { rest: line, ranks, usual_type };
                 let read = words.rank().and_then(|owner| match owner == rank {
                     true => script.read(rank, &mut words, self.failed_tests),
-                    false if self.shared => Ok(()),
                     false => {
                         bail!("the line is rank {owner}'s, but the index gives this file to rank {rank}")
                     }
@@ -107,8 +100,8 @@ impl Source for TiTrace {
         self.failed_tests = if complete { 0 } else { self.failed_tests.saturating_add(1) };
         if complete {
             let script = &mut self.ranks[rank as usize].1;
-            let wait = script.end(script.tested);
-            script.queue.push_front(wait);
+            let request = script.pending.end(script.tested).expect("it is pending");
+            script.queue.push_front(Action::Wait(request));
         }
     }
 
@@ -132,6 +125,10 @@ impl Source for TiTrace {
     }
 }
 
+fn key(words: &mut Words<'_>) -> Result<Key> {
+    Ok((words.source()?, words.rank()?, words.tag()?))
+}
+
 fn flops(flops: f64) -> Action {
     Action::Work(Box::new(Work::new().flops(flops)))
 }
@@ -144,29 +141,9 @@ impl Script {
         self.queue.push_back(Action::Leave);
     }
 
-    fn begin(&mut self, key: Key) -> RequestId {
-        let request = self.spare.pop().unwrap_or(self.pending.len() as RequestId);
-        self.pending.push_back((key, request));
-        request
-    }
-
-    /// The place among the pending requests of the one that a line names. It may be gone already,
-    /// since `waitall` takes all.
-    fn find(&self, words: &mut Words<'_>) -> Result<Option<usize>> {
-        let key = (words.source()?, words.rank()?, words.tag()?);
-        Ok(self.pending.iter().position(|pending| pending.0 == key))
-    }
-
-    fn end(&mut self, at: usize) -> Action {
-        let (_, request) = self.pending.remove(at).expect("it is pending");
-        self.spare.push(request);
-        Action::Wait(request)
-    }
-
     fn wait_all(&mut self) {
-        if !self.pending.is_empty() {
-            self.spare.clear();
-            let requests = self.pending.drain(..).map(|pending| pending.1).collect();
+        let requests = self.pending.end_all();
+        if !requests.is_empty() {
             self.call("MPI_Waitall", Action::WaitAll(requests));
         }
     }
@@ -205,7 +182,7 @@ impl Script {
                 let message =
                     Outgoing { comm: WORLD, dest, tag, bytes: words.count()? * words.size()?, mode };
                 let send = match action[0] {
-                    b'i' => Action::Isend(message, self.begin((Some(rank), dest, Some(tag)))),
+                    b'i' => Action::Isend(message, self.pending.begin((Some(rank), dest, Some(tag)))),
                     _ => Action::Send(message),
                 };
                 self.call(name, send);
@@ -218,7 +195,7 @@ impl Script {
                 if action == b"recv" {
                     self.call("MPI_Recv", Action::Recv(pattern));
                 } else {
-                    let request = self.begin((pattern.source, rank, pattern.tag));
+                    let request = self.pending.begin((pattern.source, rank, pattern.tag));
                     self.call("MPI_Irecv", Action::Irecv(pattern, request));
                 }
             }
@@ -232,17 +209,16 @@ impl Script {
                     Action::Sendrecv(message, Incoming { comm: WORLD, source, tag: Some(0) }),
                 );
             }
+            // The request may be gone already, since `waitall` takes all.
             b"wait" => {
-                if let Some(at) = self.find(words)? {
-                    let wait = self.end(at);
-                    self.call("MPI_Wait", wait);
+                if let Some(request) = self.pending.end(key(words)?) {
+                    self.call("MPI_Wait", Action::Wait(request));
                 }
             }
             b"test" => {
-                if let Some(at) = self.find(words)? {
-                    self.tested = at;
-                    let polls = failed_tests.saturating_add(1);
-                    self.call("MPI_Test", Action::Test { request: self.pending[at].1, polls });
+                self.tested = key(words)?;
+                if let Some(request) = self.pending.find(self.tested) {
+                    self.call("MPI_Test", Action::Test { request, polls: failed_tests.saturating_add(1) });
                 }
             }
             b"waitall" => {

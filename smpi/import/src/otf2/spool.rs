@@ -11,13 +11,13 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::collectives::{Part, Totals};
+use crate::NO_SPOOL;
 
 const BATCH: usize = 1 << 18;
 /// The room for a step that is known only later.
 const SLOT: usize = 80;
 const LENGTH: usize = size_of::<u32>();
 const TOTALS: usize = 2 * size_of::<u64>();
-const FAILED: &str = "cannot use a temporary file: set TMPDIR to a folder with room for the trace";
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Step {
@@ -56,17 +56,18 @@ impl Cursor {
             let (kept, wanted) =
                 (self.held.len(), (block.max(length) as u64).min(self.unread.end - self.unread.start));
             self.held.resize(kept + wanted as usize, 0);
-            file.read_exact_at(&mut self.held[kept..], self.unread.start).context(FAILED)?;
+            file.read_exact_at(&mut self.held[kept..], self.unread.start).context(NO_SPOOL)?;
             self.unread.start += wanted;
         }
         self.given += length;
-        self.held.get(self.given - length..self.given).context(FAILED)
+        self.held.get(self.given - length..self.given).context(NO_SPOOL)
     }
 }
 
 impl Spool {
     pub(super) fn new() -> Result<Spool> {
-        let (steps, table) = (tempfile::tempfile().context(FAILED)?, tempfile::tempfile().context(FAILED)?);
+        let (steps, table) =
+            (tempfile::tempfile().context(NO_SPOOL)?, tempfile::tempfile().context(NO_SPOOL)?);
         Ok(Spool { steps, written: 0, batch: Vec::new(), table, table_end: 0, rows: FxHashMap::default() })
     }
 
@@ -75,7 +76,7 @@ impl Spool {
     }
 
     pub(super) fn flush(&mut self) -> Result<()> {
-        self.steps.write_all_at(&self.batch, self.written).context(FAILED)?;
+        self.steps.write_all_at(&self.batch, self.written).context(NO_SPOOL)?;
         self.written = self.end();
         self.batch.clear();
         Ok(())
@@ -110,7 +111,7 @@ impl Spool {
         postcard::to_slice(step, &mut bytes)?;
         match slot.checked_sub(self.written) {
             Some(at) => self.batch[at as usize..][..SLOT].copy_from_slice(&bytes),
-            None => self.steps.write_all_at(&bytes, slot).context(FAILED)?,
+            None => self.steps.write_all_at(&bytes, slot).context(NO_SPOOL)?,
         }
         Ok(())
     }
@@ -126,7 +127,7 @@ impl Spool {
         let cell = [sent.to_le_bytes(), received.to_le_bytes()];
         self.table
             .write_all_at(cell.as_flattened(), row + u64::from(part.rank) * TOTALS as u64)
-            .context(FAILED)?;
+            .context(NO_SPOOL)?;
         Ok(row)
     }
 
