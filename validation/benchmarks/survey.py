@@ -22,7 +22,7 @@ class Job:
     """Prepares the job of that size, and gives the command to time."""
 
 
-def task_graph(bench: Bench, form: str, tasks: int) -> str:
+def task_graph(bench: Bench, form: str, tasks: int, options: str = "") -> str:
     parents = [sorted({task // 2, max(0, task - 1 - task * 7 % 13)} - {task}) for task in range(tasks)]
     if form == "yaml":
         lines = [f"- {{id: t{task}, time: {1 + task % 9}us, after: [{', '.join(f't{it}' for it in before)}]}}\n"
@@ -32,7 +32,7 @@ def task_graph(bench: Bench, form: str, tasks: int) -> str:
         lines = [f't{task} [time="{1 + task % 9}us"]; ' + "".join(f"t{it} -> t{task}; " for it in before) + "\n"
                  for task, before in enumerate(parents)]
         text = "digraph g {\n" + "".join(lines) + "}\n"
-    return f"maquette run --workers 16 {bench.write(f'graph.{form}', text)}"
+    return f"maquette run --workers 16 {options} {bench.write(f'graph.{form}', text)}"
 
 
 def listed_hosts(bench: Bench, form: str, hosts: int) -> str:
@@ -71,8 +71,21 @@ def jobs(bench: Bench) -> Iterator[Job]:
         bench.once(use("stencil", ranks, steps, option))
         return f"maquette replay {file}"
 
-    def threads(name: str, count: int) -> str:
-        return f"{run} -n 2 --workers 8 {bench.build('wide/threads.c', '-fopenmp')} {name} {count}"
+    def replay_waits(count: int) -> str:
+        bench.once(use("waits", 4, count, "--ti ti"))
+        return "maquette replay ti"
+
+    def interleaved(ranks: int) -> str:
+        steps = ["init", *["compute 1e5", "barrier"] * 10, "finalize"]
+        lines = "".join(f"{rank} {step}\n" for step in steps for rank in range(ranks))
+        return f"maquette replay {bench.write('one-file', lines)}"
+
+    def profile(verb: str, ranks: int, count: int) -> str:
+        bench.once(use("regions", ranks, count, "--profile profile.json"))
+        return f"maquette profile {verb}"
+
+    def threads(name: str, count: int, workers: int = 8, options: str = "") -> str:
+        return f"{run} -n 2 --workers {workers} {options} {bench.build('wide/threads.c', '-fopenmp')} {name} {count}"
 
     def fortran(ranks: int, steps: int) -> str:
         return f"{run} -n {ranks} {bench.build('wide/stencil.f90', compiler='maquette fc')} {steps}"
@@ -106,6 +119,9 @@ def jobs(bench: Bench) -> Iterator[Job]:
     yield Job("OpenMP tasks of one parent", "tasks", 200_000, partial(threads, "children"))
     yield Job("OpenMP tasks with dependences", "tasks", 200_000, partial(threads, "wavefront"))
     yield Job("OpenMP recursive tasks", "leaves", 100_000, partial(threads, "leaves"))
+    yield Job("OpenMP barriers", "threads", 2000, partial(threads, "phases", 20))
+    yield Job("OpenMP tasks, with a report", "tasks", 30_000, partial(threads, "wavefront", options="--report r.html"))
+    yield Job("Task graph, with a report", "tasks", 30_000, partial(task_graph, bench, "dot", options="--report r.html"))
     yield Job("Task graph in YAML", "tasks", 50_000, partial(task_graph, bench, "yaml"))
     yield Job("Task graph in DOT", "tasks", 50_000, partial(task_graph, bench, "dot"))
     yield longer("One-sided puts in one epoch", "puts", 20_000, "puts", 16)
@@ -113,6 +129,8 @@ def jobs(bench: Bench) -> Iterator[Job]:
     yield longer("One-sided locked counter", "locks", 10_000, "tickets", 16)
     yield wider("One-sided locked counter", 10_000, "tickets", 3)
     yield wider("One-sided lock-all and flush", 10_000, "flushes", 10)
+    yield longer("One-sided dynamic window", "regions", 30_000, "attached", 4)
+    yield wider("MPI-IO shared pointer", 10_000, "ordered", 2)
     yield longer("MPI-IO records", "writes", 10_000, "records", 16)
     yield longer("MPI-IO collective columns", "rows", 10_000, "columns", 16)
     yield wider("MPI-IO collective columns", 10_000, "columns", 10)
@@ -126,6 +144,9 @@ def jobs(bench: Bench) -> Iterator[Job]:
     yield wider("Polling", 2000, "polls", 5)
     yield longer("Unexpected messages", "queued", 100_000, "unexpected", 4)
     yield longer("Posted receives", "queued", 100_000, "posted", 4)
+    yield longer("Buffered sends", "queued", 100_000, "buffered", 4)
+    yield longer("Non-blocking collectives", "pending", 20_000, "overlapped", 4)
+    yield wider("Ranks that share 8 cores", 5000, "regions", 5, "--platform laptop")
     yield wider("Unexpected messages from all", 20_000, "funnel", 5)
     yield wider("Gathers and scans", 20_000, "gathers", 2)
     yield longer("Counters, counted time", "steps", 2000, "stencil", 16, "--compute counted", "--counters")
@@ -139,10 +160,17 @@ def jobs(bench: Bench) -> Iterator[Job]:
     for title, option in outputs.items():
         yield longer(title, "steps", 1000, "stencil", 64, option)
         yield wider(title, 3000, "stencil", 5, option)
+    yield longer("Profile of distinct regions", "regions", 10_000, "regions", 8, "--profile profile.json --timers")
+    yield longer("Report of distinct regions", "regions", 10_000, "regions", 8, "--report report.html")
+    yield longer("Truth of pending requests", "pending", 30_000, "waits", 4, "--truth truth.json")
+    yield Job("Profile shown", "ranks", 3000, partial(profile, "show profile.json", count=20))
+    yield Job("Profiles compared", "regions", 10_000, partial(profile, "compare profile.json profile.json", 8))
     for title, option, file in [("Replay", "--record run.rec", "run.rec"), ("Replay of OTF2", "--otf2 otf2",
                                 "otf2/traces.otf2"), ("Replay of SimGrid's format", "--ti ti", "ti")]:
         yield Job(f"{title}, 64 ranks", "steps", 1000, partial(replay, option, file, 64))
         yield Job(title, "ranks", 3000, partial(replay, option, file, steps=5))
+    yield Job("Replay of SimGrid's format, in one file", "ranks", 3000, interleaved)
+    yield Job("Replay of SimGrid's format, pending requests", "pending", 30_000, replay_waits)
     yield Job("Sweep", "points", 300, sweep)
     yield Job("Platform in YAML, listed", "hosts", 10_000, partial(listed, "yaml"))
     yield Job("Platform in XML, listed", "hosts", 10_000, partial(listed, "xml"))

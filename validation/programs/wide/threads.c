@@ -47,10 +47,20 @@ static int leaves(int count) {
   return left + right;
 }
 
+static void phases(int count) {
+#pragma omp parallel
+  for (int phase = 0; phase < count; phase++) {
+#pragma omp critical
+    cells[phase % 256]++;
+#pragma omp barrier
+  }
+}
+
 int main(int argc, char **argv) {
   int provided, count = atoi(argv[2]);
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
   if (!strcmp(argv[1], "loops")) loops(count);
+  else if (!strcmp(argv[1], "phases")) phases(count);
   else if (!strcmp(argv[1], "children")) children(count);
   else if (!strcmp(argv[1], "wavefront")) wavefront(count);
   else {

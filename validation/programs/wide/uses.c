@@ -1,4 +1,5 @@
 /* Everyday uses of MPI, each of which does N things, for the survey. Usage: uses NAME N */
+#include <maquette.h>
 #include <mpi.h>
 #include <papi.h>
 #include <stdio.h>
@@ -183,6 +184,65 @@ static void posted(int count) {
   MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
 }
 
+static void waits(int count) {
+  MPI_Request *requests = NEW(MPI_Request, 2 * count);
+  int *values = NEW(int, 2 * count);
+  for (int i = 0; i < count; i++) MPI_Irecv(&values[i], 1, MPI_INT, last, i, WORLD, &requests[i]);
+  for (int i = 0; i < count; i++) MPI_Isend(&values[count + i], 1, MPI_INT, next, i, WORLD, &requests[count + i]);
+  for (int i = 2 * count - 1; i >= 0; i--) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+}
+
+static void buffered(int count) {
+  int bytes = count * (MPI_BSEND_OVERHEAD + 8), value;
+  MPI_Buffer_attach(malloc(bytes), bytes);
+  for (int i = 0; i < count; i++) MPI_Bsend(&i, 1, MPI_INT, next, 0, WORLD);
+  for (int i = 0; i < count; i++) MPI_Recv(&value, 1, MPI_INT, last, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void overlapped(int count) {
+  MPI_Request *requests = NEW(MPI_Request, count);
+  double *sums = NEW(double, count);
+  for (int i = 0; i < count; i++) MPI_Iallreduce(MPI_IN_PLACE, &sums[i], 1, MPI_DOUBLE, MPI_SUM, WORLD, &requests[i]);
+  MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+}
+
+static void attached(int count) {
+  MPI_Win window;
+  MPI_Aint *own = NEW(MPI_Aint, count), *theirs = NEW(MPI_Aint, count);
+  MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &window);
+  for (int i = 0; i < count; i++) {
+    long *node;
+    MPI_Alloc_mem(sizeof *node, MPI_INFO_NULL, &node);
+    MPI_Win_attach(window, node, sizeof *node);
+    MPI_Get_address(node, &own[i]);
+  }
+  MPI_Sendrecv(own, count, MPI_AINT, last, 0, theirs, count, MPI_AINT, next, 0, WORLD, MPI_STATUS_IGNORE);
+  MPI_Win_lock_all(0, window);
+  for (int i = 0; i < count; i++) MPI_Accumulate(&own[i], 1, MPI_LONG, next, theirs[i], 1, MPI_LONG, MPI_REPLACE, window);
+  MPI_Win_unlock_all(window);
+  MPI_Win_free(&window);
+}
+
+static void ordered(int lines) {
+  MPI_File file = scratch_file();
+  for (int line = 0; line < lines; line++) {
+    MPI_File_write_ordered(file, "in order\n", 9, MPI_CHAR, MPI_STATUS_IGNORE);
+    MPI_File_write_shared(file, "any time\n", 9, MPI_CHAR, MPI_STATUS_IGNORE);
+  }
+  MPI_File_close(&file);
+}
+
+static void regions(int count) {
+  for (int i = 0; i < count; i++) {
+    char name[32];
+    snprintf(name, sizeof name, "step %d", i);
+    maquette_region_begin(name);
+    maquette_work(1e4 * (1 + (rank + i) % 5), 0);
+    MPI_Barrier(WORLD);
+    maquette_region_end();
+  }
+}
+
 static void funnel(int rounds) {
   for (int round = 0; round < rounds; round++) {
     char report[1000] = {0};
@@ -220,6 +280,8 @@ int main(int argc, char **argv) {
       {"records", records}, {"columns", columns}, {"indexed", indexed}, {"types", types}, {"duplicates", duplicates},
       {"splits", splits}, {"groups", groups}, {"neighbours", neighbours}, {"polls", polls},
       {"unexpected", unexpected}, {"posted", posted}, {"funnel", funnel}, {"gathers", gathers}, {"papi", papi},
+      {"waits", waits}, {"buffered", buffered}, {"overlapped", overlapped}, {"attached", attached},
+      {"ordered", ordered}, {"regions", regions},
   };
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(WORLD, &rank);
