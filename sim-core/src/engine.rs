@@ -51,8 +51,8 @@ impl Engine {
         }
     }
 
-    fn flows(&self) -> Option<&Flows> {
-        if let Network::Flow(flows) = &self.network { Some(flows) } else { None }
+    fn flows(&mut self) -> Option<&mut Flows> {
+        if let Network::Flow(flows) = &mut self.network { Some(flows) } else { None }
     }
 
     pub(crate) fn schedule(&mut self, now: Time, change: ScheduledChange) {
@@ -120,7 +120,7 @@ impl Engine {
 
     /// When the next timer, flow and computation end. Rates are solved for only once no timer is
     /// left at this instant.
-    #[inline]
+    #[inline(always)]
     fn next_of_each(&mut self, now: Time) -> [Time; 3] {
         let timer = self.queue.next().unwrap_or(Time::NEVER);
         if timer == now {
@@ -138,39 +138,49 @@ impl Engine {
         timer.min(flow).min(computation)
     }
 
-    /// Moves `now` to the next instant at which something happens, and lists whose wait ends then:
-    /// flows, then computations, then timers, each in the order in which they started.
+    /// Moves `now` to the next instant at which a wait ends or the machine changes, and lists whose
+    /// wait ends then: flows, then computations, then timers, each in the order in which they started.
     #[inline]
     pub(crate) fn step(&mut self, now: &mut Time, done: &mut Vec<Target>) -> Outcome {
-        let [timer, flow, computation] = self.next_of_each(*now);
-        let next = timer.min(flow).min(computation);
-        if next == Time::NEVER {
-            let stalled = self.hosts.is_stalled() || self.flows().is_some_and(Flows::is_stalled);
-            return Err(Box::new(if stalled {
-                RunError::Stalled { at: *now }
-            } else {
-                RunError::ClockOverflow
-            }));
-        }
-        assert!(next >= *now, "time never retreats");
-        *now = next;
-        if flow == next
-            && let Network::Flow(flows) = &mut self.network
-        {
-            flows.finish(next, done);
-        }
-        if computation == next {
-            self.hosts.finish(next, done);
-        }
-        while let Some(event) = self.queue.pop_due(next) {
-            match (event, &mut self.network) {
-                (Event::Notify(target), _) => done.push(target),
-                (Event::Enter(key), Network::Flow(flows)) => done.extend(flows.enter(next, key)?),
-                (Event::Enter(_), _) => unreachable!("only the flow model has flows"),
-                (Event::Change(index), _) => self.apply(next, index, done)?,
+        let mut changed = false;
+        while done.is_empty() && !changed {
+            let [timer, flow, computation] = self.next_of_each(*now);
+            let next = timer.min(flow).min(computation);
+            if next == Time::NEVER {
+                return Err(self.standstill(*now));
+            }
+            assert!(next >= *now, "time never retreats");
+            *now = next;
+            if flow == next
+                && let Network::Flow(flows) = &mut self.network
+            {
+                flows.finish(next, done);
+            }
+            if computation == next {
+                self.hosts.finish(next, done);
+            }
+            while timer == next
+                && let Some(event) = self.queue.pop_due(next)
+            {
+                match (event, &mut self.network) {
+                    (Event::Notify(target), _) => done.push(target),
+                    (Event::Enter(key), Network::Flow(flows)) => flows.enter(next, key, done)?,
+                    (Event::Enter(_), _) => unreachable!("only the flow model has flows"),
+                    (Event::Change(index), _) => {
+                        changed = true;
+                        self.apply(next, index, done)?;
+                    }
+                }
             }
         }
         Ok(())
+    }
+
+    /// Why nothing more will happen, though something is under way.
+    #[cold]
+    fn standstill(&mut self, at: Time) -> Box<RunError> {
+        let stalled = self.hosts.is_stalled() || self.flows().is_some_and(Flows::is_stalled);
+        Box::new(if stalled { RunError::Stalled { at } } else { RunError::ClockOverflow })
     }
 
     #[inline(never)]
@@ -205,7 +215,7 @@ impl Engine {
         Ok(())
     }
 
-    pub(crate) fn link_bytes(&self, link: LinkId) -> u64 {
+    pub(crate) fn link_bytes(&mut self, link: LinkId) -> u64 {
         self.flows().map_or(0, |flows| flows.link_bytes(link))
     }
 }

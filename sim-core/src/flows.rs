@@ -1,19 +1,18 @@
 //! The flow model at run time: transfers wait out their latency, then share links.
 
+mod episodes;
+mod paths;
+
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
 use slab::Slab;
 
-use crate::fluid::Fluid;
+use self::episodes::Episodes;
+use self::paths::{Ends, Paths};
 use crate::kernel::Target;
 use crate::resources::Resources;
 use crate::route::Route;
-use crate::solver::Demand;
 use crate::{FlowModel, HostId, Link, LinkId, RunError, Sharing, Span, Time, Topology};
-
-/// The cache of paths is emptied when it holds this many demands, about 40 MB.
-const CACHED_DEMANDS: usize = 1 << 20;
 
 struct LinkState {
     properties: Link,
@@ -31,35 +30,12 @@ impl LinkState {
     }
 }
 
-/// A route, in the solver's terms.
-#[derive(Clone, Copy)]
-struct Path {
-    latency: Span,
-    share: f64,
-    ceiling: f64,
-    /// Its number in the cache, by which its flows are bundled.
-    kind: u32,
-    /// Its range of `Paths::demands`.
-    start: u32,
-    end: u32,
-}
-
-/// The paths in recent use. Programs talk to the same peers again and again.
-#[derive(Default)]
-struct Paths {
-    by_ends: FxHashMap<u64, Path>,
-    demands: Vec<Demand>,
-    /// How often the route crosses the link of each demand.
-    forward: Vec<u32>,
-    /// How often the cache was emptied.
-    generation: u64,
-}
-
 /// A transfer that is waiting out its latency.
 struct Approaching {
-    ends: (HostId, HostId),
+    ends: Ends,
     bytes: u64,
-    path: Path,
+    /// Its path, unless the cache has been emptied since `generation`.
+    kind: u32,
     generation: u64,
     target: Target,
 }
@@ -67,10 +43,12 @@ struct Approaching {
 /// A transfer that is using its links.
 #[derive(Clone, Copy)]
 struct Draining {
-    ends: (HostId, HostId),
+    ends: Ends,
     share: f64,
     target: Target,
 }
+
+type Outcome<T> = Result<T, Box<RunError>>;
 
 pub(crate) struct Flows {
     model: FlowModel,
@@ -79,9 +57,11 @@ pub(crate) struct Flows {
     /// By resource.
     links: Vec<LinkState>,
     paths: Paths,
+    /// The latest new route, and the resource of each of its crossings.
     route: Route,
+    crossed: Vec<u32>,
     approaching: Slab<Approaching>,
-    fluid: Fluid<Draining>,
+    draining: Episodes<Draining>,
 }
 
 impl Flows {
@@ -93,72 +73,74 @@ impl Flows {
             links: Vec::new(),
             paths: Paths::default(),
             route: Route::default(),
+            crossed: Vec::new(),
             approaching: Slab::new(),
-            fluid: Fluid::new(),
+            draining: Episodes::new(),
         }
     }
 
-    fn forget_paths(&mut self) {
-        self.paths.by_ends.clear();
-        self.paths.demands.clear();
-        self.paths.forward.clear();
-        self.paths.generation += 1;
-        self.fluid.forget_kinds();
+    fn count_bytes(&mut self) {
+        self.paths.settle(|resource, bytes| {
+            let link = &mut self.links[resource as usize];
+            link.bytes = link.bytes.saturating_add(bytes);
+        });
     }
 
+    #[cold]
+    fn forget_paths(&mut self) {
+        self.count_bytes();
+        self.draining.forget(&self.paths);
+        self.paths.clear();
+    }
+
+    #[inline]
     fn resource(&mut self, link: LinkId) -> u32 {
         self.resources.get_or_insert(link.0, || {
             let state = LinkState { properties: self.topology.link(link), up: true, bytes: 0 };
-            let resource = self.fluid.solver.add_resource(state.capacity());
+            let resource = self.draining.solver().add_resource(state.capacity());
             self.links.push(state);
             resource
         })
     }
 
+    /// The path between two hosts, which is about to carry `bytes`.
     #[inline]
-    fn path(&mut self, now: Time, ends: (HostId, HostId)) -> Result<Path, Box<RunError>> {
-        let key = u64::from(ends.0.0) << 32 | u64::from(ends.1.0);
-        if let Some(path) = self.paths.by_ends.get(&key) {
-            return Ok(*path);
-        }
-        let path = self.new_path(now, ends)?;
-        self.paths.by_ends.insert(key, path);
-        Ok(path)
+    fn path(&mut self, now: Time, ends: Ends, bytes: u64) -> Outcome<u32> {
+        self.paths.find(ends).map_or_else(|| self.new_path(now, ends, bytes), Ok)
     }
 
     #[inline(never)]
-    fn new_path(&mut self, now: Time, ends: (HostId, HostId)) -> Result<Path, Box<RunError>> {
-        let topology = Rc::clone(&self.topology);
-        let names = || (topology.host_name(ends.0), topology.host_name(ends.1));
+    fn new_path(&mut self, now: Time, ends: Ends, bytes: u64) -> Outcome<u32> {
         let present = |link: LinkId| match self.resources.get(link.0) {
             Some(resource) => self.links[resource as usize].properties,
-            None => topology.link(link),
+            None => self.topology.link(link),
         };
-        if !self.route.find(&self.model, &*topology, ends, present) {
-            let (from, to) = names();
-            return Err(Box::new(RunError::NoRoute { from, to }));
+        if !self.route.find(&self.model, &*self.topology, ends, present) {
+            return Err(self.failure(now, ends, None));
         }
-        if self.paths.demands.len() >= CACHED_DEMANDS {
+        if self.paths.is_full() {
             self.forget_paths();
         }
-        let (start, share) = (self.paths.demands.len() as u32, self.route.share);
+        self.crossed.clear();
         for index in 0..self.route.crossings.len() {
             let crossing = self.route.crossings[index];
             let resource = self.resource(crossing.link);
             if crossing.forward > 0 && !self.links[resource as usize].up {
-                let (from, to) = names();
-                return Err(Box::new(RunError::LinkFailed {
-                    at: now,
-                    link: topology.link_name(crossing.link),
-                    from,
-                    to,
-                }));
+                return Err(self.failure(now, ends, Some(crossing.link)));
             }
-            self.paths.demands.push(Demand { resource, weight: crossing.coefficient * share });
-            self.paths.forward.push(crossing.forward);
+            self.crossed.push(resource);
         }
-        let (kind, end) = (self.paths.by_ends.len() as u32, self.paths.demands.len() as u32);
-        Ok(Path { latency: self.route.latency, share, ceiling: self.route.bound / share, kind, start, end })
+        Ok(self.paths.add((&self.model, bytes), ends, &self.route, &self.crossed))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn failure(&self, at: Time, ends: Ends, down: Option<LinkId>) -> Box<RunError> {
+        let (from, to) = (self.topology.host_name(ends.0), self.topology.host_name(ends.1));
+        Box::new(match down {
+            Some(link) => RunError::LinkFailed { at, link: self.topology.link_name(link), from, to },
+            None => RunError::NoRoute { from, to },
+        })
     }
 
     /// Starts a transfer. The caller must pass the returned key to [`enter`](Self::enter) at the
@@ -167,63 +149,44 @@ impl Flows {
     pub(crate) fn start(
         &mut self,
         now: Time,
-        ends: (HostId, HostId),
+        ends: Ends,
         bytes: u64,
         target: Target,
-    ) -> Result<(Time, usize), Box<RunError>> {
-        let path = self.path(now, ends)?;
-        let latency =
-            path.latency.scaled(self.model.latency_factor.at(bytes.saturating_add(self.model.envelope)));
-        let transfer = Approaching { ends, bytes, path, generation: self.paths.generation, target };
+    ) -> Outcome<(Time, usize)> {
+        let kind = self.path(now, ends, bytes)?;
+        let latency = self.paths.get(kind).cost(&self.model, bytes).latency;
+        let transfer = Approaching { ends, bytes, kind, generation: self.paths.generation, target };
         Ok((now + latency, self.approaching.insert(transfer)))
     }
 
-    /// Puts a transfer on its links. If it has nothing to drain, it is over: returns its target.
+    /// Puts a transfer on its links. If it has nothing to drain, it is `done`.
     #[inline]
-    pub(crate) fn enter(&mut self, now: Time, key: usize) -> Result<Option<Target>, Box<RunError>> {
-        let Approaching { ends, bytes, mut path, generation, target } = self.approaching.remove(key);
+    pub(crate) fn enter(&mut self, now: Time, key: usize, done: &mut Vec<Target>) -> Outcome<()> {
+        let Approaching { ends, bytes, mut kind, generation, target } = self.approaching.remove(key);
         if generation != self.paths.generation {
-            path = self.path(now, ends)?;
+            kind = self.path(now, ends, bytes)?;
         }
-        let range = path.start as usize..path.end as usize;
-        for (demand, &forward) in self.paths.demands[range.clone()].iter().zip(&self.paths.forward[range]) {
-            if forward == 0 {
-                break;
-            }
-            let carried = &mut self.links[demand.resource as usize].bytes;
-            *carried = carried.saturating_add(bytes.saturating_mul(forward.into()));
+        self.paths.carry(kind, bytes);
+        let path = self.paths.get(kind);
+        let (work, share) = (path.cost(&self.model, bytes).work, path.share);
+        if work == 0.0 {
+            done.push(target);
+        } else {
+            self.draining.start(&self.paths, now, kind, work, Draining { ends, share, target });
         }
-        let size = bytes.saturating_add(self.model.envelope);
-        if size == 0 || path.ceiling == f64::INFINITY {
-            return Ok(Some(target));
-        }
-        let work = size as f64 * 1e12 / (self.model.bandwidth_factor.at(size) * path.share);
-        self.drain(now, work, path, ends, target);
-        Ok(None)
-    }
-
-    #[inline]
-    fn drain(&mut self, now: Time, work: f64, path: Path, ends: (HostId, HostId), target: Target) {
-        let demands = &self.paths.demands[path.start as usize..path.end as usize];
-        self.fluid.start(
-            now,
-            path.kind,
-            (path.ceiling, demands),
-            work,
-            Draining { ends, share: path.share, target },
-        );
+        Ok(())
     }
 
     #[inline]
     pub(crate) fn next_end(&mut self, now: Time) -> Time {
-        self.fluid.next_end(now)
+        self.draining.next_end(&self.paths, now)
     }
 
     /// Ends the flows that end `now`, or less than the model's precision later.
     #[inline]
     pub(crate) fn finish(&mut self, now: Time, done: &mut Vec<Target>) {
-        let limit = now + (self.model.precision - Span::from_picos(1));
-        self.fluid.finish(now, limit, |flow| done.push(flow.target));
+        let slack = self.model.precision - Span::from_picos(1);
+        self.draining.finish(&self.paths, now, slack, |flow| done.push(flow.target));
     }
 
     /// Changes a link, and plans the rest of each flow on it anew.
@@ -233,18 +196,20 @@ impl Flows {
         link: LinkId,
         done: &mut Vec<Target>,
         change: impl FnOnce(&mut Link, &mut bool),
-    ) -> Result<(), Box<RunError>> {
+    ) -> Outcome<()> {
+        self.forget_paths();
         let resource = self.resource(link);
         let state = &mut self.links[resource as usize];
         change(&mut state.properties, &mut state.up);
-        self.fluid.solver.set_capacity(resource, state.capacity());
-        self.forget_paths();
-        for (work, flow) in self.fluid.interrupt(now, resource) {
-            let path = self.path(now, flow.ends)?;
+        self.draining.solver().set_capacity(resource, state.capacity());
+        for (work, flow) in self.draining.interrupt(now, resource) {
+            let kind = self.path(now, flow.ends, 0)?;
+            let path = self.paths.get(kind);
             if path.ceiling == f64::INFINITY {
                 done.push(flow.target);
             } else {
-                self.drain(now, work * (flow.share / path.share), path, flow.ends, flow.target);
+                let (work, share) = (work * (flow.share / path.share), path.share);
+                self.draining.start(&self.paths, now, kind, work, Draining { share, ..flow });
             }
         }
         Ok(())
@@ -254,15 +219,16 @@ impl Flows {
     pub(crate) fn involves(&self, host: HostId) -> bool {
         let approaching = self.approaching.iter().map(|(_, transfer)| transfer.ends);
         approaching
-            .chain(self.fluid.payloads().map(|flow| flow.ends))
+            .chain(self.draining.payloads().map(|flow| flow.ends))
             .any(|(from, to)| from == host || to == host)
     }
 
-    pub(crate) fn link_bytes(&self, link: LinkId) -> u64 {
+    pub(crate) fn link_bytes(&mut self, link: LinkId) -> u64 {
+        self.count_bytes();
         self.resources.get(link.0).map_or(0, |resource| self.links[resource as usize].bytes)
     }
 
-    pub(crate) fn is_stalled(&self) -> bool {
-        self.fluid.is_stalled()
+    pub(crate) fn is_stalled(&mut self) -> bool {
+        self.draining.is_stalled(&self.paths)
     }
 }

@@ -19,6 +19,12 @@ const NONE: u32 = u32::MAX;
 /// The kind of a bundle that stands for a crowd.
 const CROWD: u32 = u32::MAX - 1;
 
+/// How long `work` takes at `level`.
+#[inline]
+pub(crate) fn time_for(work: f64, level: f64) -> Span {
+    Span::from_picos((work / level + 0.5) as u64)
+}
+
 #[derive(Clone, Copy)]
 struct Member<T> {
     mark: f64,
@@ -74,8 +80,7 @@ impl<T> Bundle<T> {
 
     #[inline]
     fn end(&self) -> u64 {
-        let left = Span::from_picos(((self.first.mark - self.done) / self.level + 0.5) as u64);
-        (self.since + left).since_start().as_picos()
+        (self.since + time_for(self.first.mark - self.done, self.level)).since_start().as_picos()
     }
 
     fn members(&self) -> impl Iterator<Item = &Member<T>> {
@@ -158,6 +163,13 @@ impl<T: Copy> Fluid<T> {
         self.solver.rescale(id, bundle.others.len(), bundle.others.len() + 1);
     }
 
+    /// With nothing under way, forgets all of the past that could change how a sum is rounded.
+    pub(crate) fn reset(&mut self, now: Time) {
+        self.next_end(now);
+        self.solver.reset();
+        self.crowds.reset();
+    }
+
     /// Lets the numbers of kinds be given new meanings.
     pub(crate) fn forget_kinds(&mut self) {
         self.by_kind.clear();
@@ -179,6 +191,7 @@ impl<T: Copy> Fluid<T> {
         self.ends.least().map_or(Time::NEVER, |picos| Time::ZERO + Span::from_picos(picos))
     }
 
+    #[inline(never)]
     fn update(&mut self, now: Time) {
         self.solve(now);
         if self.crowds.need_review() {
@@ -264,17 +277,8 @@ impl<T: Copy> Fluid<T> {
         members.into_iter().map(|member| (member.mark, member.payload)).collect()
     }
 
-    fn live(&self) -> impl Iterator<Item = &Bundle<T>> {
-        self.bundles.iter().filter(|bundle| bundle.kind < CROWD)
-    }
-
-    /// The payloads of all activities under way.
-    pub(crate) fn payloads(&self) -> impl Iterator<Item = &T> {
-        self.live().flat_map(Bundle::members).map(|member| &member.payload)
-    }
-
     /// Whether some activity makes no progress at all.
     pub(crate) fn is_stalled(&self) -> bool {
-        self.live().any(|bundle| bundle.level == 0.0)
+        self.bundles.iter().any(|bundle| bundle.kind < CROWD && bundle.level == 0.0)
     }
 }

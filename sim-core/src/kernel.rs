@@ -144,6 +144,13 @@ impl Kernel {
         self.0.scheduler.borrow_mut().wake(process);
     }
 
+    /// Says that the running process has a stack of its own, which it left at `address`. The memory
+    /// there is fetched while the process before it runs.
+    #[inline]
+    pub fn note_stack(&self, address: usize) {
+        self.0.scheduler.borrow_mut().set_workspace(self.current(), address);
+    }
+
     /// Ends the run with [`RunError::Stopped`] as soon as the caller yields.
     pub fn stop(&self) {
         self.fail(Box::new(RunError::Stopped));
@@ -225,7 +232,7 @@ impl Kernel {
 
     /// The payload bytes that have entered a link so far. Only the flow model uses links.
     pub fn link_bytes(&self, link: LinkId) -> u64 {
-        self.0.engine.borrow().link_bytes(link)
+        self.0.engine.borrow_mut().link_bytes(link)
     }
 
     /// Moves the clock to `time` if nothing happens until then.
@@ -254,16 +261,20 @@ impl Kernel {
     #[inline]
     pub fn sleep_until(&self, time: Time) -> impl Future<Output = ()> {
         let mut armed = false;
-        poll_fn(move |_| {
-            if self.now() >= time || (!armed && self.skip_to(time)) {
-                return Poll::Ready(());
-            }
-            if !std::mem::replace(&mut armed, true) {
-                self.wake_at(time, self.current());
-            }
-            self.0.occupied.set(true);
-            Poll::Pending
-        })
+        poll_fn(move |_| self.poll_sleep(time, &mut armed))
+    }
+
+    /// One poll of [`sleep_until`](Self::sleep_until), for a future written by hand. `armed` starts as false.
+    #[inline]
+    pub fn poll_sleep(&self, time: Time, armed: &mut bool) -> Poll<()> {
+        if self.now() >= time || (!*armed && self.skip_to(time)) {
+            return Poll::Ready(());
+        }
+        if !std::mem::replace(armed, true) {
+            self.wake_at(time, self.current());
+        }
+        self.0.occupied.set(true);
+        Poll::Pending
     }
 
     /// How long `flops` take on one free core of a host, at its described speed.

@@ -50,7 +50,7 @@ impl<T: Copy> EventQueue<T> {
     }
 
     /// Adds an event, no earlier than the last one taken.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, time: Time, event: T) {
         let node = Node { event, next: NONE };
         let index = match self.free {

@@ -1,6 +1,7 @@
 //! The table of processes, and the queue of those that are ready to run.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::pin::Pin;
 
 pub(crate) type Body = Pin<Box<dyn Future<Output = ()>>>;
@@ -23,8 +24,24 @@ pub(crate) enum Role {
 struct Slot {
     /// Absent while the process runs, and after it has ended.
     body: Option<Body>,
+    /// Where it will work when it next runs, apart from its body, or zero.
+    workspace: usize,
     role: Role,
     ready: bool,
+}
+
+/// Asks for some cache lines, counted from the one that holds `address`.
+#[inline(always)]
+fn prefetch(address: usize, lines: Range<isize>) {
+    for line in lines {
+        let _place = std::ptr::without_provenance::<i8>(address.wrapping_add_signed(64 * line));
+        #[cfg(target_arch = "x86_64")]
+        #[allow(unsafe_code)]
+        // SAFETY: a prefetch reads nothing and never faults, and every x86-64 has the instruction.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_place, std::arch::x86_64::_MM_HINT_T0)
+        };
+    }
 }
 
 #[derive(Default)]
@@ -39,11 +56,11 @@ pub(crate) struct Scheduler {
 impl Scheduler {
     pub(crate) fn add(&mut self, body: Body, role: Role) -> ProcessId {
         let id = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(Slot { body: None, role, ready: false });
+            self.slots.push(Slot { body: None, workspace: 0, role, ready: false });
             ProcessId(u32::try_from(self.slots.len() - 1).expect("fewer than 2^32 processes fit in memory"))
         });
         let slot = &mut self.slots[id.0 as usize];
-        (slot.body, slot.role) = (Some(body), role);
+        (slot.body, slot.role, slot.workspace) = (Some(body), role, 0);
         self.unfinished += usize::from(role == Role::Main);
         self.wake(id);
         id
@@ -69,8 +86,27 @@ impl Scheduler {
             let slot = &mut self.slots[id.0 as usize];
             slot.ready = false;
             if let Some(body) = slot.body.take() {
-                return Some((id, slot.role, body));
+                let role = slot.role;
+                self.prefetch_next();
+                return Some((id, role, body));
             }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn set_workspace(&mut self, id: ProcessId, address: usize) {
+        self.slots[id.0 as usize].workspace = address;
+    }
+
+    /// With many processes, each finds its memory gone from the host's caches.
+    #[inline]
+    fn prefetch_next(&self) {
+        let Some(slot) = self.ready.front().map(|id| &self.slots[id.0 as usize]) else { return };
+        if let Some(body) = &slot.body {
+            prefetch(std::ptr::from_ref(&**body).addr(), 0..3);
+        }
+        if slot.workspace != 0 {
+            prefetch(slot.workspace, -6..12);
         }
     }
 

@@ -257,7 +257,9 @@ impl Solver {
         };
         let id = self.vacant.pop().unwrap_or_else(|| {
             self.flows.push(flow);
-            self.edges.push(Vec::with_capacity(demands.len()));
+            if self.edges.len() < self.flows.len() {
+                self.edges.push(Vec::with_capacity(demands.len()));
+            }
             self.flows.len() as u32 - 1
         });
         if !std::mem::replace(&mut self.flows[id as usize], Flow { listed: true, ..flow }).listed {
@@ -274,6 +276,14 @@ impl Solver {
             Edge { other: demand.resource, twin, weight: demand.weight }
         }));
         id
+    }
+
+    /// With no flows left, and all solved, numbers flows from zero again.
+    pub(crate) fn reset(&mut self) {
+        debug_assert!(self.vacant.len() == self.flows.len() && self.is_solved());
+        self.flows.clear();
+        self.vacant.clear();
+        self.agenda.floor = f64::INFINITY;
     }
 
     /// Removes a flow.

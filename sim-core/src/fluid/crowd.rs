@@ -76,6 +76,12 @@ impl Crowds {
         self.swayed.len() >= FEWEST || !self.all.is_empty()
     }
 
+    pub(super) fn reset(&mut self) {
+        if !self.by_resource.is_empty() {
+            self.by_resource = FxHashMap::default();
+        }
+    }
+
     fn history(&mut self, resource: u32) -> &mut History {
         self.by_resource.entry(resource).or_insert(History {
             crowd: NONE,

@@ -192,6 +192,29 @@ fn random_traffic_ends_when_a_naive_simulation_says() {
     }
 }
 
+/// Each round has the flows of the one before in another order, and often one of them is changed.
+#[test]
+fn traffic_that_nearly_repeats_ends_when_a_naive_simulation_says() {
+    for seed in 0..20 {
+        let random = &mut SmallRng::seed_from_u64(seed);
+        let links = (0..4).map(|_| shared(random.random_range(1e5..3e5), 100)).collect();
+        let route = |from| ((from, 127), vec![0, random.random_range(1..4)]);
+        let machine = Listed { links, routes: (0..30).map(route).collect() };
+        let mut round = random_transfers(random, [3, 10, 40][seed as usize % 3], 30);
+        round.iter_mut().for_each(|flow| flow.0 = millis(random.random_range(0..8) * 3));
+        let mut transfers = Vec::new();
+        for number in 0..8 {
+            round.rotate_left(1);
+            if random.random_ratio(1, 3) {
+                round[0].3 = random.random_range(1..5000);
+            }
+            let start = Span::from_secs(3 * number);
+            transfers.extend(round.iter().map(|&(at, from, to, bytes)| (at + start, from, to, bytes)));
+        }
+        assert_ends_as_naive(seed * 61, machine, &transfers);
+    }
+}
+
 /// Most sources cross one or both of two trunks, and each also uses two of forty small links, so
 /// that crowds form, move between trunks, and lose their reservations.
 #[test]
