@@ -1,5 +1,7 @@
 //! The shared library that turns an MPI executable into a simulation.
 
+mod heap;
+
 use std::cell::Cell;
 
 use anyhow::{Context, Result};
@@ -10,10 +12,8 @@ use maquette_session::{Driver, OPTIONS_VARIABLE, Options, Session, report};
 use maquette_smpi::Failure;
 use maquette_threads::OpenMp;
 
-/// The program has the C library's heap to itself. If we shared it, our options and hash seeds would
-/// move the program's data, and with them its cache misses and its counted time.
 #[global_allocator]
-static HEAP: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static HEAP: heap::Heap = heap::Heap;
 
 thread_local! {
     /// Empty on the program's own threads, and once the run is being concluded.
