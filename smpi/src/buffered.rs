@@ -23,7 +23,7 @@ pub(crate) struct Backlog {
 impl Engine {
     #[cold]
     pub(crate) fn enter_buffer(&mut self, id: u32) {
-        let message = &mut self.messages[id as usize];
+        let message = &mut self.messages[id];
         message.in_buffer = true;
         let backlog = self.backlogs.entry(message.from).or_default();
         backlog.messages.insert(id, message.to);
@@ -32,7 +32,7 @@ impl Engine {
 
     #[cold]
     pub(crate) fn leave_buffer(&mut self, id: u32) {
-        let message = &self.messages[id as usize];
+        let message = &self.messages[id];
         let (from, left) = (message.from, message.left);
         let backlog = self.backlogs.get_mut(&from).expect("the message entered the buffer");
         backlog.messages.remove(&id);

@@ -67,7 +67,7 @@ async fn run(exchange: &Exchange, algorithm: Algorithm, operation: &Collective) 
     match operation {
         Collective::Barrier => barrier(all, algorithm).await,
         Collective::Bcast { buffer, root } => {
-            bcast::run(Team::from(exchange, *root), algorithm, buffer).await
+            bcast::call(Team::from(exchange, *root), algorithm, buffer).await
         }
         Collective::Gather { send, receive, root } => {
             gather::gather(Team::from(exchange, *root), algorithm, send.as_ref(), receive).await

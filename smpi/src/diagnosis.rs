@@ -29,8 +29,8 @@ impl Await {
     fn of(engine: &Engine, pending: &Pending) -> Option<Await> {
         let (sending, peer, envelope) = match pending.operation {
             _ if pending.is_complete() => return None,
-            Operation::Send { message } => {
-                let message = &engine.messages[message as usize];
+            Operation::Send { message, .. } => {
+                let message = &engine.messages[message];
                 (true, Some(message.to), message.envelope)
             }
             Operation::Receive { pattern, peer, .. } | Operation::Probe { pattern, peer } => {
@@ -46,7 +46,7 @@ impl Await {
                     deed: Some(deed),
                 });
             }
-            Operation::Matched(_) | Operation::Other => return None,
+            Operation::Vacant | Operation::Decided { .. } | Operation::Other => return None,
         };
         Some(Await { sending, peer, envelope, posted_by: pending.call, deed: None })
     }
@@ -110,7 +110,8 @@ fn cycle(awaits: &[Vec<Await>]) -> Vec<u32> {
 /// Says what each blocked rank awaits, and what would help.
 pub(crate) fn deadlock(engine: &Engine, tasks: &[String]) -> String {
     let mut awaits = vec![Vec::new(); engine.ranks.len()];
-    let mut requests: Vec<&Pending> = engine.requests.iter().map(|(_, pending)| pending).collect();
+    let mut requests: Vec<&Pending> =
+        engine.requests.iter().filter(|pending| !pending.is_complete()).collect();
     // What a rank is blocked on right now goes first.
     requests.sort_by_key(|pending| {
         pending.waiter.is_none() && !matches!(pending.operation, Operation::Probe { .. })
@@ -189,12 +190,9 @@ fn describe_rank(engine: &Engine, rank: u32, awaits: &[Await]) -> String {
 /// A line for each call that sent messages which were never received.
 pub(crate) fn unreceived(engine: &Engine) -> Vec<String> {
     let mut by_call = BTreeMap::<Call, (&Transmission, u64)>::new();
-    let is_awaited = |message: &Transmission| {
-        message.send.is_some_and(|send| engine.requests[send.0 as usize].waiter.is_some())
-    };
-    for (_, message) in
-        engine.messages.iter().filter(|(_, message)| message.data.is_some() && !is_awaited(message))
-    {
+    let is_awaited =
+        |message: &Transmission| message.send.is_some_and(|send| engine.requests[send.0].waiter.is_some());
+    for message in engine.messages.iter().filter(|message| message.data.is_some() && !is_awaited(message)) {
         let (first, count) = by_call.entry(message.call).or_insert((message, 0));
         *count += 1;
         if (message.from, message.to) < (first.from, first.to) {

@@ -1,14 +1,16 @@
 //! The state that point-to-point communication works on: ranks, requests and messages.
 
+use std::task::Poll;
+
 use maquette_data::{Buffer, Error};
 use maquette_sim_core::{Cause, Event, HostId, Kernel, ListenerId, Message, ProcessId, Span, TaskId, Time};
 use rustc_hash::FxHashMap;
-use slab::Slab;
 use smallvec::SmallVec;
 
 use crate::buffered::Backlog;
 use crate::matching::{Envelope, Matcher};
 use crate::polling::{Activity, Streak};
+use crate::pool::Pool;
 use crate::warnings::Warnings;
 
 /// An MPI call of the program.
@@ -18,6 +20,13 @@ pub struct Call {
     pub name: &'static str,
     /// The address that it returns to, or zero if that is not known.
     pub site: usize,
+}
+
+impl Default for Call {
+    /// Before the first call.
+    fn default() -> Call {
+        Call { name: "MPI", site: 0 }
+    }
 }
 
 /// An operation in progress, from its start until it is finished or freed.
@@ -47,6 +56,9 @@ pub struct Completion {
 }
 
 impl Completion {
+    pub(crate) const CANCELLED: Completion =
+        Completion { status: Status { source: 0, tag: 0, bytes: 0, cancelled: true }, error: None };
+
     /// The status, unless there was an error.
     pub fn into_result(self) -> Result<Status, Error> {
         self.error.map_or(Ok(self.status), Err)
@@ -117,7 +129,7 @@ impl RankState {
         RankState {
             host,
             process: None,
-            call: Call { name: "MPI", site: 0 },
+            call: Call::default(),
             matcher: Matcher::default(),
             stats: Stats::default(),
             occupied: None,
@@ -134,13 +146,17 @@ impl RankState {
 }
 
 /// What a request stands for.
+#[derive(Default)]
 pub(crate) enum Operation {
+    /// The request is not in use.
+    #[default]
+    Vacant,
     /// A send whose message still exists.
-    Send { message: u32 },
+    Send { message: u32, cancelled: bool },
     /// A receive that no message has matched. `peer` is a rank of the world.
     Receive { pattern: Envelope, peer: Option<u32>, buffer: Buffer },
-    /// A receive that has been matched, as tools will hear of it.
-    Matched(Message),
+    /// Its outcome is known, though it may not be complete yet. A receive keeps what tools will hear of it.
+    Decided { completion: Completion, seen: Option<Box<Message>> },
     /// A blocking probe.
     Probe { pattern: Envelope, peer: Option<u32> },
     /// A one-sided synchronisation, or another wait, that needs a rank of the world to do something, such as `to unlock`.
@@ -149,12 +165,26 @@ pub(crate) enum Operation {
     Other,
 }
 
+impl Operation {
+    pub(crate) fn decided(completion: Completion) -> Operation {
+        Operation::Decided { completion, seen: None }
+    }
+
+    pub(crate) fn completion(&self) -> Completion {
+        match self {
+            Operation::Decided { completion, .. } => completion.clone(),
+            Operation::Send { cancelled: true, .. } => Completion::CANCELLED,
+            _ => Completion::default(),
+        }
+    }
+}
+
 /// The state of a request.
+#[derive(Default)]
 pub(crate) struct Pending {
     pub(crate) owner: u32,
     pub(crate) call: Call,
     pub(crate) operation: Operation,
-    pub(crate) completion: Completion,
     /// When both sides were ready. Until then, blocking on it is waiting and not communication.
     pub(crate) ready: Time,
     /// [`Time::NEVER`] until it completes.
@@ -174,9 +204,10 @@ impl Pending {
 }
 
 /// Where a message is in the simulated network. Its data moves when it is matched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Stage {
     /// It leaves when it is matched.
+    #[default]
     Held,
     /// It arrives when it is matched, and never uses the network.
     Local,
@@ -186,6 +217,7 @@ pub(crate) enum Stage {
     Dropped,
 }
 
+#[derive(Default)]
 pub(crate) struct Transmission {
     /// Its number for tools.
     pub(crate) id: u64,
@@ -225,11 +257,13 @@ pub(crate) struct Engine {
     /// The request of each background operation, by its process. It is kept only for tools.
     pub(crate) background: FxHashMap<ProcessId, u32>,
     pub(crate) ranks: Vec<RankState>,
-    pub(crate) requests: Slab<Pending>,
-    pub(crate) messages: Slab<Transmission>,
+    pub(crate) requests: Pool<Pending>,
+    pub(crate) messages: Pool<Transmission>,
     pub(crate) messages_sent: u64,
     pub(crate) most_messages: u64,
     pub(crate) backlogs: FxHashMap<u32, Backlog>,
+    /// The payload of the messages that are travelling.
+    pub(crate) bytes_travelling: u64,
     pub(crate) activity: Activity,
     pub(crate) warnings: Warnings,
 }
@@ -252,53 +286,74 @@ impl Engine {
 
     #[inline]
     pub(crate) fn request(&mut self, request: Request) -> &mut Pending {
-        &mut self.requests[request.0 as usize]
+        &mut self.requests[request.0]
     }
 
     #[inline]
     pub(crate) fn message(&mut self, id: u32) -> &mut Transmission {
-        &mut self.messages[id as usize]
+        &mut self.messages[id]
     }
 
-    #[inline]
-    pub(crate) fn new_request(&mut self, owner: u32, operation: Operation) -> Request {
-        let pending = Pending {
-            owner,
-            call: self.rank(owner).call,
-            operation,
-            completion: Completion::default(),
-            ready: Time::ZERO,
-            completed: Time::NEVER,
-            overhead: Span::ZERO,
-            waiter: None,
-            freed: false,
-        };
-        Request(self.requests.insert(pending) as u32)
+    /// A request whose operation is [`Operation::Other`].
+    #[inline(always)]
+    pub(crate) fn new_request(&mut self, owner: u32) -> Request {
+        let number = self.requests.claim();
+        let pending = &mut self.requests[number];
+        // A vacant operation has nothing to drop.
+        std::mem::forget(std::mem::replace(&mut pending.operation, Operation::Other));
+        (pending.owner, pending.call) = (owner, self.ranks[owner as usize].call);
+        (pending.ready, pending.completed, pending.overhead) = (Time::ZERO, Time::NEVER, Span::ZERO);
+        (pending.waiter, pending.freed) = (None, false);
+        Request(number)
     }
 
-    #[inline]
+    /// Has the current process woken when a request completes, unless it has.
+    #[inline(always)]
+    pub(crate) fn poll_request(&mut self, request: Request) -> Poll<()> {
+        let pending = &mut self.requests[request.0];
+        if pending.is_complete() {
+            return Poll::Ready(());
+        }
+        pending.waiter = Some(self.kernel.current());
+        Poll::Pending
+    }
+
+    #[inline(always)]
     pub(crate) fn complete(&mut self, request: Request) {
-        let pending = &mut self.requests[request.0 as usize];
+        let pending = &mut self.requests[request.0];
         pending.completed = self.kernel.now();
         let owner = pending.owner;
         if let Some(waiter) = pending.waiter.take() {
             self.kernel.wake(waiter);
         }
         if pending.freed {
-            let pending = self.requests.remove(request.0 as usize);
-            if self.is_observed() {
-                self.tell_finish(self.main_task(owner), request, &pending);
-            }
+            self.discard(request);
         }
         self.notify(owner);
     }
 
+    #[cold]
+    fn discard(&mut self, request: Request) {
+        if self.is_observed() {
+            self.tell_finish(self.main_task(self.requests[request.0].owner), request);
+        }
+        self.request(request).operation = Operation::Vacant;
+        self.requests.vacate(request.0);
+    }
+
     /// Tells a rank that a poll might now succeed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn notify(&mut self, rank: u32) {
         let state = &mut self.ranks[rank as usize];
         state.streak.end();
-        while let Some(watcher) = state.watchers.pop() {
+        if !state.watchers.is_empty() {
+            self.wake_watchers(rank);
+        }
+    }
+
+    #[inline(never)]
+    fn wake_watchers(&mut self, rank: u32) {
+        while let Some(watcher) = self.ranks[rank as usize].watchers.pop() {
             self.kernel.wake(watcher);
         }
     }
@@ -314,7 +369,7 @@ impl Engine {
 
     /// Accounts for having been blocked from `since`, on peers that were ready at `ready`. `causes`
     /// are what was ready last, and what completed last.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn blocked(&mut self, rank: u32, since: Time, ready: Time, causes: [Cause; 2]) {
         let (current, now) = (self.kernel.current(), self.kernel.now());
         let state = self.rank(rank);

@@ -4,13 +4,15 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::collections::VecDeque;
 use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::rc::Rc;
 
 use maquette_data::{Buffer, Error, ErrorClass, Result};
 use maquette_platforms::counted;
 use maquette_sim_core::{Event, Participation};
 
-use crate::{Call, Comm, Mode, Request};
+use crate::{Call, Comm, Completion, Mode, Request};
 
 /// What every rank must agree on in a collective call. `None` agrees with anything.
 #[derive(Clone, Copy, Debug, Default)]
@@ -138,6 +140,12 @@ impl Comm {
     }
 }
 
+/// A receive, without its status.
+#[inline]
+fn outcome(mut receive: impl Future<Output = Completion> + Unpin) -> impl Future<Output = Result<()>> {
+    poll_fn(move |context| Pin::new(&mut receive).poll(context).map(|done| done.into_result().map(drop)))
+}
+
 impl Exchange {
     /// The communicator.
     #[inline]
@@ -187,16 +195,21 @@ impl Exchange {
 
     /// Receives.
     #[inline]
-    pub async fn recv(&self, buffer: Buffer, peer: u32) -> Result<()> {
-        self.comm.owner().wait(self.irecv(buffer, peer)).await.into_result().map(drop)
+    pub fn recv(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Result<()>> {
+        outcome(self.comm.owner().wait(self.irecv(buffer, peer)))
     }
 
     /// Sends and receives at once.
     #[inline]
-    pub async fn sendrecv(&self, outgoing: Buffer, dest: u32, incoming: Buffer, source: u32) -> Result<()> {
+    pub fn sendrecv(
+        &self,
+        outgoing: Buffer,
+        dest: u32,
+        incoming: Buffer,
+        source: u32,
+    ) -> impl Future<Output = Result<()>> {
         let channel = self.comm.collective_channel();
-        let done = channel.sendrecv((outgoing, dest, self.tag), (incoming, Some(source), Some(self.tag)));
-        done.await.into_result().map(drop)
+        outcome(channel.sendrecv((outgoing, dest, self.tag), (incoming, Some(source), Some(self.tag))))
     }
 
     /// Waits for all requests and frees them.

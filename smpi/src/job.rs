@@ -9,12 +9,12 @@ use maquette_data::Group;
 use maquette_platforms::{MpiModel, Platform};
 use maquette_sim_core::{HostId, Kernel, Listener, Simulation, TaskId, Time};
 use maquette_tasks::Runtime;
-use slab::Slab;
 
 use crate::collective::Choices;
 use crate::engine::{Engine, Occupation, RankState};
 use crate::meeting::Meetings;
 use crate::polling::Activity;
+use crate::pool::Pool;
 use crate::warnings::Warnings;
 use crate::{Call, Context, Failure, Rank, Stats};
 
@@ -90,9 +90,10 @@ impl Job {
                 background: Default::default(),
                 first_task: TaskId::NONE,
                 ranks: placement.iter().copied().map(RankState::new).collect(),
-                requests: Slab::new(),
-                messages: Slab::new(),
+                requests: Pool::new(),
+                messages: Pool::new(),
                 messages_sent: 0,
+                bytes_travelling: 0,
                 most_messages: u64::MAX,
                 backlogs: Default::default(),
                 activity: Activity::default(),

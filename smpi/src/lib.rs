@@ -62,12 +62,14 @@ mod observation;
 mod partitioned;
 mod point_to_point;
 mod polling;
+mod pool;
 mod protocol;
 mod rank;
 mod request;
 mod running;
 mod topology;
 mod typed;
+mod waiting;
 mod warnings;
 pub mod window;
 

@@ -3,8 +3,9 @@
 //!
 //! A handful of entries are compared one by one. Beyond that they are indexed, once for each way
 //! of using wildcards that has been seen, so that no operation depends on the length of a queue.
+//! An entry is indexed only when a search passes it, so a queue that is served in order costs no index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use smallvec::SmallVec;
 
@@ -13,7 +14,7 @@ const SHORT: usize = 16;
 const ANY: u32 = u32::MAX;
 
 /// What a message carries, or a receive asks for. Only a receive has wildcards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Envelope {
     context: u64,
     source: u32,
@@ -75,6 +76,8 @@ struct Index {
     /// A bit for each shape of pattern in use.
     shapes: u8,
     posted: u64,
+    /// Those that no search has passed. They are later than all in `entries`.
+    unsorted: VecDeque<Entry>,
 }
 
 impl Index {
@@ -86,6 +89,14 @@ impl Index {
     fn under(&self, pattern: Envelope) -> impl Iterator<Item = (u64, Entry)> {
         let later = self.entries.range((pattern, 0)..);
         later.take_while(move |(key, _)| key.0 == pattern).map(|(key, entry)| (key.1, *entry))
+    }
+
+    /// Files unsorted entries until the first of them is one that `wanted` accepts.
+    fn advance(&mut self, wanted: impl Fn(&Entry) -> bool, add: fn(&mut Index, Entry)) -> Option<Entry> {
+        while let Some(entry) = self.unsorted.pop_front_if(|entry| !wanted(entry)) {
+            add(self, entry);
+        }
+        self.unsorted.front().copied()
     }
 
     /// A receive is filed under its own pattern alone.
@@ -135,36 +146,55 @@ impl Default for Queue {
 }
 
 impl Queue {
-    #[inline]
-    fn push(&mut self, entry: Entry, add: impl Fn(&mut Index, Entry)) {
+    #[inline(always)]
+    fn push(&mut self, entry: Entry) {
         match self {
             Queue::Short(entries) if entries.len() < SHORT => entries.push(entry),
-            Queue::Short(entries) => {
-                let mut index = Box::<Index>::default();
-                entries.iter().chain([&entry]).for_each(|entry| add(&mut index, *entry));
-                *self = Queue::Long(index);
-            }
-            Queue::Long(index) => add(index, entry),
+            _ => self.push_long(entry),
         }
     }
 
-    /// Removes the first entry that `wanted` accepts, or that `indexed` removes from the index.
-    #[inline]
+    #[inline(never)]
+    fn push_long(&mut self, entry: Entry) {
+        if let Queue::Short(entries) = self {
+            *self = Queue::Long(Box::new(Index {
+                unsorted: entries.iter().copied().collect(),
+                ..Index::default()
+            }));
+        }
+        if let Queue::Long(index) = self {
+            index.unsorted.push_back(entry);
+        }
+    }
+
+    /// Removes the first entry that `wanted` accepts. `indexed` removes that one from the index if it
+    /// is there, and `add` puts an entry there.
+    #[inline(always)]
     fn take(
         &mut self,
         wanted: impl Fn(&Entry) -> bool,
         indexed: impl FnOnce(&mut Index) -> Option<Entry>,
+        add: fn(&mut Index, Entry),
     ) -> Option<u32> {
-        match self {
-            Queue::Short(entries) => entries.iter().position(wanted).map(|at| entries.remove(at).id),
-            Queue::Long(index) => {
-                let taken = indexed(index)?;
-                if index.entries.is_empty() {
-                    *self = Queue::default();
-                }
-                Some(taken.id)
-            }
+        let Queue::Short(entries) = self else { return self.take_long(wanted, indexed, add) };
+        let at = entries.iter().position(wanted)?;
+        Some(if at + 1 == entries.len() { entries.pop()? } else { entries.remove(at) }.id)
+    }
+
+    #[inline(never)]
+    fn take_long(
+        &mut self,
+        wanted: impl Fn(&Entry) -> bool,
+        indexed: impl FnOnce(&mut Index) -> Option<Entry>,
+        add: fn(&mut Index, Entry),
+    ) -> Option<u32> {
+        let Queue::Long(index) = self else { return None };
+        let taken = if index.entries.is_empty() { None } else { indexed(index) };
+        let taken = taken.or_else(|| index.advance(wanted, add).and_then(|_| index.unsorted.pop_front()))?;
+        if index.entries.is_empty() && index.unsorted.is_empty() {
+            *self = Queue::default();
         }
+        Some(taken.id)
     }
 }
 
@@ -179,13 +209,13 @@ impl Matcher {
     /// Queues a receive that no message fits.
     #[inline]
     pub fn add_receive(&mut self, pattern: Envelope, id: u32) {
-        self.receives.push(Entry { envelope: pattern, id }, Index::add_receive);
+        self.receives.push(Entry { envelope: pattern, id });
     }
 
     /// Queues a message that fits no receive.
     #[inline]
     pub fn add_message(&mut self, envelope: Envelope, id: u32) {
-        self.messages.push(Entry { envelope, id }, Index::add_message);
+        self.messages.push(Entry { envelope, id });
     }
 
     /// Removes the earliest receive that a message fits.
@@ -198,6 +228,7 @@ impl Matcher {
                 let (order, entry) = firsts.min_by_key(|first| first.0)?;
                 index.entries.remove(&(entry.envelope, order))
             },
+            Index::add_receive,
         )
     }
 
@@ -211,15 +242,20 @@ impl Matcher {
                 index.remove_message(order, entry.envelope);
                 Some(entry)
             },
+            Index::add_message,
         )
     }
 
     /// The message that [`Matcher::take_message`] would remove.
     #[inline]
     pub fn peek_message(&mut self, pattern: Envelope) -> Option<u32> {
+        let wanted = |message: &Entry| message.envelope.fits(pattern);
         let entry = match &mut self.messages {
-            Queue::Short(entries) => *entries.iter().find(|message| message.envelope.fits(pattern))?,
-            Queue::Long(index) => index.first_message(pattern)?.1,
+            Queue::Short(entries) => entries.iter().copied().find(wanted)?,
+            Queue::Long(index) => match index.first_message(pattern) {
+                Some((_, entry)) => entry,
+                None => index.advance(wanted, Index::add_message)?,
+            },
         };
         Some(entry.id)
     }
@@ -230,7 +266,7 @@ impl Matcher {
             let (order, _) = index.under(pattern).find(|(_, entry)| entry.id == id)?;
             index.entries.remove(&(pattern, order))
         };
-        self.receives.take(|entry| entry.id == id, indexed).is_some()
+        self.receives.take(|entry| entry.id == id, indexed, Index::add_receive).is_some()
     }
 
     /// Withdraws a message, and says whether it was still queued.
@@ -240,7 +276,7 @@ impl Matcher {
             index.remove_message(order, envelope);
             Some(entry)
         };
-        self.messages.take(|entry| entry.id == id, indexed).is_some()
+        self.messages.take(|entry| entry.id == id, indexed, Index::add_message).is_some()
     }
 }
 

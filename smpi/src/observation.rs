@@ -3,12 +3,12 @@
 use maquette_sim_core::{Event, Message, Place, TaskId, Transfer};
 
 use crate::Request;
-use crate::engine::{Engine, Operation, Pending, Transmission};
+use crate::engine::{Engine, Operation, Transmission};
 use crate::protocol::is_collective;
 
 impl Transmission {
     /// The message as one of its ends sees it.
-    pub(crate) fn seen(&self, request: Request, peer: u32, peer_rank: u32) -> Message {
+    fn seen(&self, request: Option<Request>, peer: u32, peer_rank: u32) -> Message {
         let context = self.envelope.context();
         Message {
             id: self.id,
@@ -17,7 +17,7 @@ impl Transmission {
             bytes: self.bytes,
             team: context >> 1,
             peer_rank,
-            request: Some(request.0),
+            request: request.map(|request| request.0),
             internal: is_collective(context),
             synchronous: !self.detached,
         }
@@ -43,29 +43,50 @@ impl Engine {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn emit(&self, rank: u32, event: Event<'_>) {
         if self.is_observed() {
-            self.kernel.emit(self.place(rank), event);
+            self.tell(rank, event);
         }
     }
 
+    #[cold]
+    fn tell(&self, rank: u32, event: Event<'_>) {
+        self.kernel.emit(self.place(rank), event);
+    }
+
+    #[cold]
+    pub(crate) fn tell_send(&self, id: u32, dest: u32) {
+        let message = &self.messages[id];
+        self.tell(message.from, Event::Send(message.seen(message.send, message.to, dest)));
+    }
+
+    /// Returns the message as its receiver will see it.
+    #[cold]
+    pub(crate) fn tell_match(&self, id: u32, receive: Request) -> Box<Message> {
+        let message = &self.messages[id];
+        self.kernel
+            .emit(self.main_task(message.to), Event::Match { message: message.id, request: receive.0 });
+        Box::new(message.seen(Some(receive), message.from, message.status().source))
+    }
+
+    #[cold]
     pub(crate) fn tell_arrival(&self, id: u32) {
-        let message = &self.messages[id as usize];
+        let message = &self.messages[id];
         let (from, to) = (self.ranks[message.from as usize].host, self.ranks[message.to as usize].host);
         let transfer = Transfer { message: message.id, since: message.left, from, to, bytes: message.bytes };
         self.kernel.emit(self.main_task(message.to), Event::Arrive(transfer));
     }
 
-    pub(crate) fn tell_finish(&self, place: Place, request: Request, pending: &Pending) {
-        if let Operation::Matched(message) = pending.operation {
-            self.kernel.emit(place, Event::Receive(message));
+    #[cold]
+    pub(crate) fn tell_finish(&self, place: Place, request: Request) {
+        let operation = &self.requests[request.0].operation;
+        if let Operation::Decided { seen: Some(message), .. } = operation {
+            self.kernel.emit(place, Event::Receive(**message));
         }
-        if !matches!(pending.operation, Operation::Probe { .. }) {
-            self.kernel.emit(
-                place,
-                Event::Finish { request: request.0, cancelled: pending.completion.status.cancelled },
-            );
+        if !matches!(operation, Operation::Probe { .. }) {
+            let cancelled = operation.completion().status.cancelled;
+            self.kernel.emit(place, Event::Finish { request: request.0, cancelled });
         }
     }
 }

@@ -1,16 +1,18 @@
 //! Sending, receiving and probing (MPI 3.1, chapter 3), for programs and collectives alike.
 //!
-//! Peers and tags must be valid: the interfaces that users call check them.
+//! Peers and tags must be valid: the interfaces that users call check them. An operation may start
+//! when it is called, so await it at once.
 
-use std::future::poll_fn;
+use std::future::{poll_fn, ready};
 use std::task::Poll;
 
 use maquette_data::{Buffer, Result};
-use maquette_sim_core::{Cause, Event};
+use maquette_sim_core::{Cause, Event, Span};
 
 use crate::engine::Operation;
 use crate::matching::Envelope;
 use crate::protocol::{Outgoing, is_collective};
+use crate::waiting::{Begun, WaitForAll, WaitForOne};
 use crate::{Comm, Completion, Mode, Rank, Request, Status};
 
 /// A message that a matched probe has taken out of the queue (MPI 3.1, section 3.8.2).
@@ -24,8 +26,8 @@ pub(crate) struct Channel<'a> {
     context: u64,
 }
 
-impl Channel<'_> {
-    #[inline]
+impl<'a> Channel<'a> {
+    #[inline(always)]
     fn outgoing(self, dest: u32, tag: i32, mode: Mode, stable: bool) -> Outgoing {
         let owner = self.comm.owner();
         let collective = is_collective(self.context);
@@ -41,40 +43,81 @@ impl Channel<'_> {
         }
     }
 
-    #[inline]
-    async fn post(self, buffer: Buffer, send: Outgoing, blocking: bool) -> Request {
+    /// What the sender spends before it posts a send.
+    #[inline(always)]
+    fn overhead(self, send: &Outgoing, buffer: &Buffer, blocking: bool) -> Span {
         let owner = self.comm.owner();
-        let (model, bytes) = (owner.job().model(), buffer.bytes());
+        let model = owner.job().model();
+        let overhead = if blocking { &model.send_overhead } else { &model.isend_overhead };
         // SimGrid charges a large blocking send nothing, as its calibration folds that into latency.
-        let free = blocking
-            && model.simgrid
-            && send.mode != Mode::Synchronous
-            && !send.mode.is_detached(bytes, model);
-        if !free && !send.local {
-            let overhead = if blocking { &model.send_overhead } else { &model.isend_overhead };
-            owner.spend(overhead.at(owner.host(), bytes)).await;
+        let is_free = || {
+            blocking
+                && model.simgrid
+                && send.mode != Mode::Synchronous
+                && !send.mode.is_detached(buffer.bytes(), model)
+        };
+        if overhead.is_zero() || send.local || is_free() {
+            Span::ZERO
+        } else {
+            overhead.at(owner.host(), buffer.bytes())
         }
-        owner.engine().post_send(model, send, buffer)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn post(self, send: &Outgoing, buffer: &Buffer) -> Request {
+        let owner = self.comm.owner();
+        owner
+            .engine()
+            .post_send(owner.job().model(), send, buffer, false)
+            .expect("only a blocking send has no request")
+    }
+
+    #[inline(always)]
     pub(crate) fn isend(
         self,
         buffer: Buffer,
         dest: u32,
         tag: i32,
         mode: Mode,
-    ) -> impl Future<Output = Request> {
-        self.post(buffer, self.outgoing(dest, tag, mode, false), false)
+    ) -> impl Future<Output = Request> + 'a {
+        let send = self.outgoing(dest, tag, mode, false);
+        let overhead = self.overhead(&send, &buffer, false);
+        Begun::after(
+            self.comm.owner(),
+            overhead,
+            #[inline(always)]
+            move || ready(self.post(&send, &buffer)),
+        )
     }
 
-    #[inline]
-    pub(crate) async fn send(self, buffer: Buffer, dest: u32, tag: i32, mode: Mode) -> Result<()> {
-        let request = self.post(buffer, self.outgoing(dest, tag, mode, true), true).await;
-        self.comm.owner().wait(request).await.into_result().map(drop)
+    #[inline(always)]
+    pub(crate) fn send(
+        self,
+        buffer: Buffer,
+        dest: u32,
+        tag: i32,
+        mode: Mode,
+    ) -> impl Future<Output = Result<()>> + 'a {
+        let (owner, send) = (self.comm.owner(), self.outgoing(dest, tag, mode, true));
+        Begun::after(
+            owner,
+            self.overhead(&send, &buffer, true),
+            #[inline(always)]
+            move || {
+                let request = owner.engine().post_send(owner.job().model(), &send, &buffer, true);
+                let mut wait = request.map(|request| WaitForOne::new(owner, request));
+                poll_fn(
+                    #[inline(always)]
+                    move |_| match &mut wait {
+                        Some(wait) => wait.poll(owner).map(|completion| completion.into_result().map(drop)),
+                        None => Poll::Ready(Ok(())),
+                    },
+                )
+            },
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn irecv(self, buffer: Buffer, source: Option<u32>, tag: Option<i32>) -> Request {
         let owner = self.comm.owner();
         let peer = source.map(|source| self.comm.peers().member(source));
@@ -82,22 +125,35 @@ impl Channel<'_> {
         owner.engine().post_receive(owner.job().model(), owner.index(), pattern, peer, buffer)
     }
 
-    pub(crate) async fn sendrecv(
+    #[inline(always)]
+    pub(crate) fn sendrecv(
         self,
         (outgoing, dest, send_tag): (Buffer, u32, i32),
         (incoming, source, receive_tag): (Buffer, Option<u32>, Option<i32>),
-    ) -> Completion {
+    ) -> impl Future<Output = Completion> + Unpin + 'a {
         let owner = self.comm.owner();
-        // Not stable: programs do pass one buffer for both directions, and it works for them.
         let mut send = self.outgoing(dest, send_tag, Mode::Standard, false);
-        send.stable = false;
+        // Programs do pass one buffer for both directions, and it works for them.
+        send.stable = outgoing.is_apart_from(&incoming);
         send.local = send.to == send.from && source == Some(dest) && owner.job().model().simgrid;
-        let send = self.post(outgoing, send, false).await;
-        let receive = self.irecv(incoming, source, receive_tag);
-        owner.complete_all(&[receive, send]).await;
-        let mut engine = owner.engine();
-        engine.release(send);
-        engine.release(receive)
+        Begun::after(
+            owner,
+            self.overhead(&send, &outgoing, false),
+            #[inline(always)]
+            move || {
+                let send = self.post(&send, &outgoing);
+                let (receive, mut wait) = (self.irecv(incoming, source, receive_tag), WaitForAll::new(owner));
+                poll_fn(
+                    #[inline(always)]
+                    move |_| {
+                        let engine = &mut *owner.engine();
+                        std::task::ready!(wait.poll(engine, owner.index(), &[receive, send]));
+                        engine.release(send);
+                        Poll::Ready(engine.release(receive))
+                    },
+                )
+            },
+        )
     }
 }
 
@@ -113,25 +169,25 @@ impl Comm {
     }
 
     /// Starts a send.
-    #[inline]
+    #[inline(always)]
     pub fn isend(&self, buffer: Buffer, dest: u32, tag: i32, mode: Mode) -> impl Future<Output = Request> {
         self.channel().isend(buffer, dest, tag, mode)
     }
 
     /// Sends, and blocks until the buffer may be used again.
-    #[inline]
+    #[inline(always)]
     pub fn send(&self, buffer: Buffer, dest: u32, tag: i32, mode: Mode) -> impl Future<Output = Result<()>> {
         self.channel().send(buffer, dest, tag, mode)
     }
 
     /// Starts a receive. `None` is a wildcard.
-    #[inline]
+    #[inline(always)]
     pub fn irecv(&self, buffer: Buffer, source: Option<u32>, tag: Option<i32>) -> Request {
         self.channel().irecv(buffer, source, tag)
     }
 
     /// Receives. `None` is a wildcard.
-    #[inline]
+    #[inline(always)]
     pub fn recv(
         &self,
         buffer: Buffer,
@@ -142,7 +198,7 @@ impl Comm {
     }
 
     /// Sends and receives at once.
-    #[inline]
+    #[inline(always)]
     pub fn sendrecv(
         &self,
         outgoing: Buffer,
@@ -175,7 +231,8 @@ impl Comm {
         let (index, since) = (owner.index(), owner.now());
         // The request is there so that a deadlock report can tell what the rank awaits.
         let peer = source.map(|source| self.peers().member(source));
-        let request = owner.engine().new_request(index, Operation::Probe { pattern, peer });
+        let request = owner.engine().new_request(index);
+        owner.engine().request(request).operation = Operation::Probe { pattern, peer };
         poll_fn(|_| {
             let mut engine = owner.engine();
             let Some(id) = engine.visible(index, pattern) else {
@@ -210,10 +267,9 @@ impl Rank {
     /// Starts receiving a message that a matched probe took.
     pub fn imrecv(&self, buffer: Buffer, message: Message) -> Request {
         let mut engine = self.engine();
-        let pattern = engine.message(message.0).envelope;
-        let request = engine.new_request(self.index(), Operation::Receive { pattern, peer: None, buffer });
+        let request = engine.new_request(self.index());
         engine.emit(self.index(), Event::Post { request: request.0, internal: false });
-        engine.deliver(self.job().model(), message.0, request);
+        engine.collect(self.job().model(), message.0, request, &buffer);
         request
     }
 }

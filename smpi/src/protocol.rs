@@ -16,8 +16,11 @@ use maquette_data::{Buffer, Error, ErrorClass};
 use maquette_platforms::MpiModel;
 use maquette_sim_core::Event;
 
-use crate::engine::{Completion, Engine, Operation, Request, Stage, Transmission};
+use crate::engine::{Completion, Engine, Operation, Request, Stage};
 use crate::matching::Envelope;
+
+/// After this much is copied, the first of it is no longer in the host's caches.
+pub(crate) const HOST_CACHE: u64 = 16 << 20;
 
 /// When a send may complete (MPI 3.1, section 3.4).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,61 +63,77 @@ pub(crate) fn is_collective(context: u64) -> bool {
 }
 
 impl Engine {
-    pub(crate) fn post_send(&mut self, model: &MpiModel, send: Outgoing, buffer: Buffer) -> Request {
-        let bytes = buffer.bytes();
+    /// Posts a send. One that is `blocking` gets no request if it completes at once and no tool watches.
+    #[inline(never)]
+    pub(crate) fn post_send(
+        &mut self,
+        model: &MpiModel,
+        send: &Outgoing,
+        buffer: &Buffer,
+        blocking: bool,
+    ) -> Option<Request> {
+        let (bytes, now, id) = (buffer.bytes(), self.kernel.now(), self.messages.claim());
         // The sender of one message too many must wait, as the run stops only when it does.
         let detached = self.admit_message() && send.mode.is_detached(bytes, model);
-        let id = self.messages.vacant_key() as u32;
-        let request = self.new_request(send.from, Operation::Send { message: id });
-        let now = self.kernel.now();
-        if detached {
-            self.request(request).completed = now;
-        }
-        let sender = self.rank(send.from);
+        let request = (!(blocking && detached) || self.is_observed()).then(|| {
+            let request = self.new_request(send.from);
+            let pending = self.request(request);
+            pending.operation = Operation::Send { message: id, cancelled: false };
+            if detached {
+                pending.completed = now;
+            }
+            request
+        });
+        let sender = &mut self.ranks[send.from as usize];
         sender.streak.abandon();
         sender.stats.messages_sent += 1;
         sender.stats.bytes_sent += bytes;
-        sender.lent += 1;
-        let call = sender.call;
-        self.messages.insert(Transmission {
-            id: self.kernel.observers().new_message(),
-            envelope: send.envelope,
-            from: send.from,
-            to: send.to,
-            bytes,
-            data: Some(buffer),
-            lent: true,
-            detached,
-            in_buffer: false,
-            stage: if send.local { Stage::Local } else { Stage::Held },
-            left: now,
-            call,
-            send: Some(request),
-            receive: None,
-        });
+        let message = &mut self.messages[id];
+        (message.id, message.envelope, message.call) =
+            (self.kernel.observers().new_message(), send.envelope, sender.call);
+        (message.from, message.to, message.bytes, message.detached) = (send.from, send.to, bytes, detached);
+        (message.left, message.send, message.receive) = (now, request, None);
+        message.stage = if send.local { Stage::Local } else { Stage::Held };
+        message.in_buffer = false;
         if send.mode == Mode::Buffered && bytes >= model.detached_below {
             self.enter_buffer(id);
         }
         if self.is_observed() {
-            self.emit(send.from, Event::Send(self.messages[id as usize].seen(request, send.to, send.dest)));
+            self.tell_send(id, send.dest);
         }
-        let matcher = &mut self.rank(send.to).matcher;
-        if let Some(receive) = matcher.take_receive(send.envelope) {
-            self.deliver(model, id, Request(receive));
-            return request;
-        }
-        matcher.add_message(send.envelope, id);
-        if detached && !send.stable {
-            self.copy_aside(id);
-        }
-        if bytes < model.eager_below && send.mode != Mode::Synchronous && !send.local {
-            self.depart(id);
-        } else {
-            self.notify(send.to);
+        match self.rank(send.to).matcher.take_receive(send.envelope) {
+            Some(receive) => {
+                let Operation::Receive { buffer: room, .. } =
+                    std::mem::replace(&mut self.requests[receive].operation, Operation::Other)
+                else {
+                    unreachable!("only an unmatched receive can match");
+                };
+                self.deliver(model, id, buffer, Request(receive), &room);
+            }
+            None => {
+                let lent = !detached || send.stable && request.is_some();
+                self.enqueue(model, id, send, buffer, lent);
+            }
         }
         request
     }
 
+    /// Keeps a message that no receive fits, with the sender's own memory if that can be `lent`.
+    #[inline]
+    fn enqueue(&mut self, model: &MpiModel, id: u32, send: &Outgoing, buffer: &Buffer, lent: bool) {
+        self.rank(send.to).matcher.add_message(send.envelope, id);
+        self.rank(send.from).lent += u32::from(lent);
+        let message = self.message(id);
+        message.lent = lent;
+        message.data = Some(if lent { buffer.clone() } else { buffer.snapshot() });
+        if message.bytes < model.eager_below && send.mode != Mode::Synchronous && !send.local {
+            self.depart(id);
+        } else {
+            self.notify(send.to);
+        }
+    }
+
+    #[inline(never)]
     pub(crate) fn post_receive(
         &mut self,
         model: &MpiModel,
@@ -123,13 +142,16 @@ impl Engine {
         peer: Option<u32>,
         buffer: Buffer,
     ) -> Request {
-        let request = self.new_request(owner, Operation::Receive { pattern, peer, buffer });
+        let request = self.new_request(owner);
         self.emit(owner, Event::Post { request: request.0, internal: is_collective(pattern.context()) });
         let state = self.rank(owner);
         state.streak.abandon();
         match state.matcher.take_message(pattern) {
-            Some(message) => self.deliver(model, message, request),
-            None => state.matcher.add_receive(pattern, request.0),
+            Some(message) => self.collect(model, message, request, &buffer),
+            None => {
+                state.matcher.add_receive(pattern, request.0);
+                self.request(request).operation = Operation::Receive { pattern, peer, buffer };
+            }
         }
         request
     }
@@ -140,38 +162,40 @@ impl Engine {
         (self.message(id).stage != Stage::Travelling).then_some(id)
     }
 
-    /// Gives a message to the receive that matched it.
-    pub(crate) fn deliver(&mut self, model: &MpiModel, id: u32, receive: Request) {
-        if self.is_observed() {
-            let message = &self.messages[id as usize];
-            self.kernel
-                .emit(self.main_task(message.to), Event::Match { message: message.id, request: receive.0 });
-        }
-        let message = &mut self.messages[id as usize];
-        let pending = &mut self.requests[receive.0 as usize];
-        let operation = std::mem::replace(&mut pending.operation, Operation::Other);
-        let (Operation::Receive { buffer, .. }, Some(data)) = (operation, message.data.take()) else {
-            unreachable!("only an unmatched receive and an unmatched message can match");
-        };
+    /// Gives a message that was waiting to the receive that matched it.
+    #[inline]
+    pub(crate) fn collect(&mut self, model: &MpiModel, id: u32, receive: Request, room: &Buffer) {
+        let message = &mut self.messages[id];
+        let data = message.data.take().expect("only an unmatched message can match");
         if std::mem::take(&mut message.lent) {
             self.ranks[message.from as usize].lent -= 1;
         }
+        self.deliver(model, id, &data, receive, room);
+    }
+
+    #[inline(never)]
+    fn deliver(&mut self, model: &MpiModel, id: u32, data: &Buffer, receive: Request, room: &Buffer) {
+        let seen = self.is_observed().then(|| self.tell_match(id, receive));
+        let message = &mut self.messages[id];
+        let pending = &mut self.requests[receive.0];
         message.receive = Some(receive);
-        pending.completion.status = message.status();
-        if self.kernel.observers().any() {
-            pending.operation =
-                Operation::Matched(message.seen(receive, message.from, message.status().source));
+        let mut completion = Completion { status: message.status(), error: None };
+        if message.bytes > room.bytes() {
+            completion.status.bytes = room.bytes();
+            let text = self.warnings.truncation(message, data, pending.call, room);
+            completion.error = Some(Error::new(ErrorClass::Truncate, text));
+        } else if !is_collective(message.envelope.context()) && !room.accepts(data) {
+            self.warnings.mismatched_types(message, data, pending.call, room);
         }
-        if message.bytes > buffer.bytes() {
-            pending.completion.status.bytes = buffer.bytes();
-            let text = self.warnings.truncation(message, &data, pending.call, &buffer);
-            pending.completion.error = Some(Error::new(ErrorClass::Truncate, text));
-        } else if !is_collective(message.envelope.context()) && !buffer.accepts(&data) {
-            self.warnings.mismatched_types(message, &data, pending.call, &buffer);
-        }
+        // It was `Other`, which has nothing to drop.
+        std::mem::forget(std::mem::replace(&mut pending.operation, Operation::Decided { completion, seen }));
         let receiver = &mut self.ranks[message.to as usize];
         if !receiver.finalized {
-            buffer.copy_from(&data);
+            _ = if self.bytes_travelling < HOST_CACHE {
+                room.copy_from(data)
+            } else {
+                room.copy_past_caches(data)
+            };
         }
         receiver.stats.messages_received += 1;
         receiver.stats.bytes_received += message.bytes;
@@ -191,29 +215,34 @@ impl Engine {
     }
 
     /// Stops a message from depending on the sender's memory.
-    pub(crate) fn copy_aside(&mut self, id: u32) {
-        let message = &mut self.messages[id as usize];
+    #[inline(never)]
+    fn copy_aside(&mut self, id: u32) {
+        let message = &mut self.messages[id];
         if std::mem::take(&mut message.lent) {
             message.data = message.data.as_ref().map(Buffer::snapshot);
             self.ranks[message.from as usize].lent -= 1;
         }
     }
 
+    #[inline(always)]
     fn depart(&mut self, id: u32) {
-        let message = &mut self.messages[id as usize];
+        let message = &mut self.messages[id];
         message.stage = Stage::Travelling;
         message.left = self.kernel.now();
         let (from, to) = (self.ranks[message.from as usize].host, self.ranks[message.to as usize].host);
         self.kernel.start_transfer(from, to, message.bytes, self.listener, id.into());
+        self.bytes_travelling = self.bytes_travelling.wrapping_add(message.bytes);
         self.activity.begin();
     }
 
+    #[inline]
     pub(crate) fn arrive(&mut self, id: u32) {
         self.activity.end(&self.kernel);
         if self.is_observed() {
             self.tell_arrival(id);
         }
-        let message = self.message(id);
+        let message = &mut self.messages[id];
+        self.bytes_travelling = self.bytes_travelling.wrapping_sub(message.bytes);
         if message.receive.is_some() || message.stage == Stage::Dropped {
             self.retire(id);
         } else {
@@ -223,53 +252,76 @@ impl Engine {
         }
     }
 
-    /// Forgets a message, and completes the requests that waited for it.
+    /// Forgets a message, whose data is gone, and completes the requests that waited for it.
     fn retire(&mut self, id: u32) {
         if self.message(id).in_buffer {
             self.leave_buffer(id);
         }
-        let Transmission { send, receive, left, .. } = self.messages.remove(id as usize);
+        let message = &self.messages[id];
+        let (send, receive, left) = (message.send, message.receive, message.left);
+        self.messages.vacate(id);
         if let Some(send) = send {
-            self.request(send).operation = Operation::Other;
-        }
-        for request in [send, receive].into_iter().flatten() {
-            let pending = self.request(request);
+            let pending = self.request(send);
+            pending.operation = match pending.operation {
+                Operation::Send { cancelled: true, .. } => Operation::decided(Completion::CANCELLED),
+                _ => Operation::Other,
+            };
             if !pending.is_complete() {
                 pending.ready = left;
-                self.complete(request);
+                self.complete(send);
             }
+        }
+        if let Some(receive) = receive {
+            self.request(receive).ready = left;
+            self.complete(receive);
         }
     }
 
     /// Forgets a request. A send's message goes on without it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release(&mut self, request: Request) -> Completion {
-        let pending = self.requests.remove(request.0 as usize);
-        if let Operation::Send { message } = pending.operation {
+        if self.is_observed() {
+            self.tell_finish(self.place(self.requests[request.0].owner), request);
+        }
+        self.requests.vacate(request.0);
+        let operation = &mut self.requests[request.0].operation;
+        let completion = match operation {
+            Operation::Decided { completion, seen: None } => {
+                Completion { status: completion.status, error: completion.error.take() }
+            }
+            Operation::Other => Completion::default(),
+            _ => return self.release_other(request),
+        };
+        // Nothing is left in it to drop.
+        std::mem::forget(std::mem::take(operation));
+        completion
+    }
+
+    #[inline(never)]
+    fn release_other(&mut self, request: Request) -> Completion {
+        let operation = std::mem::take(&mut self.requests[request.0].operation);
+        assert!(!matches!(operation, Operation::Vacant), "the request was already finished");
+        if let Operation::Send { message, .. } = operation {
             self.message(message).send = None;
             self.copy_aside(message);
         }
-        if self.is_observed() {
-            self.tell_finish(self.place(pending.owner), request, &pending);
-        }
-        pending.completion
+        operation.completion()
     }
 
     /// Withdraws a send or a receive if it has not been matched.
     pub(crate) fn cancel(&mut self, request: Request) {
-        let pending = &mut self.requests[request.0 as usize];
+        let pending = &mut self.requests[request.0];
         match pending.operation {
-            Operation::Receive { pattern, .. } => {
-                if self.ranks[pending.owner as usize].matcher.cancel_receive(pattern, request.0) {
-                    pending.completion.status.cancelled = true;
-                    pending.operation = Operation::Other;
-                    self.complete(request);
-                }
+            Operation::Receive { pattern, .. }
+                if self.ranks[pending.owner as usize].matcher.cancel_receive(pattern, request.0) =>
+            {
+                pending.operation = Operation::decided(Completion::CANCELLED);
+                self.complete(request);
             }
-            Operation::Send { message: id } => {
-                let message = &mut self.messages[id as usize];
+            Operation::Send { message: id, .. } => {
+                let message = &mut self.messages[id];
                 if self.ranks[message.to as usize].matcher.cancel_message(message.envelope, id) {
-                    pending.completion.status.cancelled = true;
+                    pending.operation = Operation::Send { message: id, cancelled: true };
                     message.data = None;
                     if message.stage == Stage::Travelling {
                         message.stage = Stage::Dropped;
@@ -281,8 +333,7 @@ impl Engine {
                     }
                 }
             }
-            Operation::Matched(_) | Operation::Probe { .. } | Operation::Window { .. } | Operation::Other => {
-            }
+            _ => {}
         }
     }
 
@@ -291,8 +342,9 @@ impl Engine {
         let state = self.rank(rank);
         state.finalized = true;
         if state.lent > 0 {
-            let own = self.messages.iter().filter(|(_, message)| message.from == rank);
-            for id in own.map(|(id, _)| id as u32).collect::<Vec<_>>() {
+            let own =
+                (0..).zip(self.messages.iter()).filter(|(_, message)| message.from == rank && message.lent);
+            for id in own.map(|(id, _)| id).collect::<Vec<_>>() {
                 self.copy_aside(id);
             }
         }

@@ -1,15 +1,18 @@
 //! One rank of a job: its clock, its computation, its start and its end.
 
 use std::cell::RefMut;
+use std::future::poll_fn;
+use std::task::Poll;
 
 use maquette_data::{Group, Result};
 use maquette_sim_core::{Event, HostId, Place, RegionKind, Span, Time};
 
 use crate::engine::{Engine, Occupation};
+use crate::waiting::Spending;
 use crate::{Call, Comm, Context, Failure, Job};
 
 /// Anything shorter is taken for a polling loop's own instructions, not for activity.
-const NOTICEABLE: Span = Span::from_micros(1);
+pub(crate) const NOTICEABLE: Span = Span::from_micros(1);
 
 /// A rank of the world.
 #[derive(Clone)]
@@ -119,10 +122,15 @@ impl Rank {
 
     /// Lets time pass inside the library. It counts as communication.
     #[inline]
-    pub async fn spend(&self, span: Span) {
-        if !span.is_zero() {
-            self.busy(span, self.job.kernel().sleep(span)).await;
-        }
+    pub fn spend(&self, span: Span) -> impl Future<Output = ()> {
+        let mut spending = None;
+        poll_fn(move |_| {
+            if span.is_zero() {
+                return Poll::Ready(());
+            }
+            let engine = &mut *self.engine();
+            spending.get_or_insert_with(|| Spending::new(engine, span)).poll(engine)
+        })
     }
 
     /// Sleeps, as the program asked.

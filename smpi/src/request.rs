@@ -4,9 +4,10 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use maquette_data::Result;
-use maquette_sim_core::{Cause, Event, Span, Time};
+use maquette_sim_core::{Cause, Event, Time};
 
 use crate::engine::Operation;
+use crate::waiting::{WaitForAll, WaitForOne};
 use crate::{Completion, Rank, Request, Status};
 
 impl Rank {
@@ -31,7 +32,7 @@ impl Rank {
 
     /// A request that completes when it is given to [`Rank::fulfil`].
     pub fn promise(&self) -> Request {
-        let request = self.engine().new_request(self.index(), Operation::Other);
+        let request = self.engine().new_request(self.index());
         self.emit(Event::Spawn { request: request.0 });
         request
     }
@@ -39,11 +40,10 @@ impl Rank {
     /// Completes a promise, which may be another rank's.
     pub fn fulfil(&self, request: Request, result: Result<Status>) {
         let mut engine = self.engine();
-        let completion = &mut engine.request(request).completion;
-        match result {
-            Ok(status) => completion.status = status,
-            Err(error) => completion.error = Some(error),
-        }
+        engine.request(request).operation = Operation::decided(match result {
+            Ok(status) => Completion { status, error: None },
+            Err(error) => Completion { status: Status::default(), error: Some(error) },
+        });
         engine.emit(self.index(), Event::Fulfil { request: request.0 });
         engine.complete(request);
     }
@@ -64,21 +64,7 @@ impl Rank {
     pub fn peek(&self, request: Request) -> Option<Completion> {
         let mut engine = self.engine();
         let pending = engine.request(request);
-        pending.is_complete().then(|| pending.completion.clone())
-    }
-
-    /// Blocks until a request has completed, and says when both sides were ready.
-    #[inline]
-    fn completion(&self, request: Request) -> impl Future<Output = Time> {
-        poll_fn(move |_| {
-            let engine = &mut *self.engine();
-            let pending = &mut engine.requests[request.0 as usize];
-            if pending.is_complete() {
-                return Poll::Ready(pending.ready);
-            }
-            pending.waiter = Some(engine.kernel.current());
-            Poll::Pending
-        })
+        pending.is_complete().then(|| pending.operation.completion())
     }
 
     /// Pays a completed request's overhead, and frees it.
@@ -90,39 +76,21 @@ impl Rank {
     }
 
     /// Blocks until a request completes, then finishes it.
-    #[inline]
-    pub async fn wait(&self, request: Request) -> Completion {
-        let since = self.now();
-        let ready = self.completion(request).await;
-        self.engine().blocked(self.index(), since, ready, [Cause::Request(request.0); 2]);
-        self.finish(request).await
+    #[inline(always)]
+    pub fn wait(&self, request: Request) -> impl Future<Output = Completion> + Unpin {
+        let mut wait = WaitForOne::new(self, request);
+        poll_fn(
+            #[inline(always)]
+            move |_| wait.poll(self),
+        )
     }
 
     /// Blocks until all requests have completed, and pays their overheads in the order in which
     /// they did. Finishing them then takes no time.
-    pub async fn complete_all(&self, requests: &[Request]) {
-        let since = self.now();
-        for &request in requests {
-            self.completion(request).await;
-        }
-        let paid = {
-            let mut engine = self.engine();
-            let (mut late, mut last) = ((since, 0), (since, 0));
-            let mut overheads: Vec<(Time, Span)> = Vec::new();
-            for &request in requests {
-                let pending = engine.request(request);
-                (late, last) =
-                    (late.max((pending.ready, request.0)), last.max((pending.completed, request.0)));
-                if !pending.overhead.is_zero() {
-                    overheads.push((pending.completed, std::mem::take(&mut pending.overhead)));
-                }
-            }
-            let causes = [if late.0 > since { late.1 } else { last.1 }, last.1].map(Cause::Request);
-            engine.blocked(self.index(), since, late.0, causes);
-            overheads.sort_unstable();
-            overheads.into_iter().fold(since, |free, (completed, overhead)| free.max(completed) + overhead)
-        };
-        self.spend(paid - self.now()).await;
+    #[inline]
+    pub fn complete_all(&self, requests: &[Request]) -> impl Future<Output = ()> {
+        let mut wait = WaitForAll::new(self);
+        poll_fn(move |_| wait.poll(&mut self.engine(), self.index(), requests))
     }
 
     /// Waits for all requests and frees them. The error is that of the first one that failed.

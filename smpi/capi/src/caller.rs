@@ -101,18 +101,23 @@ impl Caller {
 
     /// Enters the library: ends the program's burst and lets its time pass. `call` is recorded for
     /// diagnostics.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn visit(&'static self, call: Option<Call>) -> Visit {
         let floats = DefaultFloats::enter();
         let outer = self.inside.get().then(|| self.rank.call());
         let burst = self.pause();
         if !burst.is_zero() {
-            self.perform(self.burst(burst));
+            self.take_time(burst);
         }
         if let Some(call) = call {
             self.rank.enter(call);
         }
         Visit { me: self, outer, entered: call.is_some(), _floats: floats }
+    }
+
+    #[inline(never)]
+    fn take_time(&self, burst: maquette_sim_core::Span) {
+        self.perform(self.burst(burst));
     }
 
     /// Ends the open burst, if there is one, and says how long it was.

@@ -108,7 +108,7 @@ pub(crate) fn outside_any_rank(name: &str) -> ! {
 
 /// Runs the program as one rank.
 pub async fn run_rank(rank: Rank) -> Result<()> {
-    let status = maquette_loader::run(rank.index()).await;
+    let status = maquette_loader::run(rank.index(), |stack| rank.job().kernel().note_stack(stack)).await;
     // Boxed, so that the ranks do not carry its state all their lives.
     Box::pin(end(Runtime::caller(rank.index()), status)).await;
     Ok(())

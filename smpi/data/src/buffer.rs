@@ -192,6 +192,25 @@ impl Buffer {
         self.datatype.matches(&sent.datatype, self.bytes().min(sent.bytes()))
     }
 
+    /// Whether it is plain that two buffers of one rank share no byte.
+    #[inline]
+    pub fn is_apart_from(&self, other: &Buffer) -> bool {
+        match (&self.memory, &other.memory) {
+            (Memory::Foreign { .. }, Memory::Foreign { .. }) => {}
+            (Memory::Owned(ours) | Memory::Packed(ours), Memory::Owned(theirs) | Memory::Packed(theirs))
+                if ours.is(theirs) => {}
+            _ => return true,
+        }
+        let is_dense = |buffer: &Buffer| {
+            let shape = buffer.datatype.shape();
+            shape.is_run(buffer.count) && shape.true_lower == 0
+        };
+        is_dense(self)
+            && is_dense(other)
+            && other.address.wrapping_sub(self.address) as u64 >= self.bytes()
+            && self.address.wrapping_sub(other.address) as u64 >= other.bytes()
+    }
+
     /// The address of the first element at the moment, for a C function that knows the datatype.
     /// Such a function needs a buffer that is not packed, as user operations are given.
     pub fn as_ptr(&self) -> *mut u8 {

@@ -151,7 +151,8 @@ impl Fiber {
 }
 
 /// Runs the program as `rank`, from its constructors to its exit handlers, and gives its status.
-pub fn run(rank: u32) -> impl Future<Output = i32> {
+/// Whenever it waits, `paused` is told where on its stack.
+pub fn run(rank: u32, paused: impl Fn(usize)) -> impl Future<Output = i32> {
     let mut fiber = None;
     poll_fn(move |context| {
         if let Some(status) = thread::exit_status(rank) {
@@ -159,7 +160,9 @@ pub fn run(rank: u32) -> impl Future<Output = i32> {
         }
         let fiber = fiber.get_or_insert_with(|| Fiber::new(prepared().stacks.take(rank), live));
         std::task::ready!(fiber.poll_wait(context));
-        fiber.resume(rank, context, None).map(Option::unwrap_or_default)
+        let status = fiber.resume(rank, context, None).map(Option::unwrap_or_default);
+        fiber.waiting.inspect(|poll| paused(poll.addr().get()));
+        status
     })
 }
 
@@ -237,7 +240,7 @@ fn end(rank: u32, pause: Pause) -> ! {
 /// The future is polled once in place. After that it is polled from the simulator's stack, while
 /// any rank's variables may be in memory: it must reach the program's memory only through
 /// [`address_space`](crate::address_space) or [`with_rank`]. The caller must hold a [`DefaultFloats`].
-#[inline]
+#[inline(always)]
 pub fn block_on<F: Future>(future: F) -> F::Output {
     if on_other_thread() || hooks::children::is_child() {
         refuse_to_block();
@@ -257,7 +260,7 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
     output.expect("a rank is resumed only when its future is ready")
 }
 
-#[inline]
+#[inline(always)]
 fn suspend(poll: &mut (dyn FnMut(&mut Context<'_>) -> Poll<()> + '_)) {
     let yielder = RUNNING.yielder.get();
     if yielder.is_null() {

@@ -1,13 +1,36 @@
 //! Broadcasts, from member 0 of a team.
 
+use std::cell::OnceCell;
+
 use maquette_data::{Buffer, Datatype, Result};
 
 use super::pieces::{Pieces, scratch_bytes};
 use super::team::Team;
 use super::tree::Tree;
 use super::{Algorithm, allgather, gather};
+use crate::protocol::HOST_CACHE;
 
 const SEGMENT_BYTES: u64 = 8192;
+/// From this size on, data does not follow the algorithm's messages.
+const SHARED_BYTES: u64 = 4096;
+
+/// `MPI_Bcast`. Large data goes from one copy of the root's to each member as that finishes, which
+/// is far quicker than from member to member. The messages then have only their sizes.
+pub(super) async fn call(team: Team<'_>, algorithm: Algorithm, buffer: &Buffer) -> Result<()> {
+    let is_shared = buffer.bytes() >= SHARED_BYTES && team.size > 2;
+    let shared = is_shared.then(|| team.exchange.shared(OnceCell::<Buffer>::new));
+    if let Some(shared) = shared.as_ref().filter(|_| team.rank == 0) {
+        shared.get_or_init(|| buffer.snapshot());
+    }
+    let sent = if is_shared { Buffer::phantom(buffer.bytes()) } else { buffer.clone() };
+    run(team, algorithm, &sent).await?;
+    if let Some(shared) = shared.filter(|_| team.rank != 0) {
+        let data = shared.get().expect("the root has begun before any member has its data");
+        let is_cached = data.bytes().saturating_mul(team.size.into()) < HOST_CACHE;
+        _ = if is_cached { buffer.copy_from(data) } else { buffer.copy_past_caches(data) };
+    }
+    Ok(())
+}
 
 pub(super) async fn run(team: Team<'_>, algorithm: Algorithm, buffer: &Buffer) -> Result<()> {
     use Algorithm::*;

@@ -1,5 +1,6 @@
 //! Moving data between buffers of any layout.
 
+use std::arch::asm;
 use std::mem::MaybeUninit;
 use std::ptr;
 
@@ -8,6 +9,9 @@ use crate::Runs;
 
 /// Between two scattered layouts, data goes through this many bytes at a time, so it stays in cache.
 const STAGE: u64 = 32 << 10;
+
+/// Below this, waiting for stores to reach memory costs more than it saves.
+const SHORTEST_UNCACHED: u64 = 8 << 10;
 
 impl Buffer {
     /// Copies as much of the data of `source` as fits, and returns the bytes copied.
@@ -27,6 +31,23 @@ impl Buffer {
             }
         }
         bytes
+    }
+
+    /// The same, for data that will have left the host's caches before anything reads it. Going past
+    /// them is twice as fast.
+    pub fn copy_past_caches(&self, source: &Buffer) -> u64 {
+        let bytes = self.bytes().min(source.bytes());
+        if bytes >= SHORTEST_UNCACHED
+            && !(self.is_phantom() || source.is_phantom())
+            && let (Some(to), Some(from)) = (self.run(bytes), source.run(bytes))
+            && to.addr().abs_diff(from.addr()) >= bytes as usize
+            && is_x86_feature_detected!("avx")
+        {
+            // SAFETY: each run was located for `bytes`, they are apart, and the processor has AVX.
+            unsafe { copy_uncached(from, to, bytes as usize) };
+            return bytes;
+        }
+        self.copy_from(source)
     }
 
     fn copy_staged(&self, source: &Buffer, bytes: u64) {
@@ -80,6 +101,29 @@ impl Buffer {
                 self.datatype.for_each_run(start..end, |runs| stream.runs(place(runs.offset), runs));
             }
         }
+    }
+}
+
+/// # Safety
+/// As for `memcpy`, with at least a cache line to copy.
+#[target_feature(enable = "avx")]
+unsafe fn copy_uncached(from: *const u8, to: *mut u8, length: usize) {
+    let head = to.addr().wrapping_neg() % 64;
+    let tail = length - (length - head) % 64;
+    // SAFETY: all lies within `length`, and the stores are aligned. The fence orders them before any
+    // other access. The bytes may be padding, so they pass through registers alone.
+    unsafe {
+        ptr::copy_nonoverlapping(from, to, head);
+        for offset in (head..tail).step_by(64) {
+            asm!(
+                "vmovdqu {low}, [{from}]", "vmovdqu {high}, [{from} + 32]",
+                "vmovntdq [{to}], {low}", "vmovntdq [{to} + 32], {high}",
+                from = in(reg) from.add(offset), to = in(reg) to.add(offset),
+                low = out(ymm_reg) _, high = out(ymm_reg) _, options(nostack, preserves_flags),
+            );
+        }
+        asm!("sfence", "vzeroupper", clobber_abi("C"), options(nostack, preserves_flags));
+        ptr::copy_nonoverlapping(from.add(tail), to.add(tail), length - tail);
     }
 }
 

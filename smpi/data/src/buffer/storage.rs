@@ -52,6 +52,11 @@ impl Storage {
         self.0.as_ptr().cast::<u8>().cast_mut().wrapping_add(offset)
     }
 
+    #[inline]
+    pub(super) fn is(&self, other: &Storage) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+
     fn recycle(&self) {
         // While the thread is ending there is no pool, and the memory is simply freed.
         let _ = POOL.try_with(|pool| {

@@ -1,0 +1,177 @@
+//! The waits that every message goes through. They are state machines and not `async` blocks, so
+//! that they are a few words long and are compiled into their callers.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use maquette_sim_core::{Cause, Span, Time};
+use smallvec::SmallVec;
+
+use crate::engine::Engine;
+use crate::rank::NOTICEABLE;
+use crate::{Completion, Rank, Request};
+
+/// Time that passes inside the library.
+pub(crate) struct Spending {
+    until: Time,
+    armed: bool,
+    /// Whether polling ranks count it as activity.
+    noticed: bool,
+}
+
+impl Spending {
+    #[inline]
+    pub(crate) fn new(engine: &mut Engine, span: Span) -> Spending {
+        let noticed = span >= NOTICEABLE;
+        if noticed {
+            engine.activity.begin();
+        }
+        Spending { until: engine.kernel.now() + span, armed: false, noticed }
+    }
+
+    #[inline]
+    pub(crate) fn poll(&mut self, engine: &mut Engine) -> Poll<()> {
+        ready!(engine.kernel.poll_sleep(self.until, &mut self.armed));
+        if self.noticed {
+            engine.activity.end(&engine.kernel);
+        }
+        Poll::Ready(())
+    }
+}
+
+/// A wait for one request, which is then paid for and freed.
+pub(crate) struct WaitForOne {
+    request: Request,
+    since: Time,
+    paying: Option<Spending>,
+}
+
+impl WaitForOne {
+    #[inline]
+    pub(crate) fn new(rank: &Rank, request: Request) -> Self {
+        WaitForOne { request, since: rank.now(), paying: None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn poll(&mut self, rank: &Rank) -> Poll<Completion> {
+        let engine = &mut *rank.engine();
+        if self.paying.is_none() {
+            ready!(engine.poll_request(self.request));
+            let pending = engine.request(self.request);
+            let (ready, overhead) = (pending.ready, pending.overhead);
+            engine.blocked(rank.index(), self.since, ready, [Cause::Request(self.request.0); 2]);
+            if !overhead.is_zero() {
+                self.paying = Some(Spending::new(engine, overhead));
+            }
+        }
+        if let Some(paying) = &mut self.paying {
+            ready!(paying.poll(engine));
+        }
+        Poll::Ready(engine.release(self.request))
+    }
+}
+
+/// A wait for several requests, whose overheads are then paid in the order in which they completed.
+pub(crate) struct WaitForAll {
+    since: Time,
+    /// How many are known to be complete.
+    complete: usize,
+    paying: Option<Spending>,
+}
+
+impl WaitForAll {
+    #[inline]
+    pub(crate) fn new(rank: &Rank) -> Self {
+        WaitForAll { since: rank.now(), complete: 0, paying: None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn poll(&mut self, engine: &mut Engine, rank: u32, requests: &[Request]) -> Poll<()> {
+        if self.paying.is_none() {
+            while let Some(&request) = requests.get(self.complete) {
+                ready!(engine.poll_request(request));
+                self.complete += 1;
+            }
+            let (mut ready, mut overhead) = (self.since, false);
+            for &request in requests {
+                let pending = engine.request(request);
+                (ready, overhead) = (ready.max(pending.ready), overhead | !pending.overhead.is_zero());
+            }
+            let causes = if engine.is_observed() { self.causes(engine, requests) } else { [Cause::Poll; 2] };
+            engine.blocked(rank, self.since, ready, causes);
+            if overhead {
+                self.charge(engine, requests);
+            }
+        }
+        self.paying.as_mut().map_or(Poll::Ready(()), |paying| paying.poll(engine))
+    }
+
+    /// What was ready last, and what completed last.
+    #[inline(never)]
+    fn causes(&self, engine: &mut Engine, requests: &[Request]) -> [Cause; 2] {
+        let (mut late, mut last) = ((self.since, 0), (self.since, 0));
+        for &request in requests {
+            let pending = engine.request(request);
+            (late, last) = (late.max((pending.ready, request.0)), last.max((pending.completed, request.0)));
+        }
+        [if late.0 > self.since { late.1 } else { last.1 }, last.1].map(Cause::Request)
+    }
+
+    #[inline(never)]
+    fn charge(&mut self, engine: &mut Engine, requests: &[Request]) {
+        let mut overheads = SmallVec::<[(Time, Span); 8]>::new();
+        for &request in requests {
+            let pending = engine.request(request);
+            if !pending.overhead.is_zero() {
+                overheads.push((pending.completed, std::mem::take(&mut pending.overhead)));
+            }
+        }
+        overheads.sort_unstable();
+        let paid =
+            overheads.iter().fold(self.since, |free, &(completed, overhead)| free.max(completed) + overhead);
+        self.paying = Some(Spending::new(engine, paid - engine.kernel.now()));
+    }
+}
+
+/// An operation that has begun, or that must first wait out an overhead. Few platforms have one, so
+/// that case is boxed.
+pub(crate) enum Begun<'a, F: Future> {
+    Now(F),
+    Later(Pin<Box<dyn Future<Output = F::Output> + 'a>>),
+}
+
+impl<'a, F: Future + 'a> Begun<'a, F> {
+    /// Calls `begin` once the rank has spent `overhead`.
+    #[inline(always)]
+    pub(crate) fn after(rank: &'a Rank, overhead: Span, begin: impl FnOnce() -> F + 'a) -> Self {
+        if overhead.is_zero() {
+            Begun::Now(begin())
+        } else {
+            Begun::Later(Self::delay(rank, overhead, begin))
+        }
+    }
+
+    #[inline(never)]
+    fn delay(
+        rank: &'a Rank,
+        overhead: Span,
+        begin: impl FnOnce() -> F + 'a,
+    ) -> Pin<Box<dyn Future<Output = F::Output> + 'a>> {
+        Box::pin(async move {
+            rank.spend(overhead).await;
+            begin().await
+        })
+    }
+}
+
+impl<F: Future + Unpin> Future for Begun<'_, F> {
+    type Output = F::Output;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        match self.get_mut() {
+            Begun::Now(operation) => Pin::new(operation).poll(context),
+            Begun::Later(operation) => operation.as_mut().poll(context),
+        }
+    }
+}
