@@ -18,7 +18,7 @@ fn main() {
         let target = env::var("TARGET").unwrap_or_default();
         return println!(
             "cargo::error=Maquette needs x86-64 Linux with glibc, and this build is for {target}. \
-             On Windows use WSL 2; elsewhere, an x86-64 Linux virtual machine."
+             On another system, use a virtual machine."
         );
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
@@ -60,8 +60,8 @@ fn find_headers() -> Result<PathBuf, String> {
         let header = prefix.join("include/papi.h");
         if header.exists() {
             watch(&header);
-            if named.iter().flatten().any(|it| *it == prefix) {
-                // The variable may not be set when Maquette runs.
+            if named.iter().flatten().any(|it| *it == prefix) && variable("MAQUETTE_RELEASE").is_none() {
+                // The variable may not be set when Maquette runs. On another machine, the folder may be anyone's.
                 println!("cargo::rustc-env=MAQUETTE_PAPI_PREFIX={}", prefix.display());
             }
             return Ok(prefix.join("include"));
