@@ -66,7 +66,7 @@ async fn kernel(
 }
 
 /// The rows of the lower factor, up to the diagonal's tile.
-async fn cholesky(tasks: Tasks) -> Vec<Vec<f64>> {
+pub(crate) async fn cholesky(tasks: Tasks) -> Vec<Vec<f64>> {
     let tile = |i, j| {
         Future::ready(std::array::from_fn(|row| {
             std::array::from_fn(|column| entry(i * SIDE + row, j * SIDE + column))

@@ -7,7 +7,7 @@ use maquette_tasks::{LaunchError, Launcher, Span, Tasks};
 const N: u64 = 16;
 const CALL: Span = Span::from_micros(1);
 
-fn fibonacci(tasks: Tasks, n: u64) -> Pin<Box<dyn Future<Output = u64>>> {
+pub(crate) fn fibonacci(tasks: Tasks, n: u64) -> Pin<Box<dyn Future<Output = u64>>> {
     Box::pin(async move {
         tasks.compute_for(CALL).await;
         if n < 2 {

@@ -1,17 +1,19 @@
 //! MPI from Rust: every rank passes a value round a ring. The arguments are the ranks and the rounds.
 
 use maquette_sim_core::Span;
-use maquette_smpi::{LaunchError, Launcher};
+use maquette_smpi::{Communicator, LaunchError, Launcher};
+
+pub(crate) async fn pass(world: Communicator, rounds: u32) -> maquette_smpi::Result<u32> {
+    let (rank, size) = (world.rank(), world.size());
+    let mut held = rank;
+    for _ in 0..rounds {
+        held = world.sendrecv(&[held], (rank + 1) % size, (rank + size - 1) % size, 0).await?[0];
+    }
+    Ok(held)
+}
 
 fn ring(ranks: u32, rounds: u32) -> Result<Span, LaunchError> {
-    let run = Launcher::new(ranks).run(move |world| async move {
-        let (rank, size) = (world.rank(), world.size());
-        let mut held = rank;
-        for _ in 0..rounds {
-            held = world.sendrecv(&[held], (rank + 1) % size, (rank + size - 1) % size, 0).await?[0];
-        }
-        Ok(held)
-    })?;
+    let run = Launcher::new(ranks).run(move |world| pass(world, rounds))?;
     assert_eq!(run.results[(rounds % ranks) as usize], 0);
     Ok(run.time)
 }

@@ -11,7 +11,7 @@ const STEPS: usize = 8;
 const WORKERS: u32 = 8;
 const POINT: Span = Span::from_nanos(20);
 /// HPX is reported to spend about a microsecond on a task.
-const OVERHEADS: Overheads =
+pub(crate) const OVERHEADS: Overheads =
     Overheads { spawn: Span::from_nanos(300), switch: Span::from_nanos(700), steal: Span::ZERO };
 
 type Piece = Rc<[f64]>;
@@ -25,7 +25,7 @@ fn start() -> Piece {
     (0..POINTS).map(|point| (point % 97) as f64).collect()
 }
 
-async fn heat(tasks: Tasks, grain: usize) -> Vec<f64> {
+pub(crate) async fn heat(tasks: Tasks, grain: usize) -> Vec<f64> {
     let mut pieces: Vec<Future<Piece>> =
         start().chunks(grain).map(|piece| Future::ready(piece.into())).collect();
     let count = pieces.len();

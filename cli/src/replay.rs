@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use maquette_counters::Compute;
+use anyhow::{Context, Result, ensure};
+use maquette_analysis::{SourceFrame, Symbols};
+use maquette_counters::{Compute, Program};
 use maquette_import::{Otf2Trace, TiTrace};
-use maquette_replay::{Part, Recording, Source};
+use maquette_replay::{Part, Recording, Source, symbols};
 use maquette_session::{Driver, MOST_RANKS, Options, Session};
 use maquette_sim_core::Span;
 
@@ -57,12 +58,31 @@ fn adapt(options: &mut Options, parts: &[Part]) -> Result<()> {
         parts.iter().all(agrees) && counters.fit.is_none() && counters.save_fit.is_none(),
         "bursts are replayed as they were recorded: give --compute, --fit and --save-fit to `run`"
     );
-    let mut paths = counters.print_counter.iter().chain(&counters.print_counter_reset);
-    ensure!(
-        !paths.any(|path| path.to_lowercase().contains("/papi")),
-        "a replay counts no events: print /papi counters in `run`"
-    );
+    // Nothing runs that could be measured.
+    counters.compute = Some(Compute::None);
+    for Part { name, source, .. } in parts {
+        if let Some(tasks) = source.particulars().and_then(|it| it.tasks.as_ref()) {
+            options.tasks.default_to(tasks).context(name.clone())?;
+        }
+    }
     Ok(())
+}
+
+/// Has the recordings stand in for the program.
+fn driver(parts: &[Part]) -> Driver {
+    let particulars = || parts.iter().filter_map(|part| part.source.particulars());
+    let counted = particulars().flat_map(|it| it.events.clone()).collect::<Vec<_>>().leak();
+    let describe = |address| {
+        let frames = symbols::frames(address).into_iter();
+        frames.map(|(function, position)| SourceFrame { function, position }).collect()
+    };
+    Driver {
+        describe_site: symbols::describe,
+        symbols: Symbols { stack: symbols::stack, describe },
+        has_tasks: particulars().any(|it| it.tasks.is_some()),
+        program: Program::Replayed { counted, declares: particulars().any(|it| it.declares) },
+        ..Driver::default()
+    }
 }
 
 pub(crate) fn run(Args { recordings, mut start, mut options }: Args) -> Result<ExitCode> {
@@ -75,13 +95,9 @@ pub(crate) fn run(Args { recordings, mut start, mut options }: Args) -> Result<E
     };
     let parts = recordings.iter().zip(start).map(part).collect::<Result<Vec<_>>>()?;
     adapt(&mut options, &parts)?;
-    let mut session = Session::prepare(&options, Driver::default())?;
+    let mut session = Session::prepare(&options, driver(&parts))?;
     session.replayed = parts.iter().find_map(|part| part.source.compute()).or(Some(Compute::Measured));
     let job = &session.job;
-    ensure!(
-        job.platform().compute.papi_events.is_none(),
-        "a replay counts no events, and gives its outputs the recorded ones: leave out smpi/papi-events"
-    );
     let note = |text: String| {
         if !options.quiet {
             eprintln!("maquette: note: {text}");

@@ -4,6 +4,7 @@ use std::fmt;
 
 use maquette_emulation as emulation;
 
+use crate::meters::{Recorded, replayed};
 use crate::real::{Papi, probe};
 use crate::survey::hardware_obstacle;
 use crate::units::strip_word;
@@ -18,9 +19,21 @@ pub enum Program {
     Instrumented,
     /// Rust processes, which declare their work.
     Declaring,
+    /// A recording, which has the counts of some events.
+    Replayed {
+        /// Those events.
+        counted: &'static [Recorded],
+        /// Whether it is of [`Program::Declaring`].
+        declares: bool,
+    },
 }
 
 impl Program {
+    /// The events of a recording.
+    pub(crate) fn recorded(self) -> Option<&'static [Recorded]> {
+        if let Program::Replayed { counted, .. } = self { Some(counted) } else { None }
+    }
+
     /// The kind of the executable that is running.
     pub fn running() -> Program {
         if emulation::is_present() { Program::Instrumented } else { Program::Plain }
@@ -125,6 +138,15 @@ impl Sources {
             && prefix != insist
         {
             return Err(Error::new(format!("`{written}` contradicts `--counter-source {}`", insist.name())));
+        }
+        if let Program::Replayed { counted, declares } = self.program {
+            // Declared work is recorded whole, so its events can be counted anew.
+            let is_declared = prefix.or(self.insist).map_or(declares, |source| source == Source::Declared);
+            return match replayed::find(counted, written, self.insist) {
+                Some(event) => Ok(event),
+                None if is_declared => Sources { program: Program::Declaring, ..self }.resolve(written),
+                None => Err(replayed::not_counted(name, "")),
+            };
         }
         let is_preset = preset_index(name).is_some();
         let name = if is_preset { name.to_ascii_uppercase() } else { name.to_owned() };

@@ -1,5 +1,6 @@
 //! Measures what each worker does between two calls into the simulator.
 
+pub(crate) mod replayed;
 mod sampling;
 mod set_up;
 mod threads;
@@ -20,6 +21,7 @@ use crate::tally::Tally;
 use crate::workers::Workers;
 use crate::{Compute, EventId, Marks, Options, Report, Result, Work};
 
+pub use replayed::Recorded;
 pub use sampling::{Samples, Trip};
 pub use threads::Thread;
 

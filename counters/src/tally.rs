@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::real::{Papi, RealSet};
-use crate::{Error, Event, Marks, Result, Source};
+use crate::{Error, Event, Marks, Recorded, Result, Source};
 
 /// An event that a run counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,12 +47,14 @@ pub(crate) struct Tally {
     /// The set whose real events are started.
     running: Option<u32>,
     failure: Option<String>,
+    /// In a replay, where the counts come from in place of the machine.
+    replayed: Option<&'static [Recorded]>,
 }
 
 impl Tally {
-    pub(crate) fn new(workers: u32) -> Tally {
+    pub(crate) fn new(workers: u32, replayed: Option<&'static [Recorded]>) -> Tally {
         let zeros = || vec![0; workers as usize];
-        let mut tally = Tally { required: zeros(), active: zeros(), ..Tally::default() };
+        let mut tally = Tally { required: zeros(), active: zeros(), replayed, ..Tally::default() };
         tally.intern(&[]);
         tally
     }
@@ -60,6 +62,8 @@ impl Tally {
     pub(crate) fn id(&mut self, event: Event) -> EventId {
         let known = self.columns.iter().position(|column| column.event == event);
         EventId(known.unwrap_or_else(|| {
+            let is_it = |it: &&Recorded| it.name == event.name && it.source == event.source;
+            let recorded = self.replayed.unwrap_or_default().iter().find(is_it);
             self.columns.push(Column {
                 kind: emulation::Event::from_name(&event.name),
                 name: event.name.as_str().into(),
@@ -67,8 +71,8 @@ impl Tally {
                 totals: vec![0; self.active.len()],
                 latest: vec![0; self.active.len()],
                 was_declared: false,
-                was_extrapolated: false,
-                was_multiplexed: false,
+                was_extrapolated: recorded.is_some_and(|it| it.was_extrapolated),
+                was_multiplexed: recorded.is_some_and(|it| it.was_multiplexed),
             });
             self.columns.len() - 1
         }) as u32)
@@ -86,8 +90,8 @@ impl Tally {
         if let Some(&set) = self.set_ids.get(events) {
             return set;
         }
-        let real_events =
-            events.iter().copied().filter(|&id| self.event(id).source == Source::Real).collect();
+        let is_real = |&id: &EventId| self.event(id).source == Source::Real && self.replayed.is_none();
+        let real_events = events.iter().copied().filter(is_real).collect();
         let (events, set) = (Rc::from(events), self.sets.len() as u32);
         self.set_ids.insert(Rc::clone(&events), set);
         self.sets.push(Set { events, real_events, real: None });
@@ -224,6 +228,32 @@ impl Tally {
             column.add(worker, amount(id));
             column.was_extrapolated = true;
         }
+    }
+
+    /// Adds the counts of a recorded burst. The error is the name of an event that it lacks.
+    pub(crate) fn add_recorded(
+        &mut self,
+        worker: u32,
+        amount: impl Fn(&Event) -> Option<u64>,
+    ) -> Result<(), String> {
+        for &id in self.sets[self.active[worker as usize] as usize].events.iter() {
+            let column = &mut self.columns[id.0 as usize];
+            column.add(worker, amount(&column.event).ok_or_else(|| column.event.name.clone())?);
+        }
+        Ok(())
+    }
+
+    /// The events that any worker is required to count.
+    pub(crate) fn recorded(&self) -> Vec<Recorded> {
+        let sets: std::collections::BTreeSet<u32> = self.required.iter().copied().collect();
+        let is_required = |id: &EventId| sets.iter().any(|&set| self.sets[set as usize].events.contains(id));
+        let describe = |id: EventId| {
+            let Column { event, was_extrapolated, was_multiplexed, .. } = &self.columns[id.0 as usize];
+            let (name, was_extrapolated, was_multiplexed) =
+                (event.name.clone(), *was_extrapolated, *was_multiplexed);
+            Recorded { name, source: event.source, was_extrapolated, was_multiplexed }
+        };
+        self.events().map(|(id, _)| id).filter(is_required).map(describe).collect()
     }
 
     /// The events that a worker counts just now.

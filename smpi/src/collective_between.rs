@@ -8,7 +8,7 @@ use maquette_data::{Buffer, Datatype, Error, ErrorClass, Op, Result};
 use crate::{Blocks, Collective, Comm, Context, Counts, Exchange, Signature};
 
 /// A rank's part in a collective with a root.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Role {
     /// It is the root: `MPI_ROOT`.
     Root,
@@ -148,8 +148,11 @@ impl Crossing {
     }
 
     async fn allgather(&self, send: Buffer, receive: &Blocks) -> Result<()> {
-        let packed =
-            Buffer::scratch(self.each(receive).map(|(_, block)| block.bytes()).sum(), &Datatype::PACKED);
+        let bytes = self.each(receive).map(|(_, block)| block.bytes()).sum();
+        let packed = match self.each(receive).all(|(_, block)| block.is_phantom()) {
+            true => Buffer::empty().at(0, bytes, Datatype::PACKED),
+            false => Buffer::scratch(bytes, &Datatype::PACKED),
+        };
         let pieces = self.each(receive).scan(0, |start: &mut u64, (peer, block)| {
             *start += block.bytes();
             Some((peer, packed.block((*start - block.bytes()).cast_signed(), block.bytes()), block))

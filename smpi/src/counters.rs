@@ -2,6 +2,7 @@
 
 use maquette_counters::{Counter, Error, Family, Meters, Registry, Result, Scope, Work};
 
+use crate::action::Action;
 use crate::{Job, Rank, Stats};
 
 type Read = fn(&Stats) -> u64;
@@ -66,7 +67,9 @@ impl Rank {
     /// Takes the time of declared work, and adds it to the rank's counters.
     pub async fn work(&self, work: &Work) {
         let meters = self.installed_meters();
-        self.compute_for(meters.declare(self.index(), work)).await;
+        let span = meters.declare(self.index(), work);
+        self.record(|| Action::Work(Box::new(work.clone())));
+        self.compute_for(span).await;
         meters.settle(self.index());
     }
 
@@ -75,7 +78,9 @@ impl Rank {
         let meters = self.installed_meters();
         meters.resume(self.index());
         let result = body();
-        self.compute_for(meters.pause(self.index())).await;
+        let span = meters.pause(self.index());
+        self.record(|| Action::Burst(span.as_picos()));
+        self.compute_for(span).await;
         meters.settle(self.index());
         result
     }

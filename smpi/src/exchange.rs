@@ -140,6 +140,25 @@ impl Comm {
     }
 }
 
+impl Comm {
+    /// Begins a collective call on an intracommunicator, and takes the time of gathering `bytes` from
+    /// every rank to all, if there are any to gather. It records itself.
+    pub async fn rendezvous<T>(
+        &self,
+        name: &'static str,
+        bytes: Option<u64>,
+        contribute: impl FnOnce(&Exchange) -> T,
+    ) -> Result<T> {
+        let exchange = self.exchange(Signature::named(name))?;
+        self.owner().record(|| crate::action::Action::rendezvous(self, name, bytes));
+        let contribution = contribute(&exchange);
+        if let Some(bytes) = bytes {
+            exchange.disseminate(bytes).await?;
+        }
+        Ok(contribution)
+    }
+}
+
 /// A receive, without its status.
 #[inline]
 fn outcome(mut receive: impl Future<Output = Completion> + Unpin) -> impl Future<Output = Result<()>> {

@@ -7,6 +7,7 @@
 mod descriptor;
 mod mode;
 mod storage;
+mod timing;
 mod transfer;
 mod view;
 
@@ -18,10 +19,12 @@ use maquette_data::{Buffer, Error, ErrorClass, Group, Result, require};
 
 use descriptor::Descriptor;
 pub use mode::AccessMode;
-use storage::Storage;
+use timing::operate;
+pub use timing::{time_of_opening, time_of_operation, time_of_transfer};
 pub use view::{External32, Representation, View};
 
-use crate::{Comm, Context, Exchange, Rank, Request, Signature, Status};
+use crate::action::{Action, Dependence, Name, WORLD};
+use crate::{Comm, Context, Exchange, Rank, Request};
 
 /// One rank's view of an open file. Offsets count the elementary types of its [`View`].
 pub struct File {
@@ -72,14 +75,6 @@ pub enum Whence {
     End,
 }
 
-/// Does `action` once for all ranks, when all have arrived, in the time of a storage operation.
-async fn once<T: Clone + 'static>(exchange: &Exchange, action: impl FnOnce() -> Result<T>) -> Result<T> {
-    exchange.disseminate(0).await?;
-    let result = exchange.shared(action);
-    storage::operate(exchange.comm().owner()).await;
-    Result::clone(&result)
-}
-
 impl File {
     /// Opens the file that rank 0 of an intracommunicator names. Collective.
     pub async fn open(comm: &Comm, path: PathBuf, mode: AccessMode) -> Result<File> {
@@ -88,15 +83,18 @@ impl File {
             path: OnceCell<PathBuf>,
             modes: RefCell<Vec<AccessMode>>,
         }
-        let (job, proposal) = (comm.owner().job(), comm.exchange(Signature::named("file_open"))?);
-        let opening = proposal.shared(Opening::default);
-        if comm.rank() == 0 {
-            opening.path.get_or_init(|| path);
-        }
-        if !opening.modes.borrow().contains(&mode) {
-            opening.modes.borrow_mut().push(mode);
-        }
-        let shared = once(&comm.exchange(Signature::named("file_open"))?, || {
+        let job = comm.owner().job();
+        let propose = |proposal: &Exchange| {
+            let opening = proposal.shared(Opening::default);
+            if comm.rank() == 0 {
+                opening.path.get_or_init(|| path);
+            }
+            if !opening.modes.borrow().contains(&mode) {
+                opening.modes.borrow_mut().push(mode);
+            }
+            opening
+        };
+        let shared = time_of_opening(comm, propose, |opening| {
             require!(opening.modes.borrow().len() == 1, NotSame, "the ranks gave different access modes");
             let path = opening.path.get().expect("rank 0 has arrived");
             let descriptor = Descriptor::open(&job.service(|_| Default::default()), path, mode)?;
@@ -105,6 +103,9 @@ impl File {
             Ok(Rc::new(Shared { context, descriptor, mode, start, position: Cell::new(start) }))
         })
         .await?;
+        let new = shared.as_ref().map_or(WORLD, |shared| shared.context.id());
+        comm.owner().record(|| Action::Open { comm: comm.id(), new });
+        let shared = shared?;
         let (comm, position) = (comm.with_context(shared.context.clone()), Cell::new(shared.start));
         Ok(File { comm, shared, view: RefCell::default(), position })
     }
@@ -112,22 +113,27 @@ impl File {
     /// Removes a file.
     pub async fn delete(rank: &Rank, path: &Path) -> Result<()> {
         let result = descriptor::delete(path);
-        storage::operate(rank).await;
+        operate(rank).await;
         result
     }
 
+    /// Does `action` once for all ranks, when all have arrived, in the time of a storage operation.
     async fn once<T: Clone + 'static>(
         &self,
         name: &'static str,
         action: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        once(&self.comm.exchange(Signature::named(name))?, action).await
+        let result = self.comm.rendezvous(name, Some(0), Exchange::clone).await?.shared(action);
+        operate(self.comm.owner()).await;
+        Result::clone(&result)
     }
 
     /// Ends all ranks' use of the file. Collective.
     pub async fn close(&self) -> Result<()> {
         let delete = self.mode().contains(AccessMode::DELETE_ON_CLOSE);
-        self.once("file_close", || self.shared.descriptor.close(delete)).await
+        self.once("file_close", || self.shared.descriptor.close(delete)).await?;
+        self.comm.owner().record(|| Action::Forget(self.comm.id()));
+        Ok(())
     }
 
     /// The ranks that opened it.
@@ -143,7 +149,7 @@ impl File {
     /// Its size in bytes.
     pub async fn size(&self) -> Result<u64> {
         let size = self.shared.descriptor.size();
-        storage::operate(self.comm.owner()).await;
+        operate(self.comm.owner()).await;
         size
     }
 
@@ -161,13 +167,13 @@ impl File {
     /// Has what was written put on the real disk.
     pub async fn sync(&self) -> Result<()> {
         let result = self.shared.descriptor.sync();
-        storage::operate(self.comm.owner()).await;
+        operate(self.comm.owner()).await;
         result
     }
 
     /// Holds the ranks until all have called it, for a collective call that changes only hints.
     pub async fn synchronize(&self) -> Result<()> {
-        self.comm.synchronize().await
+        self.comm.rendezvous("synchronize", Some(0), |_| ()).await
     }
 
     /// The part of the file that this rank sees.
@@ -199,7 +205,7 @@ impl File {
     /// The pointer that all ranks share.
     pub async fn shared_position(&self) -> u64 {
         let position = self.shared.position.get();
-        storage::operate(self.comm.owner()).await;
+        operate(self.comm.owner()).await;
         position
     }
 
@@ -235,8 +241,8 @@ impl File {
     /// Takes `length` elementary types at the shared pointer for each rank in turn, and says where this
     /// rank's are. Collective.
     pub async fn take_turn(&self, length: u64) -> Result<u64> {
-        let exchange = self.comm.exchange(Signature::named("file_ordered"))?;
-        let lengths = exchange.shared(|| RefCell::new(vec![0; self.comm.size() as usize]));
+        let list = |exchange: &Exchange| exchange.shared(|| RefCell::new(vec![0; self.comm.size() as usize]));
+        let lengths = self.comm.rendezvous("file_ordered", None, list).await?;
         lengths.borrow_mut()[self.comm.rank() as usize] = length;
         self.once("file_ordered", || {
             let pointer = &self.shared.position;
@@ -266,19 +272,15 @@ impl File {
             Place::Shared => advance(&self.shared.position),
         };
         let name = if direction == Direction::Read { "file_read_all" } else { "file_write_all" };
-        let exchange = collective.then(|| self.comm.exchange(Signature::named(name))).transpose()?;
-        let moved = transfer::transfer(&self.shared.descriptor, &self.view(), direction, offset, buffer);
-        let owner = self.comm.owner().clone();
-        Ok(self.comm.owner().spawn(async move {
-            if let Some(exchange) = exchange {
-                exchange.disseminate(0).await?;
-            }
-            if place == Place::Shared {
-                storage::operate(&owner).await;
-            }
-            let moved = moved?;
-            owner.job().service(|_| Storage::default()).transfer(&owner, moved.in_file).await;
-            Ok(Status { bytes: moved.in_memory, ..Status::default() })
-        }))
+        let (name, moves_pointer, mut bytes) = (collective.then_some(name), place == Place::Shared, None);
+        let request = time_of_transfer(&self.comm, name, moves_pointer, || {
+            let moved = transfer::transfer(&self.shared.descriptor, &self.view(), direction, offset, buffer)?;
+            bytes = Some(moved.in_file);
+            Ok(Some((moved.in_file, moved.in_memory)))
+        })?;
+        let (owner, file, name) = (self.comm.owner(), self.comm.id(), name.map(Name));
+        owner.depend(moves_pointer && direction == Direction::Read, Dependence::SharedData);
+        owner.record(|| Action::Transfer { file, name, moves_pointer, bytes, request: request.0 });
+        Ok(request)
     }
 }

@@ -60,6 +60,7 @@ pub(crate) struct State {
     pub(crate) running: Cell<u32>,
     meters: OnceCell<Meters>,
     pub(crate) runtime: OnceCell<Runtime>,
+    pub(crate) journal: OnceCell<Rc<dyn crate::Journal>>,
     pub(crate) failure: RefCell<Option<Failure>>,
 }
 
@@ -112,6 +113,7 @@ impl Job {
             failure: RefCell::new(None),
             meters: OnceCell::new(),
             runtime: OnceCell::new(),
+            journal: OnceCell::new(),
         }))
     }
 

@@ -43,6 +43,7 @@
 //! assert!(run.err().unwrap().to_string().contains("rank 0 -> rank 1 -> rank 0"));
 //! ```
 
+pub mod action;
 mod buffered;
 mod collective;
 mod collective_between;
@@ -65,6 +66,7 @@ mod polling;
 mod pool;
 mod protocol;
 mod rank;
+mod recording;
 mod request;
 mod running;
 mod topology;
@@ -86,6 +88,7 @@ pub use partitioned::Partitioned;
 pub use point_to_point::Message;
 pub use protocol::Mode;
 pub use rank::Rank;
+pub use recording::Journal;
 pub use running::{Failure, Outcome};
 pub use topology::{Adjacency, Cartesian, Dimension, Edge, Graph, Neighbors, Topology, balanced_dimensions};
 pub use typed::{Communicator, LaunchError, Launcher, Receiving, Run, Sending};

@@ -7,8 +7,9 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use maquette_data::{Buffer, Datatype, Error, ErrorClass, Result, require};
+use maquette_data::{Buffer, Datatype, Result, require};
 
+use crate::action::{Action, CommId, Data, InParts};
 use crate::meeting::Occasion;
 use crate::{Comm, Context, Mode, Request, Status};
 
@@ -78,7 +79,8 @@ impl Comm {
             None => Rc::new(make()),
         };
         let comm = self.with_context(pair.context.clone());
-        Rc::new(Partitioned {
+        let data = Data::of(buffer.count(), buffer.datatype());
+        let made = Rc::new(Partitioned {
             comm,
             pair,
             buffer,
@@ -88,11 +90,34 @@ impl Comm {
             sending,
             posted: None.into(),
             awaited: None.into(),
-        })
+        });
+        made.record(InParts::Init { comm: self.id(), data, partitions, peer, tag, sending });
+        made
+    }
+}
+
+impl Drop for Partitioned {
+    fn drop(&mut self) {
+        self.comm.owner().record(|| Action::Forget(self.id()));
     }
 }
 
 impl Partitioned {
+    /// A number that no communicator has. A rank may hold both ends.
+    fn id(&self) -> CommId {
+        1 << 63 | self.comm.id() << 1 | u64::from(self.sending)
+    }
+
+    /// Records a call. It records its own, except for those that poll.
+    pub fn record(&self, call: InParts) {
+        self.comm.owner().record(|| Action::Partitioned(self.id(), Box::new(call)));
+    }
+
+    /// Whether a round is under way.
+    pub fn is_active(&self) -> bool {
+        self.posted.borrow().is_some()
+    }
+
     /// How many partitions this end has.
     pub fn partitions(&self) -> u32 {
         self.partitions
@@ -104,7 +129,7 @@ impl Partitioned {
         self.posted.replace(Some(vec![None; if self.sending { self.partitions as usize } else { 0 }]));
         let all_ready = (self.sending && self.partitions > 0).then(|| owner.promise());
         self.awaited.set(all_ready.map(|promise| (self.partitions, promise)));
-        owner.spawn(async move {
+        let request = owner.spawn(async move {
             let owner = this.comm.owner();
             match (all_ready, this.peer) {
                 (Some(promise), _) => drop(owner.wait(promise).await),
@@ -125,7 +150,9 @@ impl Partitioned {
                 bytes: u64::from(count) * size,
                 cancelled: false,
             })
-        })
+        });
+        self.record(InParts::Start(request.0));
+        request
     }
 
     async fn post_receives(&self, source: u32) -> Result<()> {
@@ -150,12 +177,18 @@ impl Partitioned {
                     tag,
                 );
             }
-            let (packed, whole, owner) =
-                (Buffer::scratch(size, &Datatype::PACKED), self.buffer.clone(), self.comm.owner().clone());
+            let (whole, owner) = (self.buffer.clone(), self.comm.owner().clone());
+            let packed = if whole.is_phantom() {
+                Buffer::phantom(size)
+            } else {
+                Buffer::scratch(size, &Datatype::PACKED)
+            };
             let request = self.comm.irecv(packed.clone(), Some(source), tag);
             self.comm.owner().spawn(async move {
                 let status = owner.wait(request).await.into_result()?;
-                whole.write(start, &packed.to_vec::<u8>());
+                if !whole.is_phantom() {
+                    whole.write(start, &packed.to_vec::<u8>());
+                }
                 Ok(status)
             })
         };
@@ -173,14 +206,14 @@ impl Partitioned {
             Request,
             "the request is a receive, and only a send's partitions can be marked ready"
         );
-        let Some((missing, all_ready)) = self.awaited.get() else {
-            return Err(Error::new(
-                ErrorClass::Request,
-                "the request awaits no partition; call MPI_Start first",
-            ));
-        };
+        require!(
+            self.awaited.get().is_some(),
+            Request,
+            "the request awaits no partition; call MPI_Start first"
+        );
         let fresh = self.posted.borrow().as_ref().is_some_and(|posted| posted[partition as usize].is_none());
         require!(fresh, Arg, "partition {partition} has been marked ready already");
+        self.record(InParts::Ready(partition));
         let (owner, length) = (self.comm.owner(), self.buffer.count() / u64::from(self.partitions));
         let block = self.buffer.block((u64::from(partition) * length).cast_signed(), length);
         let request = match self.peer {
@@ -188,6 +221,8 @@ impl Partitioned {
             None => owner.spawn(async { Ok(Status::default()) }),
         };
         self.posted.borrow_mut().iter_mut().for_each(|posted| posted[partition as usize] = Some(request));
+        // Other threads may have marked their partitions meanwhile.
+        let Some((missing, all_ready)) = self.awaited.get() else { return Ok(()) };
         self.awaited.set((missing > 1).then_some((missing - 1, all_ready)));
         if missing == 1 {
             owner.fulfil(all_ready, Ok(Status::default()));

@@ -19,6 +19,13 @@ use crate::{Comm, Completion, Mode, Rank, Request, Status};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Message(pub u32);
 
+impl Message {
+    /// Its name in an action, which no communicator has.
+    pub fn id(self) -> crate::action::CommId {
+        1 << 62 | u64::from(self.0)
+    }
+}
+
 /// One of a communicator's two streams of messages: the program's, or its collectives'.
 #[derive(Clone, Copy)]
 pub(crate) struct Channel<'a> {

@@ -159,7 +159,7 @@ impl Rank {
         }
         if let Some(tasks) = self.tasks() {
             // Boxed, so that ranks without tasks are no larger for it.
-            self.busy(span, Box::pin(tasks.compute_for(span))).await;
+            self.busy(span, Box::pin(tasks.occupy(span))).await;
             return;
         }
         let (host, burst) = {

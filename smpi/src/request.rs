@@ -30,6 +30,15 @@ impl Rank {
         request
     }
 
+    /// One request in place of a send's and a receive's.
+    pub fn both(&self, send: Request, receive: Request) -> Request {
+        let rank = self.clone();
+        self.spawn(async move {
+            rank.wait(send).await;
+            rank.wait(receive).await.into_result()
+        })
+    }
+
     /// A request that completes when it is given to [`Rank::fulfil`].
     pub fn promise(&self) -> Request {
         let request = self.engine().new_request(self.index());

@@ -69,8 +69,17 @@ impl Job {
         &self,
         program: impl Fn(Rank) -> F + 'static,
     ) -> Outcome {
+        self.run_some(|_| true, program)
+    }
+
+    /// The same, where only the ranks that are `chosen` start with a task. The others lend their workers.
+    pub fn run_some<F: Future<Output = Result<()>> + 'static>(
+        &self,
+        chosen: impl Fn(u32) -> bool,
+        program: impl Fn(Rank) -> F + 'static,
+    ) -> Outcome {
         let simulation = self.0.simulation.take().expect("a job runs once");
-        self.start_ranks(Rc::new(program));
+        self.start_ranks(chosen, Rc::new(program));
         let ran = simulation.run();
         let tasks = self.runtime().map(|runtime| runtime.unfinished(LISTED_TASKS)).unwrap_or_default();
         self.runtime().inspect(|runtime| runtime.shut_down());
@@ -98,6 +107,7 @@ impl Job {
 
     fn start_ranks<F: Future<Output = Result<()>> + 'static>(
         &self,
+        chosen: impl Fn(u32) -> bool,
         program: Rc<impl Fn(Rank) -> F + 'static>,
     ) {
         let kernel = self.kernel();
@@ -107,6 +117,10 @@ impl Job {
         self.engine().first_task = first_task;
         self.meters().get().inspect(|meters| meters.number_ranks(first_task));
         for index in 0..self.size() {
+            if !chosen(index) {
+                self.end(index, Ok(()));
+                continue;
+            }
             // The future is made in place: one that was moved in would be stored twice.
             let (rank, program) = (self.rank(index), program.clone());
             let main = async move {

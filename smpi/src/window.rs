@@ -30,7 +30,7 @@ use maquette_data::{Buffer, Datatype, Group, Result, require};
 use maquette_sim_core::{Event, Time};
 use rustc_hash::FxHashMap;
 
-pub use access::{Access, Target};
+pub use access::{Access, Shape, Target};
 use epoch::Epoch;
 pub use lock::LockKind;
 use lock::Locks;
@@ -172,6 +172,11 @@ impl Window {
         exchange.disseminate(DESCRIPTION_BYTES).await?;
         let comm = comm.with_context(shared.context.clone());
         Ok(Window { comm, shared, epoch: RefCell::new(Epoch::None), exposed_to: RefCell::new(None) })
+    }
+
+    /// A number that no communicator or other window has.
+    pub fn id(&self) -> u64 {
+        self.comm.id()
     }
 
     /// The ranks that share it.

@@ -3,7 +3,9 @@
 use std::future::Future as Code;
 
 use maquette_sim_core::{Event, Message, Place, Transfer};
+use serde::{Deserialize, Serialize};
 
+use crate::journal::{Branch, Step};
 use crate::runtime::Name;
 use crate::{Future, Launch, Priority, Promise, Runtime, Spawn, Tasks};
 
@@ -11,11 +13,11 @@ use crate::{Future, Launch, Priority, Promise, Runtime, Spawn, Tasks};
 const HANDLER: &str = "parcel handler";
 
 /// How to invoke work on a locality.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Action {
     name: Name,
-    bytes: u64,
-    reply_bytes: u64,
+    pub(crate) bytes: u64,
+    pub(crate) reply_bytes: u64,
     direct: bool,
 }
 
@@ -48,43 +50,67 @@ impl Tasks {
         action: Action,
         body: impl FnOnce(Tasks) -> F + 'static,
     ) -> Future<T> {
-        let (home, localities) = (self.place().locality, self.0.localities());
+        let localities = self.0.localities();
         assert!(locality < localities, "there is no locality {locality}: there are {localities}");
-        let Action { name, bytes, reply_bytes, direct } = action;
+        let ((promise, future), branch) = (Promise::new(), self.branch(Some(locality)));
+        let _call = self.0.note(|pen| Step::Invoke {
+            locality,
+            action: action.clone(),
+            body: branch.number(),
+            result: pen.future(&future),
+        });
+        self.dispatch(locality, action, promise, branch, body).await;
+        future
+    }
+
+    pub(crate) async fn dispatch<T: 'static, F: Code<Output = T> + 'static>(
+        &self,
+        locality: u32,
+        Action { name, bytes, reply_bytes, direct }: Action,
+        promise: Promise<T>,
+        branch: Branch,
+        body: impl FnOnce(Tasks) -> F + 'static,
+    ) {
+        let home = self.place().locality;
         if locality == home {
             self.0.state().localities[home as usize].stats.local_actions += 1;
             let launch = if direct { Launch::Sync } else { Launch::Async };
-            return self.spawn(Spawn::named(name).launch(launch), body).await;
+            return self.launch(Spawn::named(name).launch(launch), promise, branch, body).await;
         }
 
         self.0.state().localities[home as usize].stats.remote_actions += 1;
         self.pay_spawn().await;
-        let (tasks, (promise, future)) = (self.clone(), Promise::new());
+        let tasks = self.clone();
         let how =
             if direct { Spawn::named(HANDLER).priority(Priority::High) } else { Spawn::named(name.clone()) };
         let work = async move {
-            let code = body(tasks.clone());
-            let value = if direct { tasks.region(&name, code).await } else { code.await };
+            let code = tasks.follow(branch, body);
+            let value = if direct { tasks.enclose(&name, false, code).await } else { code.await };
             tasks.set_remote(home, reply_bytes, promise, value);
         };
         let key = self.0.create(locality, how, Box::pin(work));
         self.send_parcel(locality, bytes, Some(key), move |runtime| {
             runtime.enqueue(&mut runtime.state(), key, false)
         });
-        future
     }
 
     /// Gives a promise its value when a parcel of that size has reached a locality.
     pub(crate) fn set_remote<T: 'static>(&self, home: u32, bytes: u64, promise: Promise<T>, value: T) {
+        self.0.note(|pen| Step::SetRemote { locality: home, bytes, promise: pen.future(&promise.0) });
         let origin = self.origin();
         self.send_parcel(home, bytes, None, move |runtime| {
             promise.fulfil(runtime, value, origin);
             if !runtime.state().continuations.is_empty() {
                 let ready = std::mem::take(&mut runtime.state().continuations);
-                runtime.start(home, Spawn::named(HANDLER).priority(Priority::High), |tasks| async move {
-                    tasks.0.state().continuations.extend(ready);
-                    tasks.run_continuations().await;
-                });
+                runtime.start_as(
+                    Branch(None),
+                    home,
+                    Spawn::named(HANDLER).priority(Priority::High),
+                    |tasks| async move {
+                        tasks.0.state().continuations.extend(ready);
+                        tasks.run_continuations().await;
+                    },
+                );
             }
         });
     }
@@ -106,7 +132,8 @@ impl Tasks {
             (stats.parcels_sent, stats.bytes_sent) = (stats.parcels_sent + 1, stats.bytes_sent + bytes);
             (localities[from as usize].host, localities[to as usize].host)
         };
-        let transfer = Transfer { message: message.id, since: self.now(), from: hosts.0, to: hosts.1, bytes };
+        let transfer =
+            Transfer { message: message.id, since: kernel.now(), from: hosts.0, to: hosts.1, bytes };
         kernel.launch(async move {
             runtime.0.kernel.transfer(hosts.0, hosts.1, bytes).await;
             let place = {

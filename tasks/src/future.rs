@@ -1,6 +1,6 @@
 //! Values that tasks give one another, and the ways of combining them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashSet;
 use std::future::poll_fn;
 use std::rc::Rc;
@@ -9,6 +9,7 @@ use std::task::Poll;
 use maquette_sim_core::{Event, Span, TaskId, Time};
 use smallvec::SmallVec;
 
+use crate::journal::{Dependence, Notes, Step, Tag};
 use crate::runtime::{Body, Stage};
 use crate::{Runtime, Tasks};
 
@@ -44,6 +45,10 @@ struct Slot<T> {
     waiters: RefCell<SmallVec<[Waiter; 1]>>,
     /// Work that the first task to need the value does itself.
     deferred: RefCell<Vec<Deferred>>,
+    /// Its number in a recording.
+    tag: OnceCell<Box<Tag>>,
+    /// Whether the program has asked if it is ready.
+    is_polled: Cell<bool>,
 }
 
 /// A value that may not be there yet. Clones share it.
@@ -56,7 +61,7 @@ impl<T> Clone for Future<T> {
 }
 
 /// The right to give a [`Future`] its value.
-pub struct Promise<T>(Future<T>);
+pub struct Promise<T>(pub(crate) Future<T>);
 
 impl<T> Promise<T> {
     /// A promise and its future.
@@ -66,6 +71,8 @@ impl<T> Promise<T> {
             origin: None.into(),
             waiters: RefCell::default(),
             deferred: RefCell::default(),
+            tag: OnceCell::new(),
+            is_polled: Cell::new(false),
         };
         let future = Future(Rc::new(slot));
         (Promise(future.clone()), future)
@@ -114,6 +121,25 @@ impl<T> Future<T> {
     /// Whether the value is there.
     #[inline]
     pub fn is_ready(&self) -> bool {
+        self.0.is_polled.set(true);
+        self.0.tag.get().inspect(|tag| tag.depend(Dependence::Polling));
+        self.has_value()
+    }
+
+    /// Its number in a recording. It needs none if it was made with its value.
+    pub(crate) fn tag(&self, notes: &Rc<Notes>) -> Option<&Tag> {
+        if self.0.tag.get().is_none() && self.has_value() {
+            return None;
+        }
+        let tag = self.0.tag.get_or_init(|| Box::new(notes.tag(true)));
+        if self.0.is_polled.get() {
+            tag.depend(Dependence::Polling);
+        }
+        Some(tag)
+    }
+
+    #[inline]
+    fn has_value(&self) -> bool {
         self.0.origin.get().is_some()
     }
 
@@ -137,7 +163,7 @@ impl<T> Future<T> {
 
     /// Has `callback` called once the value is there.
     pub(crate) fn on_ready(&self, runtime: &Runtime, callback: Callback) {
-        if self.is_ready() {
+        if self.has_value() {
             runtime.state().callbacks.push_back(callback);
             runtime.run_callbacks();
         } else {
@@ -154,7 +180,7 @@ impl<T> Future<T> {
 impl<T: Clone> Future<T> {
     /// The value of a ready future. It is copied only if another clone could still want it.
     #[inline]
-    fn into_value(self) -> T {
+    pub(crate) fn into_value(self) -> T {
         let value = if Rc::strong_count(&self.0) == 1 { self.take() } else { self.0.value.borrow().clone() };
         value.expect("the future is ready")
     }
@@ -173,7 +199,7 @@ impl Tasks {
     /// This point of this task, for another to [`depend`](Tasks::depend) on.
     pub fn origin(&self) -> Origin {
         let task = self.task();
-        Origin { task: task.place.task, at: self.now(), depth: task.depth }
+        Origin { task: task.place.task, at: self.kernel().now(), depth: task.depth }
     }
 
     /// Records that this task goes on from a value.
@@ -191,6 +217,7 @@ impl Tasks {
 
     /// Gives a promise its value, then runs the synchronous continuations that waited for it.
     pub async fn set<T>(&self, promise: Promise<T>, value: T) {
+        let _call = self.0.note(|pen| Step::Set(pen.future(&promise.0)));
         promise.fulfil(&self.0, value, self.origin());
         self.run_continuations().await;
     }
@@ -211,13 +238,18 @@ impl Tasks {
 
     /// Suspends until a future is ready.
     pub async fn wait<T>(&self, future: &Future<T>) {
+        let _call = self.0.note(|pen| Step::Wait(pen.future(future)));
+        self.need(future).await;
+    }
+
+    pub(crate) async fn need<T>(&self, future: &Future<T>) {
         for work in future.deferred().iter().filter_map(|work| work.take()) {
             work.await;
             self.run_continuations().await;
         }
-        if !future.is_ready() {
+        if !future.has_value() {
             future.0.waiters.borrow_mut().push(Waiter::Task { key: self.key(), id: self.place().task });
-            poll_fn(|_| if future.is_ready() { Poll::Ready(()) } else { Poll::Pending }).await;
+            poll_fn(|_| if future.has_value() { Poll::Ready(()) } else { Poll::Pending }).await;
         }
         self.depend(future.origin());
     }
@@ -231,10 +263,21 @@ impl Tasks {
     /// A future of all the values, ready when the last is. It makes no task.
     pub fn when_all<T: Clone + 'static>(&self, inputs: Vec<Future<T>>) -> Future<Vec<T>> {
         let (promise, all) = Promise::new();
-        all.defer(inputs.iter().flat_map(Future::deferred));
-        self.0.state().callbacks.push_back(Box::new(move |runtime| gather(runtime, inputs, 0, promise)));
-        self.0.run_callbacks();
+        self.0.note(|pen| Step::WhenAll { inputs: pen.futures(&inputs), result: pen.future(&all) });
+        self.join(inputs, promise, |values| values);
         all
+    }
+
+    pub(crate) fn join<T: Clone + 'static, U: 'static>(
+        &self,
+        inputs: Vec<Future<T>>,
+        promise: Promise<U>,
+        combine: fn(Vec<T>) -> U,
+    ) {
+        promise.0.defer(inputs.iter().flat_map(Future::deferred));
+        let begin = move |runtime: &Runtime| gather(runtime, inputs, 0, promise, combine);
+        self.0.state().callbacks.push_back(Box::new(begin));
+        self.0.run_callbacks();
     }
 
     /// A future of the first value to be ready, with its position. It makes no task, and the other
@@ -245,36 +288,50 @@ impl Tasks {
     pub fn when_any<T: Clone + 'static>(&self, inputs: Vec<Future<T>>) -> Future<(usize, T)> {
         assert!(!inputs.is_empty(), "`when_any` needs an input");
         let (promise, any) = Promise::new();
-        let promise = Rc::new(Cell::new(Some(promise)));
-        if !inputs.iter().any(Future::is_ready) {
-            any.defer(inputs.iter().map(Future::deferred).find(|work| !work.is_empty()).unwrap_or_default());
+        self.0.note(|pen| Step::WhenAny { inputs: pen.futures(&inputs), result: pen.future(&any) });
+        self.0.depend(Dependence::FirstCompletion);
+        self.race(inputs, promise, |position, value| (position, value));
+        any
+    }
+
+    pub(crate) fn race<T: Clone + 'static, U: 'static>(
+        &self,
+        inputs: Vec<Future<T>>,
+        promise: Promise<U>,
+        combine: fn(usize, T) -> U,
+    ) {
+        if !inputs.iter().any(Future::has_value) {
+            let first = inputs.iter().map(Future::deferred).find(|work| !work.is_empty());
+            promise.0.defer(first.unwrap_or_default());
         }
+        let promise = Rc::new(Cell::new(Some(promise)));
         for (position, input) in inputs.into_iter().enumerate() {
             let (promise, ready) = (promise.clone(), input.clone());
             let win = move |runtime: &Runtime| {
                 if let Some(promise) = promise.take() {
                     let origin = ready.origin();
-                    promise.give(runtime, (position, ready.into_value()), origin);
+                    promise.give(runtime, combine(position, ready.into_value()), origin);
                 }
             };
             input.on_ready(&self.0, Box::new(win));
         }
-        any
     }
 }
 
 /// Waits for the first input from `start` on that is not ready, or gives all the values.
-fn gather<T: Clone + 'static>(
+fn gather<T: Clone + 'static, U: 'static>(
     runtime: &Runtime,
     inputs: Vec<Future<T>>,
     start: usize,
-    promise: Promise<Vec<T>>,
+    promise: Promise<U>,
+    combine: fn(Vec<T>) -> U,
 ) {
-    if let Some(next) = (start..inputs.len()).find(|&position| !inputs[position].is_ready()) {
+    if let Some(next) = (start..inputs.len()).find(|&position| !inputs[position].has_value()) {
         let awaited = inputs[next].clone();
-        awaited.on_ready(runtime, Box::new(move |runtime| gather(runtime, inputs, next + 1, promise)));
+        awaited
+            .on_ready(runtime, Box::new(move |runtime| gather(runtime, inputs, next + 1, promise, combine)));
         return;
     }
     let origin = inputs.iter().map(Future::origin).fold(Origin::default(), Origin::and);
-    promise.give(runtime, inputs.into_iter().map(Future::into_value).collect(), origin);
+    promise.give(runtime, combine(inputs.into_iter().map(Future::into_value).collect()), origin);
 }

@@ -7,6 +7,7 @@ use maquette_counters::{Meters, Options, Program, Report};
 use maquette_platforms::{Placement, Platform};
 use maquette_sim_core::{Observer, RunError, Simulation, Span};
 
+use crate::journal::{Journal, Stage};
 use crate::scheduler::Scheduler;
 use crate::{Config, Overheads, Runtime, Tasks};
 
@@ -25,6 +26,9 @@ pub enum LaunchError {
     /// The simulated machine could not go on.
     #[error(transparent)]
     Machine(RunError),
+    /// The run succeeded, but could not be recorded.
+    #[error("{0}")]
+    Recording(String),
 }
 
 /// A finished run.
@@ -49,6 +53,7 @@ pub struct Launcher {
     events: Option<String>,
     counters: Options,
     observers: Vec<Rc<RefCell<dyn Observer>>>,
+    journal: Option<Rc<dyn Journal>>,
 }
 
 impl Launcher {
@@ -63,6 +68,7 @@ impl Launcher {
             events: None,
             counters,
             observers: Vec::new(),
+            journal: None,
         }
     }
 
@@ -115,6 +121,11 @@ impl Launcher {
         self
     }
 
+    /// Records the run for `maquette replay`, with a `maquette_replay::Recorder`.
+    pub fn record(self, journal: Rc<dyn Journal>) -> Launcher {
+        Launcher { journal: Some(journal), ..self }
+    }
+
     /// Runs `main` as a task of locality 0, until every task has ended.
     pub fn run<T: 'static, F: Future<Output = T> + 'static>(
         self,
@@ -136,8 +147,12 @@ impl Launcher {
         let kernel = simulation.kernel();
         self.observers.into_iter().for_each(|observer| kernel.observers().attach(observer));
 
-        let runtime =
-            Runtime::new(kernel, Rc::new(platform), meters.clone(), &hosts, &self.config, self.seed);
+        let platform = Rc::new(platform);
+        let runtime = Runtime::new(kernel, platform.clone(), meters.clone(), &hosts, &self.config, self.seed);
+        if let Some(journal) = &self.journal {
+            journal.begin(Stage { platform, hosts, meters: meters.clone(), mains: 1 }, Some(&runtime));
+            runtime.record(journal.clone());
+        }
         meters.watch(|| runtime.registry())?;
         let result = runtime.start(0, "main", main);
         let ran = simulation.run();
@@ -146,6 +161,8 @@ impl Launcher {
         let counters = meters.finish()?;
         match (ran, result.take()) {
             (Ok(end), Some(result)) if unfinished.is_empty() => {
+                let recorded = self.journal.map_or(Ok(()), |journal| journal.finish(Some(&runtime)));
+                recorded.map_err(LaunchError::Recording)?;
                 Ok(Run { result, time: end.since_start(), counters, runtime })
             }
             (Ok(_) | Err(RunError::Deadlock { .. }), _) => Err(LaunchError::Deadlock(unfinished)),

@@ -25,6 +25,7 @@ mod carrier;
 mod counters;
 mod future;
 mod graph;
+pub mod journal;
 mod launcher;
 mod locality;
 mod runtime;

@@ -67,7 +67,9 @@ pub(crate) struct Locality {
     pub(crate) host: HostId,
     pub(crate) workers: Vec<Worker>,
     pub(crate) stats: LocalityStats,
-    scheduler: Box<dyn Scheduler>,
+    pub(crate) scheduler: Box<dyn Scheduler>,
+    /// Whether a worker has taken a task that was queued for another, or for any.
+    pub(crate) has_raced: bool,
     idle: BTreeSet<u32>,
     /// Queued tasks that any worker would take.
     takeable: u64,
@@ -90,6 +92,7 @@ impl Locality {
             workers: (0..workers).map(|_| Worker::default()).collect(),
             stats: LocalityStats::default(),
             scheduler,
+            has_raced: false,
             idle: (0..workers).collect(),
             takeable: 0,
         }
@@ -133,6 +136,7 @@ impl Locality {
             self.worker(victim).stats.steals_suffered += 1;
             self.worker(worker).stats.steals_made += 1;
         }
+        self.has_raced |= victim.is_some() || queue == Queue::Shared && self.workers.len() > 1;
         victim.is_some()
     }
 

@@ -1,7 +1,7 @@
 //! The runtime's state, and the handle through which a task uses it.
 
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -14,6 +14,7 @@ use maquette_sim_core::{Event, HostId, Kernel, Place, ProcessId, Span, Time};
 use slab::Slab;
 
 use crate::future::Callback;
+use crate::journal::{Notes, Step, Strand};
 use crate::locality::Locality;
 use crate::scheduler::{Factory, NAMED, Priority, Queue};
 use crate::{LocalityStats, WorkerStats};
@@ -118,6 +119,12 @@ pub(crate) struct Shared {
     pub(crate) current: Cell<Option<usize>>,
     /// Whether that task is pending only to let others run.
     pub(crate) yielding: Cell<bool>,
+    /// How many workers were asked for.
+    asked: Option<u32>,
+    has_shown_processors: Cell<bool>,
+    pub(crate) notes: OnceCell<Rc<Notes>>,
+    /// The strand that is being polled, if the run is recorded.
+    pub(crate) strand: Cell<Option<Strand>>,
 }
 
 /// Localities and their workers, on a kernel that may run other things too.
@@ -161,6 +168,10 @@ impl Runtime {
             state: RefCell::new(state),
             current: Cell::new(None),
             yielding: Cell::new(false),
+            asked: config.workers,
+            has_shown_processors: Cell::new(false),
+            notes: OnceCell::new(),
+            strand: Cell::new(None),
         }))
     }
 
@@ -177,6 +188,28 @@ impl Runtime {
     /// How many workers a locality has.
     pub fn workers(&self, locality: u32) -> u32 {
         self.state().localities[locality as usize].workers.len() as u32
+    }
+
+    /// The same, for threads that take them for the machine's processors and may act on their number.
+    pub fn show_processors(&self, locality: u32) -> u32 {
+        self.0.has_shown_processors.set(true);
+        self.workers(locality)
+    }
+
+    /// Whether any have asked.
+    pub fn has_shown_processors(&self) -> bool {
+        self.0.has_shown_processors.get()
+    }
+
+    /// What its [`Config`] said: the workers, the scheduler's name if it has one, and the overheads.
+    pub fn settings(&self) -> (Option<u32>, Option<&'static str>, Overheads) {
+        let name = self.state().localities.first().and_then(|locality| locality.scheduler.name());
+        (self.0.asked, name, self.0.overheads)
+    }
+
+    /// Whether which worker ran some task was a matter of timing.
+    pub fn has_raced(&self) -> bool {
+        self.state().localities.iter().any(|locality| locality.has_raced)
     }
 
     /// What a worker has done up to this instant.
@@ -273,6 +306,7 @@ impl Tasks {
 
     /// The simulated time.
     pub fn now(&self) -> Time {
+        self.0.journal().inspect(|journal| journal.note_clock());
         self.kernel().now()
     }
 
@@ -289,7 +323,9 @@ impl Tasks {
     /// Does declared work, which counters see too.
     pub async fn declare(&self, work: &Work) {
         let (meters, locality) = (&self.0.0.meters, self.place().locality);
-        self.compute_for(meters.declare(locality, work)).await;
+        let span = meters.declare(locality, work);
+        let _call = self.0.note(|_| Step::Declare(work.clone()));
+        self.occupy(span).await;
         meters.settle(locality);
     }
 
@@ -298,24 +334,32 @@ impl Tasks {
         let (meters, meter) = (&self.0.0.meters, self.place().locality);
         meters.resume(meter);
         let result = code();
-        self.compute_for(meters.pause(meter)).await;
+        let span = meters.pause(meter);
+        let _call = self.0.note(|_| Step::Burst(span.as_picos()));
+        self.occupy(span).await;
         meters.settle(meter);
         result
     }
 
     /// Computes what takes `span` on a free core of this host.
     pub async fn compute_for(&self, span: Span) {
+        let _call = self.0.note(|_| Step::Compute(span.as_picos()));
+        self.occupy(span).await;
+    }
+
+    /// The same for a library above the runtime, which records its own calls.
+    pub async fn occupy(&self, span: Span) {
         if span.is_zero() {
             return;
         }
-        let (shared, place, host, since) = (&self.0.0, self.place(), self.host(), self.now());
+        let (shared, place, host, since) = (&self.0.0, self.place(), self.host(), self.kernel().now());
         self.0.state().bursts += 1;
         let burst = self.0.state().bursts;
         let span = shared.kernel.observers().paced(|| place.task, span);
         let span = shared.platform.perturb(place.locality, host, since, span, shared.seed, burst);
         shared.kernel.compute_for(host, span).await;
         self.emit(Event::Computed { since });
-        let (state, took) = (&mut *self.0.state(), self.now() - since);
+        let (state, took) = (&mut *self.0.state(), shared.kernel.now() - since);
         state.localities[place.locality as usize].worker(place.worker).stats.compute += took;
         let depth = &mut state.tasks[self.key()].depth;
         *depth += took;
@@ -324,7 +368,13 @@ impl Tasks {
 
     /// Suspends for `span`, and frees the worker meanwhile.
     pub async fn sleep(&self, span: Span) {
-        let (kernel, end) = (self.kernel(), self.now() + span);
+        let _call = self.0.note(|_| Step::Sleep(span.as_picos()));
+        self.suspend(span).await;
+    }
+
+    /// The same for a library above the runtime, which records its own calls.
+    pub async fn suspend(&self, span: Span) {
+        let (kernel, end) = (self.kernel(), self.kernel().now() + span);
         if !span.is_zero() {
             kernel.wake_at(end, kernel.current());
             poll_fn(|_| if kernel.now() >= end { Poll::Ready(()) } else { Poll::Pending }).await;
@@ -333,6 +383,11 @@ impl Tasks {
 
     /// Ends this phase, and goes back in the queue.
     pub async fn yield_now(&self) {
+        let _call = self.0.note(|_| Step::Yield);
+        self.requeue().await;
+    }
+
+    pub(crate) async fn requeue(&self) {
         let mut yielded = false;
         poll_fn(|_| {
             if std::mem::replace(&mut yielded, true) {
@@ -346,12 +401,17 @@ impl Tasks {
 
     /// Keeps to `worker` from now on, and moves there only if it must.
     pub async fn bind(&self, worker: u32) {
-        if self.place().worker == worker {
-            let mut task = self.task();
-            (task.hint, task.priority) = (Some(worker), Priority::Bound);
-        } else {
-            self.migrate(worker).await;
+        let _call = self.0.note(|_| Step::Bind(worker));
+        self.keep_to(worker);
+        if self.place().worker != worker {
+            self.requeue().await;
         }
+    }
+
+    fn keep_to(&self, worker: u32) {
+        self.0.check_worker(self.place().locality, Some(worker));
+        let mut task = self.task();
+        (task.hint, task.priority) = (Some(worker), Priority::Bound);
     }
 
     /// Goes on, bound to another worker of this locality.
@@ -359,11 +419,8 @@ impl Tasks {
     /// # Panics
     /// If there is no such worker.
     pub async fn migrate(&self, worker: u32) {
-        self.0.check_worker(self.place().locality, Some(worker));
-        {
-            let mut task = self.task();
-            (task.hint, task.priority) = (Some(worker), Priority::Bound);
-        }
-        self.yield_now().await;
+        let _call = self.0.note(|_| Step::Migrate(worker));
+        self.keep_to(worker);
+        self.requeue().await;
     }
 }

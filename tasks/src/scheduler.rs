@@ -11,7 +11,7 @@ pub use shared::SharedQueue;
 pub use stealing::{RandomStealing, WorkStealing};
 
 /// How urgent a task is. These are HPX's priorities.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
     /// Runs only when nothing else can.
@@ -97,6 +97,10 @@ pub trait Scheduler {
     fn push(&mut self, task: Ready) -> Queue;
     /// The task that a free worker should run. With none, it idles until another is queued.
     fn pop(&mut self, worker: u32) -> Option<Ready>;
+    /// Its name in [`NAMED`], if it is there.
+    fn name(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 /// Makes a locality's scheduler from its number of workers and a seed.

@@ -4,13 +4,15 @@ use std::future::Future as Code;
 use std::rc::Rc;
 
 use maquette_sim_core::{Event, Place, Span, Time};
+use serde::{Deserialize, Serialize};
 
 use crate::future::Origin;
+use crate::journal::{Branch, Step, Strand};
 use crate::runtime::{Body, Name, Stage, Task};
 use crate::{Future, Priority, Promise, Runtime, Tasks};
 
 /// When and where a body runs. These are HPX's launch policies.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Launch {
     /// As a new task, while its parent goes on.
     #[default]
@@ -24,7 +26,7 @@ pub enum Launch {
 }
 
 /// How to create a task. A bare name converts to one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spawn {
     pub(crate) name: Name,
     pub(crate) launch: Launch,
@@ -67,7 +69,10 @@ impl From<String> for Spawn {
 }
 
 /// A task that has been made, and waits to be [released](Tasks::release).
-pub struct Held(usize);
+pub struct Held {
+    pub(crate) key: usize,
+    branch: Branch,
+}
 
 impl Runtime {
     pub(crate) fn check_worker(&self, locality: u32, worker: Option<u32>) {
@@ -112,8 +117,22 @@ impl Runtime {
         how: impl Into<Spawn>,
         body: impl FnOnce(Tasks) -> F + 'static,
     ) -> Future<T> {
+        if let Some(journal) = self.journal().filter(|_| self.0.current.get().is_some()) {
+            journal.refuse("`Runtime::start` inside a task, in place of `Tasks::spawn`".into());
+        }
+        let main = Branch(self.is_recorded().then_some(Strand { locality, number: 0 }));
+        self.start_as(main, locality, how.into(), body)
+    }
+
+    pub(crate) fn start_as<T: 'static, F: Code<Output = T> + 'static>(
+        &self,
+        branch: Branch,
+        locality: u32,
+        how: Spawn,
+        body: impl FnOnce(Tasks) -> F + 'static,
+    ) -> Future<T> {
         let (promise, future) = Promise::new();
-        let key = self.create(locality, how.into(), Tasks(self.clone()).as_task(promise, body));
+        let key = self.create(locality, how, Tasks(self.clone()).as_task(promise, branch, body));
         self.enqueue(&mut self.state(), key, false);
         future
     }
@@ -122,29 +141,31 @@ impl Runtime {
 impl Tasks {
     /// The body of a task that gives `promise` its value.
     #[inline]
-    pub(crate) fn as_task<T: 'static, F: Code<Output = T> + 'static>(
+    fn as_task<T: 'static, F: Code<Output = T> + 'static>(
         &self,
         promise: Promise<T>,
+        branch: Branch,
         body: impl FnOnce(Tasks) -> F + 'static,
     ) -> Body {
         let tasks = self.clone();
         Box::pin(async move {
-            let value = body(tasks.clone()).await;
+            let value = tasks.follow(branch, body).await;
             tasks.set(promise, value).await;
         })
     }
 
     /// The same, as a region of whichever task awaits it. That task then runs the continuations.
-    pub(crate) fn as_region<T: 'static, F: Code<Output = T> + 'static>(
+    fn as_region<T: 'static, F: Code<Output = T> + 'static>(
         &self,
         name: Name,
         promise: Promise<T>,
+        branch: Branch,
         body: impl FnOnce(Tasks) -> F + 'static,
     ) -> Body {
         let (tasks, made) = (self.clone(), self.origin());
         Box::pin(async move {
             tasks.depend(made);
-            let value = tasks.region(&name, body(tasks.clone())).await;
+            let value = tasks.enclose(&name, false, tasks.follow(branch, body)).await;
             promise.fulfil(&tasks.0, value, tasks.origin());
         })
     }
@@ -166,28 +187,56 @@ impl Tasks {
         how: impl Into<Spawn>,
         body: impl FnOnce(Tasks) -> F + 'static,
     ) -> Future<T> {
-        let (mut how, (promise, future)) = (how.into(), Promise::new());
+        let (how, (promise, future), branch) = (how.into(), Promise::new(), self.branch(None));
+        let _call = self.0.note(|pen| Step::Spawn {
+            how: how.clone(),
+            body: branch.number(),
+            result: pen.future(&future),
+        });
+        self.launch(how, promise, branch, body).await;
+        future
+    }
+
+    #[inline]
+    pub(crate) async fn launch<T: 'static, F: Code<Output = T> + 'static>(
+        &self,
+        mut how: Spawn,
+        promise: Promise<T>,
+        branch: Branch,
+        body: impl FnOnce(Tasks) -> F + 'static,
+    ) {
         match how.launch {
             Launch::Sync => {
-                self.as_region(how.name, promise, body).await;
+                self.as_region(how.name, promise, branch, body).await;
                 self.run_continuations().await;
             }
-            Launch::Deferred => future.defer([Rc::new(Some(self.as_region(how.name, promise, body)).into())]),
+            Launch::Deferred => self.put_off(how.name, promise, branch, body),
             Launch::Async => {
                 self.pay_spawn().await;
-                let key = self.0.create(self.place().locality, how, self.as_task(promise, body));
+                let key = self.0.create(self.place().locality, how, self.as_task(promise, branch, body));
                 self.0.enqueue(&mut self.0.state(), key, false);
             }
             Launch::Fork => {
                 self.pay_spawn().await;
                 let place = self.place();
                 how.priority.get_or_insert(Priority::Boost);
-                let key = self.0.create(place.locality, how, self.as_task(promise, body));
+                let key = self.0.create(place.locality, how, self.as_task(promise, branch, body));
                 self.0.state().localities[place.locality as usize].worker(place.worker).next = Some(key);
-                self.yield_now().await;
+                self.requeue().await;
             }
         }
-        future
+    }
+
+    /// Leaves `body` to the first task that waits for its result.
+    fn put_off<T: 'static, F: Code<Output = T> + 'static>(
+        &self,
+        name: Name,
+        promise: Promise<T>,
+        branch: Branch,
+        body: impl FnOnce(Tasks) -> F + 'static,
+    ) {
+        let future = promise.0.clone();
+        future.defer([Rc::new(Some(self.as_region(name, promise, branch, body)).into())]);
     }
 
     /// Makes a task that starts only when it is released, for a scheduler above this runtime's own.
@@ -196,13 +245,16 @@ impl Tasks {
         how: impl Into<Spawn>,
         body: impl FnOnce(Tasks) -> F + 'static,
     ) -> Held {
+        let (how, branch, tasks) = (how.into(), self.branch(None), self.clone());
+        let _call = self.0.note(|_| Step::Hold { how: how.clone(), body: branch.number() });
         self.pay_spawn().await;
-        let tasks = self.clone();
-        Held(self.0.create(self.place().locality, how.into(), Box::pin(async move { body(tasks).await })))
+        let body = Box::pin(async move { tasks.follow(branch, body).await });
+        Held { key: self.0.create(self.place().locality, how, body), branch }
     }
 
     /// Queues a task that was held, bound to `worker` if one is given.
-    pub fn release(&self, Held(key): Held, worker: Option<u32>) {
+    pub fn release(&self, Held { key, branch }: Held, worker: Option<u32>) {
+        self.0.note(|_| Step::Release { body: branch.number(), worker });
         let state = &mut *self.0.state();
         if worker.is_some() {
             (state.tasks[key].hint, state.tasks[key].priority) = (worker, Priority::Bound);
@@ -218,32 +270,49 @@ impl Tasks {
         how: impl Into<Spawn>,
         body: impl FnOnce(Tasks, I) -> F + 'static,
     ) -> Future<T> {
-        let (mut how, (promise, future), trigger) = (how.into(), Promise::new(), input.clone());
+        let (how, (promise, future), branch) = (how.into(), Promise::new(), self.branch(None));
+        let _call = self.0.note(|pen| Step::Then {
+            input: pen.future(&input),
+            how: how.clone(),
+            body: branch.number(),
+            result: pen.future(&future),
+        });
+        self.attach(input, how, promise, branch, body).await;
+        future
+    }
+
+    pub(crate) async fn attach<I: Clone + 'static, T: 'static, F: Code<Output = T> + 'static>(
+        &self,
+        input: Future<I>,
+        mut how: Spawn,
+        promise: Promise<T>,
+        branch: Branch,
+        body: impl FnOnce(Tasks, I) -> F + 'static,
+    ) {
+        let trigger = input.clone();
         let body = move |tasks: Tasks| async move {
-            let value = tasks.get(input).await;
-            body(tasks, value).await
+            tasks.need(&input).await;
+            body(tasks, input.into_value()).await
         };
         if how.launch == Launch::Deferred {
-            future.defer([Rc::new(Some(self.as_region(how.name, promise, body)).into())]);
-            return future;
+            return self.put_off(how.name, promise, branch, body);
         }
         // A deferred input runs only if somebody waits, so waiting for this future must run it.
-        future.defer(trigger.deferred());
+        promise.0.defer(trigger.deferred());
         if how.launch == Launch::Sync {
-            let continuation = self.as_region(how.name, promise, body);
+            let continuation = self.as_region(how.name, promise, branch, body);
             trigger
                 .on_ready(&self.0, Box::new(|runtime| runtime.state().continuations.push_back(continuation)));
             self.run_continuations().await;
         } else {
             self.pay_spawn().await;
             how.priority = how.priority.or((how.launch == Launch::Fork).then_some(Priority::Boost));
-            let key = self.0.create(self.place().locality, how, self.as_task(promise, body));
+            let key = self.0.create(self.place().locality, how, self.as_task(promise, branch, body));
             trigger.on_ready(
                 &self.0,
                 Box::new(move |runtime| runtime.enqueue(&mut runtime.state(), key, false)),
             );
         }
-        future
     }
 
     /// Starts `body` with the values of all `inputs`, once they are ready.
@@ -253,6 +322,25 @@ impl Tasks {
         how: impl Into<Spawn>,
         body: impl FnOnce(Tasks, Vec<I>) -> F + 'static,
     ) -> Future<T> {
+        let (how, (promise, future), branch) = (how.into(), Promise::new(), self.branch(None));
+        let _call = self.0.note(|pen| Step::Dataflow {
+            inputs: pen.futures(&inputs),
+            how: how.clone(),
+            body: branch.number(),
+            result: pen.future(&future),
+        });
+        self.attach_all(inputs, how, promise, branch, body).await;
+        future
+    }
+
+    pub(crate) async fn attach_all<I: Clone + 'static, T: 'static, F: Code<Output = T> + 'static>(
+        &self,
+        inputs: Vec<Future<I>>,
+        how: Spawn,
+        promise: Promise<T>,
+        branch: Branch,
+        body: impl FnOnce(Tasks, Vec<I>) -> F + 'static,
+    ) {
         // The task depends on every input, and `when_all` remembers only the last.
         let sources = if self.kernel().observers().any() { inputs.clone() } else { Vec::new() };
         let body = move |tasks: Tasks, values| {
@@ -263,6 +351,8 @@ impl Tasks {
             origins.into_iter().for_each(|origin| tasks.depend(origin));
             body(tasks, values)
         };
-        self.then(self.when_all(inputs), how, body).await
+        let (gathered, all) = Promise::new();
+        self.join(inputs, gathered, |values| values);
+        self.attach(all, how, promise, branch, body).await;
     }
 }

@@ -53,7 +53,7 @@ fn simulate(program: Program) -> Result<i32> {
     let session: &'static Session = Box::leak(Box::new(Session::prepare(&options, driver)?));
     let job = &session.job;
     let stack_size = options.stack_size.or(job.platform().compute.stack_size).map(|bytes| bytes as usize);
-    maquette_capi::install(job.clone(), session.meters.clone(), session.recorder(), fatal);
+    maquette_capi::install(job.clone(), session.meters.clone(), fatal);
     let threads = job.runtime().cloned().zip(openmp);
     let threading =
         threads.map(|(runtime, openmp)| maquette_threads::install(runtime, job.kernel().clone(), openmp));

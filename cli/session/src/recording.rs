@@ -1,48 +1,46 @@
 //! The `--record` option.
 
-use std::cell::{Cell, RefCell};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
-use maquette_counters::Meters;
+use anyhow::{Context, Error, Result, ensure};
+use maquette_analysis::SourceFrame;
+use maquette_counters::Program;
 use maquette_replay::Recorder;
+use maquette_replay::symbols::Unwinder;
 use maquette_smpi::{Job, Outcome};
+use maquette_tasks::journal::Journal;
 
-use crate::Output;
 use crate::output::cannot_write;
-
-type Commit = Box<dyn FnOnce() -> io::Result<()>>;
+use crate::{Driver, Output};
 
 /// A recording that takes its name only once it is whole.
 pub(crate) struct Draft {
     name: PathBuf,
-    pub(crate) recorder: Rc<RefCell<Recorder>>,
-    commit: Cell<Option<Commit>>,
+    pub(crate) recorder: Rc<Recorder>,
 }
 
 impl Draft {
-    pub(crate) fn begin(name: &Path, job: &Job) -> Result<Draft> {
+    pub(crate) fn begin(name: &Path, job: &Job, driver: Driver) -> Result<Draft> {
         let (file, commit) = Output::claim(name)?.open()?;
         ensure!(file.metadata()?.is_file(), "{}: a recording must be a regular file", cannot_write(name));
-        let mut recorder = Recorder::new(file, job.size()).with_context(|| cannot_write(name))?;
-        if job.runtime().is_some() {
-            recorder.refuse(|| "threads or tasks, whose schedule depends on timing".into());
-        }
-        let recorder = Rc::new(RefCell::new(recorder));
-        job.kernel().observers().attach(recorder.clone());
-        Ok(Draft { name: name.to_owned(), recorder, commit: Cell::new(Some(Box::new(commit))) })
+        let Driver { describe_site, symbols, program, .. } = driver;
+        let frames = move |address| {
+            let frames = (symbols.describe)(address).into_iter();
+            frames.map(|SourceFrame { function, position }| (function, position)).collect()
+        };
+        let unwinder = Unwinder { stack: symbols.stack, describe: describe_site, frames: Box::new(frames) };
+        let recorder = Recorder::new(file, commit, (program != Program::Declaring).then_some(unwinder));
+        job.record(recorder.clone());
+        Ok(Draft { name: name.to_owned(), recorder })
     }
 
-    pub(crate) fn finish(&self, job: &Job, meters: &Meters, outcome: &Outcome) -> Result<()> {
-        let Some(commit) = self.commit.take() else { return Ok(()) };
+    pub(crate) fn finish(&self, job: &Job, outcome: &Outcome) -> Result<()> {
         ensure!(
             outcome.failure.is_none(),
             "{}: only a run that succeeds is recorded",
             cannot_write(&self.name)
         );
-        let finished = self.recorder.borrow_mut().finish(job, meters);
-        finished.and_then(|()| Ok(commit()?)).with_context(|| cannot_write(&self.name))
+        self.recorder.finish(job.runtime()).map_err(Error::msg).with_context(|| cannot_write(&self.name))
     }
 }

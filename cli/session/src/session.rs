@@ -7,7 +7,6 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use maquette_analysis::Symbols;
 use maquette_counters::{Compute, Meters, Program};
-use maquette_replay::Recorder;
 use maquette_smpi::{Failure, Job, Outcome, Settings};
 
 use crate::limits::{Exceeded, Referee};
@@ -99,7 +98,7 @@ impl Session {
         let finishers = Cell::new(options.products.prepare(&job, driver.symbols)?);
         let speed_ups = SpeedUps::attach(&options.speed_up, job.kernel())?;
         let referee = options.limits.impose(&job)?;
-        let recording = options.record.as_deref().map(|name| Draft::begin(name, &job)).transpose()?;
+        let recording = options.record.as_deref().map(|name| Draft::begin(name, &job, driver)).transpose()?;
         if !options.quiet {
             progress::follow(&job, started, driver.progress_drawn);
         }
@@ -115,11 +114,6 @@ impl Session {
             finishers,
             started,
         })
-    }
-
-    /// What must hear of the ranks' actions, if they are being recorded.
-    pub fn recorder(&self) -> Option<Rc<RefCell<Recorder>>> {
-        self.recording.as_ref().map(|draft| draft.recorder.clone())
     }
 
     /// Reports how the run went, writes its outputs, and gives its exit status.
@@ -142,7 +136,7 @@ impl Session {
         // One output that cannot be written does not cost the others.
         let printed = self.meters.stop_printing().map_err(anyhow::Error::from);
         let products = self.finishers.take().into_iter().map(|finish| finish(&self.job, outcome));
-        let recorded = self.recording.iter().map(|draft| draft.finish(&self.job, &self.meters, outcome));
+        let recorded = self.recording.iter().map(|draft| draft.finish(&self.job, outcome));
         let products = std::iter::once(printed).chain(recorded).chain(products);
         for error in
             products.chain(std::iter::once_with(|| self.summarise(outcome, exceeded))).filter_map(Result::err)
@@ -158,7 +152,7 @@ impl Session {
         counters.compute = self.replayed.unwrap_or(counters.compute);
         let mut summary = Summary::of(&self.job, outcome, exceeded, counters, self.started.elapsed());
         summary.is_replay = self.replayed.is_some();
-        summary.recording = self.recorder().and_then(|recorder| Some(recorder.try_borrow().ok()?.findings()));
+        summary.recording = self.recording.as_ref().and_then(|draft| draft.recorder.findings());
         if !self.quiet && outcome.failure.is_none() {
             say(&summary.to_string());
         }

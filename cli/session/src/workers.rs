@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use maquette_platforms::Seconds;
+use maquette_replay::Tasking;
 use maquette_sim_core::Span;
 use maquette_tasks::scheduler::NAMED;
 use maquette_tasks::{Config, Overheads};
@@ -40,6 +41,22 @@ pub(crate) fn picoseconds(text: &str) -> Result<u64> {
 }
 
 impl Workers {
+    /// Takes what the user has not given from a recorded run.
+    pub fn default_to(&mut self, recorded: &Tasking) -> Result<()> {
+        let [spawn, switch, steal] = recorded.overheads;
+        self.spawn_overhead.get_or_insert(spawn);
+        self.switch_overhead.get_or_insert(switch);
+        self.steal_overhead.get_or_insert(steal);
+        self.workers = self.workers.or(recorded.workers);
+        let is_few = self.workers.is_none_or(|workers| i64::from(workers) <= MOST_WORKERS);
+        ensure!(is_few, "it had more than {MOST_WORKERS} workers: give --workers");
+        if self.scheduler.is_none() {
+            let known = recorded.scheduler.clone().filter(|name| NAMED.iter().any(|named| named.0 == name));
+            self.scheduler = Some(known.context("it had a scheduler of its own: give --scheduler")?);
+        }
+        Ok(())
+    }
+
     pub(crate) fn config(&self) -> Config {
         let span = |picos: Option<u64>| Span::from_picos(picos.unwrap_or(0));
         let chosen = NAMED.iter().find(|named| self.scheduler.as_deref() == Some(named.0));

@@ -42,7 +42,10 @@ impl Meters {
             stopwatch: if compute == Compute::Measured { Stopwatch::new().into() } else { OnceCell::new() },
             compute,
             real_speed: platform.compute.host_speed.unwrap_or(platform.topology.host(HostId(0)).speed),
-            state: RefCell::new(State { tally: Tally::new(workers.count()), ..State::default() }),
+            state: RefCell::new(State {
+                tally: Tally::new(workers.count(), program.recorded()),
+                ..State::default()
+            }),
             workers,
             platform: platform.clone(),
             options: options.clone(),
@@ -61,7 +64,9 @@ impl Meters {
     }
 
     fn add_units(&self, setting: &str) -> Result<()> {
-        let units = units::parse(setting, &is_known)?;
+        let recorded = self.0.sources.program.recorded().unwrap_or_default();
+        let is_event = |name: &str| super::replayed::find(recorded, name, None).is_some() || is_known(name);
+        let units = units::parse(setting, &is_event)?;
         if units.is_empty() {
             return Ok(());
         }
@@ -179,6 +184,9 @@ impl Meters {
         events: &[EventId],
     ) -> Result<()> {
         self.0.counting.set(true);
+        if self.0.sources.program.recorded().is_some() {
+            return Ok(());
+        }
         for Event { name, source } in events.iter().map(|&id| state.tally.event(id)) {
             let (Source::Emulated, Some(kind)) = (source, emulation::Event::from_name(name)) else {
                 continue;
@@ -208,6 +216,9 @@ impl Meters {
 
     /// The names among which a pattern chooses.
     pub(crate) fn event_names(&self) -> Vec<String> {
+        if let Some(recorded) = self.0.sources.program.recorded() {
+            return recorded.iter().map(|event| event.name.clone()).collect();
+        }
         let state = self.0.state.borrow();
         let emulated = emulation::Event::ALL.iter().map(|event| event.name().to_owned());
         let emulates = self

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use maquette_sim_core::{Event, RegionKind, TaskId};
 use maquette_smpi::Call;
+use maquette_smpi::action::Action;
 use rustc_hash::FxHashMap;
 
 use crate::caller::Caller;
@@ -34,6 +35,7 @@ fn annotate(name: &'static str, act: impl FnOnce(&Caller, Call)) {
 }
 
 fn enter(me: &Caller, region: &Region) {
+    me.rank().record_entry(Call { name: "", site: region.site }, Some(&region.name));
     me.rank().emit(Event::Enter { name: &region.name, kind: RegionKind::User, site: region.site });
 }
 
@@ -48,7 +50,10 @@ fn end(me: &Caller, key: Option<itt::Id>) -> bool {
     let (mut open, task) = (OPEN.with(|open| *open).borrow_mut(), me.rank().place().task);
     let Some(regions) = open.get_mut(&task) else { return false };
     let Some(place) = regions.iter().rposition(|region| region.key == key) else { return false };
-    regions[place..].iter().for_each(|_| me.rank().emit(Event::Leave));
+    for _ in &regions[place..] {
+        me.record(|| Action::Leave);
+        me.rank().emit(Event::Leave);
+    }
     regions.remove(place);
     regions[place..].iter().for_each(|region| enter(me, region));
     if regions.is_empty() {
@@ -104,12 +109,16 @@ named!(maquette_region_begin, maquette_region_begin_, |me, call, name| begin(
     me,
     Region { name, site: call.site, key: None }
 ));
-named!(maquette_sample, maquette_sample_, |me, _, name, value| me
-    .rank()
-    .emit(Event::Sample { name: &name, value }));
+named!(maquette_sample, maquette_sample_, |me, _, name, value| {
+    me.rank().emit(Event::Sample { name: &name, value });
+    me.record(|| Action::Sample(name, value));
+});
 named!(maquette_rename_task, maquette_rename_task_, |me, _, name| match me.rank().tasks() {
     Some(tasks) => tasks.rename(name),
-    None => me.rank().emit(Event::Rename { name: &name }),
+    None => {
+        me.rank().emit(Event::Rename { name: &name });
+        me.record(|| Action::Rename(name));
+    }
 });
 named!(maquette_name_next_task, maquette_name_next_task_, |me, _, name| {
     if let Some(tasks) = me.rank().tasks() {

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use maquette_counters::Meters;
 use maquette_loader::DefaultFloats;
+use maquette_smpi::action::Action;
 use maquette_smpi::{Call, Rank};
 use rustc_hash::FxHashMap;
 
@@ -55,6 +56,8 @@ pub(crate) struct Visit {
     /// The call under way, if this one is made from one of its callbacks.
     outer: Option<Call>,
     entered: bool,
+    /// Whether the call is in the recording, if there is one.
+    recorded: bool,
     /// The program may have changed the rounding mode, or enabled traps.
     _floats: DefaultFloats,
 }
@@ -64,6 +67,13 @@ impl Visit {
     pub(crate) fn caller(&self) -> &'static Caller {
         self.me
     }
+
+    /// Records that the program makes `call`, which this visit is for.
+    #[inline]
+    pub(crate) fn record(&mut self, call: Call) {
+        self.recorded = true;
+        self.me.rank.record_entry(call, None);
+    }
 }
 
 impl Drop for Visit {
@@ -71,6 +81,9 @@ impl Drop for Visit {
     fn drop(&mut self) {
         if self.entered {
             self.me.rank.leave();
+        }
+        if self.recorded {
+            self.me.record(|| Action::Leave);
         }
         match self.outer {
             Some(call) => self.me.rank.continue_call(call),
@@ -112,18 +125,23 @@ impl Caller {
         if let Some(call) = call {
             self.rank.enter(call);
         }
-        Visit { me: self, outer, entered: call.is_some(), _floats: floats }
+        Visit { me: self, outer, entered: call.is_some(), recorded: false, _floats: floats }
     }
 
     #[inline(never)]
     fn take_time(&self, burst: maquette_sim_core::Span) {
-        self.perform(self.burst(burst));
+        self.perform(self.rank.compute_for(burst));
     }
 
     /// Ends the open burst, if there is one, and says how long it was.
     #[inline]
     pub(crate) fn pause(&self) -> maquette_sim_core::Span {
-        if self.inside.replace(true) { Default::default() } else { self.meters().pause(self.index()) }
+        if self.inside.replace(true) {
+            return Default::default();
+        }
+        let span = self.meters().pause(self.index());
+        self.record(|| Action::Burst(span.as_picos()));
+        span
     }
 
     #[inline]
@@ -162,7 +180,7 @@ impl Caller {
     /// Lets simulated time pass until `future` is ready. Call it only during a [`Visit`].
     #[inline(always)]
     pub(crate) fn block_on<F: Future>(&self, future: F) -> F::Output {
-        self.cannot_record();
+        self.cannot_record("");
         self.perform(future)
     }
 
@@ -219,6 +237,6 @@ impl Caller {
     pub(crate) fn abort(&self, status: i32, message: String) -> ! {
         self.pause();
         self.rank.abort(status, message);
-        match self.perform(std::future::pending::<std::convert::Infallible>()) {}
+        match self.block_on(std::future::pending::<std::convert::Infallible>()) {}
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use maquette_replay::Action;
+use maquette_smpi::action::Action;
 
 use crate::prelude::*;
 use crate::run::Runtime;

@@ -1,6 +1,6 @@
 //! The arguments of collectives, in all three forms (MPI 4.0, chapter 6 and section 8.6).
 
-use maquette_replay::Action;
+use maquette_smpi::action::Action;
 use maquette_smpi::{Blocks, Collective, Comm, Counts, Neighbors, Request, Role};
 
 use crate::data::Committed;
@@ -16,78 +16,79 @@ pub(crate) enum Form {
     Persistent(Out<Handle>),
 }
 
+/// The communicator that a persistent collective has to itself.
+struct Private(Comm);
+
+impl Drop for Private {
+    fn drop(&mut self) {
+        self.0.owner().record(|| Action::Forget(self.0.id()));
+    }
+}
+
 impl Form {
     /// Runs an operation that is begun by calling `begin`, and goes on when its future is polled.
-    fn run<F>(self, me: &Caller, comm: CommRef, begin: impl Fn(&Comm) -> F + 'static) -> Result<()>
+    /// `record` hears of each start, with its request.
+    fn run<F>(
+        self,
+        me: &Caller,
+        comm: CommRef,
+        begin: impl Fn(&Comm) -> F + 'static,
+        record: impl Fn(&Comm, Option<Request>) + 'static,
+    ) -> Result<()>
     where
         F: Future<Output = Result<()>> + 'static,
     {
         if let Form::Blocking = self {
-            return me.block_on(begin(&comm));
+            record(&comm, None);
+            return me.perform(begin(&comm));
         }
         self.launch(me, comm, move |comm| {
             let operation = begin(comm);
-            comm.owner().spawn(async { operation.await.map(|()| Status::default()) })
+            let request = comm.owner().spawn(async { operation.await.map(|()| Status::default()) });
+            record(comm, Some(request));
+            request
         })
     }
 
     fn launch(self, me: &Caller, comm: CommRef, start: impl Fn(&Comm) -> Request + 'static) -> Result<()> {
-        me.cannot_record();
         match self {
-            Form::Blocking => me.block_on(me.rank().wait_all(&[start(&comm)])),
+            Form::Blocking => unreachable!("a blocking collective needs no request"),
             Form::NonBlocking(request) => request.answer(started(me, start(&comm), comm.subject())),
             Form::Persistent(request) => {
-                let own = comm.copy()?;
-                request.answer(persistent(me, comm.subject(), move |_| Ok(start(&own))))
+                let own = Private(comm.copy()?);
+                me.record(|| Action::Copy { comm: comm.id(), new: own.0.id() });
+                request.answer(persistent(me, comm.subject(), move |_| Ok(start(&own.0))))
             }
         }
     }
 
     /// `role` counts only in an intercommunicator.
     fn collective(self, me: &Caller, comm: CommRef, role: Role, collective: Collective) -> Result<()> {
-        if let Some(mut recorder) = me.recorder()
-            && rounds(&collective)
-        {
-            recorder.note_rounding();
-        }
-        let action = |request| Action::Collective {
-            comm: comm.id(),
-            operation: Box::new((&collective).into()),
-            request,
-        };
         match (comm.remote_group(), self) {
             (None, Form::Blocking) => {
-                me.record(|| action(None));
+                me.rank().record_collective(&comm, &collective, role, None);
                 me.perform(comm.collective(collective))
             }
-            (None, Form::NonBlocking(handle)) => {
+            (None, _) => self.launch(me, comm, move |comm| {
                 let request = comm.start_collective(collective.clone());
-                me.record(|| action(Some(request.0)));
-                handle.answer(started(me, request, comm.subject()))
+                comm.owner().record_collective(comm, &collective, role, Some(request));
+                request
+            }),
+            _ => {
+                let call = collective.clone();
+                self.run(
+                    me,
+                    comm,
+                    move |comm| Box::pin(comm.collective_between(collective.clone(), role)),
+                    move |comm, request| comm.owner().record_collective(comm, &call, role, request),
+                )
             }
-            (None, _) => self.launch(me, comm, move |comm| comm.start_collective(collective.clone())),
-            _ => self.run(me, comm, move |comm| Box::pin(comm.collective_between(collective.clone(), role))),
         }
     }
 
     fn rootless(self, me: &Caller, comm: CommRef, collective: Collective) -> Result<()> {
         self.collective(me, comm, Role::Leaf, collective)
     }
-}
-
-/// Whether a result may depend on the algorithm's order of operations.
-fn rounds(collective: &Collective) -> bool {
-    use Collective::*;
-    let (Reduce { send, receive, op, .. }
-    | Allreduce { send, receive, op }
-    | ReduceScatter { send, receive, op, .. }
-    | Scan { send, receive, op }
-    | Exscan { send, receive, op }) = collective
-    else {
-        return false;
-    };
-    let is_integer = || Op::BAND.check(send.as_ref().unwrap_or(receive).datatype()).is_ok();
-    !op.is_predefined() || [Op::SUM.name(), Op::PROD.name()].contains(&op.name()) && !is_integer()
 }
 
 /// A rank's part in a collective with a root.
@@ -499,9 +500,20 @@ fn among(
     receive: Blocks,
     form: Form,
 ) -> Result<()> {
-    form.run(me, comm, move |comm| {
-        comm.neighbor_exchange(&neighbors, &send, &|slot| receive.block(slot as u32))
-    })
+    let sends: Option<Box<[_]>> =
+        me.recorder().map(|_| neighbors.outgoing().map(|(slot, dest)| (dest, send(slot).bytes())).collect());
+    let heard = neighbors.clone();
+    let record = move |comm: &Comm, request: Option<Request>| {
+        comm.owner().record(|| Action::Neighbors {
+            comm: comm.id(),
+            sources: heard.incoming().map(|(_, source)| source).collect(),
+            sends: sends.clone().unwrap_or_default(),
+            request: request.map(|request| request.0),
+        });
+    };
+    let begin =
+        move |comm: &Comm| comm.neighbor_exchange(&neighbors, &send, &|slot| receive.block(slot as u32));
+    form.run(me, comm, begin, record)
 }
 
 pub(crate) fn mpi_neighbor_allgather(

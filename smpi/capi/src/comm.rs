@@ -5,12 +5,13 @@ use std::ops::Deref;
 use std::path::Path;
 use std::rc::Rc;
 
-use maquette_replay::{Action, Dependence};
+use maquette_smpi::action::{Action, Dependence};
 use maquette_smpi::{Comm, Similarity, Topology};
 
 use crate::error::handler::{self, Subject};
 use crate::prelude::*;
-use crate::{attribute, data, info, recording, request};
+use crate::recording::made;
+use crate::{attribute, data, info, request};
 
 /// The hints that a communicator keeps. It is free to ignore them, and does.
 const HINTS: [&str; 4] = [
@@ -217,9 +218,9 @@ pub(crate) fn mpi_comm_idup_with_info(
     new: Out<Handle>,
     request: Out<Handle>,
 ) -> Result<()> {
-    me.cannot_record();
     let (copy, agreement) = comm.idup()?;
-    adopt_duplicate(me, &comm, copy, Some(hints), new).inspect_err(|_| me.rank().free(agreement))?;
+    me.record(|| Action::Idup { comm: comm.id(), new: copy.id(), request: agreement.0 });
+    adopt_duplicate(me, &comm, copy, Some(hints), new).inspect_err(|_| request::free(me, agreement))?;
     request.answer(request::started(me, agreement, comm.subject()))
 }
 
@@ -235,12 +236,14 @@ fn check_subgroup(comm: &CommRef, group: &Group) -> Result<()> {
 pub(crate) fn mpi_comm_create(me: &Caller, comm: CommRef, group: Group, new: Out<Handle>) -> Result<()> {
     check_subgroup(&comm, &group)?;
     let child = match comm.remote_group() {
-        None => me.perform(comm.create(&group)).inspect(|child| {
-            let new = child.as_ref().map_or(0, Comm::id);
-            me.record(|| Action::Create { comm: comm.id(), members: group.members().collect(), new });
+        None => me.act(comm.create(&group), |child| Action::Create {
+            comm: comm.id(),
+            members: group.members().collect(),
+            new: made(child),
         }),
         Some(_) => {
-            me.block_on(comm.split_between(group.rank_of(me.index()).map(|rank| (0, rank.cast_signed()))))
+            let rank = group.rank_of(me.index());
+            split(me, &comm, rank.map(|_| 0), rank.unwrap_or(0).cast_signed())
         }
     };
     new.answer(comm.beget(me, child?, None))
@@ -254,7 +257,13 @@ pub(crate) fn mpi_comm_create_group(
     new: Out<Handle>,
 ) -> Result<()> {
     check_subgroup(&comm, &group)?;
-    new.answer(comm.beget(me, me.block_on(comm.intra()?.create_group(&group, tag))?, None))
+    let child = me.act(comm.intra()?.create_group(&group, tag), |child| Action::CreateGroup {
+        comm: comm.id(),
+        members: group.members().collect(),
+        tag,
+        new: made(child),
+    })?;
+    new.answer(comm.beget(me, child, None))
 }
 
 pub(crate) fn mpi_comm_split(
@@ -264,13 +273,15 @@ pub(crate) fn mpi_comm_split(
     key: i32,
     new: Out<Handle>,
 ) -> Result<()> {
-    let child = match comm.remote_group() {
-        None => me
-            .perform(comm.split(color, key))
-            .inspect(|child| me.record(|| recording::split(&comm, color, key, child))),
-        Some(_) => me.block_on(comm.split_between(color.map(|color| (color, key)))),
-    };
-    new.answer(comm.beget(me, child?, None))
+    new.answer(comm.beget(me, split(me, &comm, color, key)?, None))
+}
+
+fn split(me: &Caller, comm: &Comm, color: Option<u32>, key: i32) -> Result<Option<Comm>> {
+    let action = |child: &_| Action::split(comm, color, key, child);
+    match comm.remote_group() {
+        None => me.act(comm.split(color, key), action),
+        Some(_) => me.act(comm.split_between(color.map(|color| (color, key))), action),
+    }
 }
 
 pub(crate) fn mpi_comm_split_type(
@@ -313,7 +324,7 @@ pub(crate) fn mpi_comm_free(me: &Caller, comm: Out<Handle>) -> Result<()> {
 
 pub(crate) fn mpi_comm_disconnect(me: &Caller, handle: Out<Handle>) -> Result<()> {
     let comm: CommRef = handle.argument().get(me)?;
-    me.block_on(comm.meet_all())?;
+    me.act(comm.meet_all(), |()| Action::Disconnect(comm.id()))?;
     mpi_comm_free(me, handle)
 }
 
@@ -331,6 +342,15 @@ pub(crate) fn mpi_comm_get_info(me: &Caller, comm: CommRef, hints: Out<Handle>) 
     hints.answer(comm.hints().borrow().clone().into_handle(me))
 }
 
+pub(crate) fn connect(me: &Caller, local: &Comm, remote_leader: Option<u32>, label: &str) -> Result<Comm> {
+    me.act(local.connect(remote_leader, label), |new| Action::Connect {
+        comm: local.id(),
+        remote_leader,
+        label: label.into(),
+        new: new.id(),
+    })
+}
+
 pub(crate) fn mpi_intercomm_create(
     me: &Caller,
     local: CommRef,
@@ -346,10 +366,11 @@ pub(crate) fn mpi_intercomm_create(
         let bridge: CommRef = bridge.get(me)?;
         remote = Some(bridge.peers().member(remote_leader.below(bridge.peers().size())?));
     }
-    new.answer(local.beget(me, Some(me.block_on(local.connect(remote, &tag.to_string()))?), None))
+    new.answer(local.beget(me, Some(connect(me, &local, remote, &tag.to_string())?), None))
 }
 
 pub(crate) fn mpi_intercomm_merge(me: &Caller, comm: CommRef, high: bool, new: Out<Handle>) -> Result<()> {
     comm.remote()?;
-    new.answer(comm.beget(me, Some(me.block_on(comm.merge(high))?), None))
+    let merged = me.act(comm.merge(high), |new| Action::Merge { comm: comm.id(), high, new: new.id() })?;
+    new.answer(comm.beget(me, Some(merged), None))
 }

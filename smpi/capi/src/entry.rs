@@ -58,7 +58,10 @@ fn current_call(me: &Caller, name: &'static str) -> Call {
 #[inline(never)]
 fn begin(name: &'static str) -> Visit {
     let me = Caller::current(name);
-    me.visit(Some(current_call(me, name)))
+    let call = current_call(me, name);
+    let mut visit = me.visit(Some(call));
+    visit.record(call);
+    visit
 }
 
 /// Runs a call that returns an error code.

@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 /// The name of the rank's simulated host.
 pub(crate) fn host_name(me: &Caller) -> String {
-    me.recorder().into_iter().for_each(|mut recorder| recorder.note_host(me.index()));
+    me.note_host();
     me.rank().job().platform().topology.host_name(me.rank().host()).to_string()
 }
 
@@ -17,7 +17,7 @@ pub(crate) fn mpi_init(me: &Caller, _argc: usize, _argv: usize) -> Result<()> {
         "MPI has been initialised before; that can be done only once"
     );
     me.phase.set(Phase::Running);
-    me.record(|| maquette_replay::Action::Init);
+    me.record(|| maquette_smpi::action::Action::Init);
     me.perform(me.rank().init());
     Ok(())
 }
@@ -51,7 +51,7 @@ pub(crate) fn mpi_finalize(me: &Caller) -> Result<()> {
     if me.rare_if_any().is_some_and(|rare| rare.sessions > 0) {
         Ok(())
     } else {
-        me.record(|| maquette_replay::Action::Finalize);
+        me.record(|| maquette_smpi::action::Action::Finalize);
         me.perform(me.rank().finalize())
     }
 }

@@ -1,12 +1,11 @@
 //! Sends, receives and probes (MPI 4.0, chapter 3).
 
-use maquette_replay::action::Incoming;
-use maquette_replay::{Action, Dependence};
+use maquette_smpi::action::{self, Incoming};
+use maquette_smpi::action::{Action, Dependence};
 use maquette_smpi::{Message, Mode, Request};
 
 use crate::error::handler::{Subject, blame};
 use crate::prelude::*;
-use crate::recording;
 use crate::request::completion::report;
 use crate::request::{completed, persistent, started};
 use crate::status::FROM_NOBODY;
@@ -42,7 +41,9 @@ impl Outgoing {
     #[inline]
     fn send(self, me: &Caller, comm: &CommRef) -> Result<()> {
         let Some(dest) = self.admit(me)? else { return Ok(()) };
-        me.record(|| Action::Send(recording::outgoing(comm, dest, self.tag, self.buffer.bytes(), self.mode)));
+        me.record(|| {
+            Action::Send(action::Outgoing::of(comm, dest, self.tag, self.buffer.bytes(), self.mode))
+        });
         me.perform(comm.send(self.buffer, dest, self.tag, self.mode))
     }
 
@@ -53,7 +54,7 @@ impl Outgoing {
                 let Outgoing { buffer, tag, mode, .. } = self;
                 let bytes = buffer.bytes();
                 let request = me.perform(comm.isend(buffer, dest, tag, mode));
-                me.record(|| Action::Isend(recording::outgoing(comm, dest, tag, bytes, mode), request.0));
+                me.record(|| Action::Isend(action::Outgoing::of(comm, dest, tag, bytes, mode), request.0));
                 request
             }
             None => completed(me, FROM_NOBODY),
@@ -154,8 +155,14 @@ pub(crate) fn mpi_recv(
         me.record(|| Action::Wait(request.0));
         return report(me.perform(me.rank().wait(request)), status);
     };
+    // Other threads go on meanwhile, and a replay must hold what they do until it finds this action.
+    if source.is_some() {
+        me.record(|| Action::Recv(Incoming { comm: comm.id(), source, tag }));
+    }
     let completion = me.perform(comm.recv(buffer, source, tag));
-    me.record(|| Action::Recv(recording::found(&comm, completion.status)));
+    if source.is_none() {
+        me.record(|| Action::Recv(Incoming::found(&comm, completion.status)));
+    }
     report(completion, status)
 }
 
@@ -203,9 +210,9 @@ pub(crate) fn mpi_sendrecv(
         let bytes = outgoing.bytes();
         let completion = me.perform(comm.sendrecv(outgoing, dest, send_tag, incoming, source, tag));
         me.record(|| {
-            let send = recording::outgoing(&comm, dest, send_tag, bytes, Mode::Standard);
+            let send = action::Outgoing::of(&comm, dest, send_tag, bytes, Mode::Standard);
             // A message to itself can cost less if its source is named, so that stays open.
-            let found = recording::found(&comm, completion.status);
+            let found = Incoming::found(&comm, completion.status);
             Action::Sendrecv(
                 send,
                 Incoming { source: source.or(found.source.filter(|&it| it != comm.rank())), ..found },
@@ -245,12 +252,9 @@ pub(crate) fn mpi_isendrecv(
 ) -> Result<()> {
     let pattern = pattern(me, source, tag, &comm)?;
     let send = Outgoing::new(outgoing, dest, send_tag, &comm, Mode::Standard)?.start(me, &comm)?;
-    let (receive, rank) = (start_receive(me, incoming, pattern, &comm), me.rank().clone());
-    me.cannot_record();
-    let both = me.rank().spawn(async move {
-        rank.wait(send).await;
-        rank.wait(receive).await.into_result()
-    });
+    let receive = start_receive(me, incoming, pattern, &comm);
+    let both = me.rank().both(send, receive);
+    me.record(|| Action::Both { send: send.0, receive: receive.0, request: both.0 });
     request.answer(started(me, both, comm.subject()))
 }
 
@@ -288,7 +292,7 @@ pub(crate) fn mpi_probe(
 ) -> Result<()> {
     status.set(pattern(me, source, tag, &comm)?.map_or(FROM_NOBODY, |(source, tag)| {
         let found = me.perform(comm.probe(source, tag));
-        me.record(|| Action::Probe(recording::found(&comm, found)));
+        me.record(|| Action::Probe(Incoming::found(&comm, found)));
         found
     }));
     Ok(())
@@ -306,7 +310,7 @@ pub(crate) fn mpi_iprobe(
     let found =
         poll(me, flag, || pattern.map_or(Some(FROM_NOBODY), |(source, tag)| comm.iprobe(source, tag)));
     if let Some(found) = found.filter(|_| pattern.is_some()) {
-        me.record(|| Action::Probe(recording::found(&comm, found)));
+        me.record(|| Action::Probe(Incoming::found(&comm, found)));
     }
     found.into_iter().for_each(|found| status.set(found));
     Ok(())
@@ -320,7 +324,9 @@ fn hand_over(
     message: Out<Handle>,
     status: StatusOut,
 ) -> Result<()> {
-    me.cannot_record();
+    found.inspect(|&(message, status)| {
+        me.record(|| Action::Mprobe(Incoming::found(comm, status), message.id()))
+    });
     status.set(found.map_or(FROM_NOBODY, |found| found.1));
     message.answer(found.map_or(MPI_MESSAGE_NO_PROC, |found| MESSAGES.insert(me, (found.0, comm.subject()))))
 }
@@ -333,7 +339,7 @@ pub(crate) fn mpi_mprobe(
     message: Out<Handle>,
     status: StatusOut,
 ) -> Result<()> {
-    let found = pattern(me, source, tag, &comm)?.map(|(source, tag)| me.block_on(comm.mprobe(source, tag)));
+    let found = pattern(me, source, tag, &comm)?.map(|(source, tag)| me.perform(comm.mprobe(source, tag)));
     hand_over(me, found, &comm, message, status)
 }
 
@@ -359,12 +365,15 @@ fn start_matched(me: &Caller, buffer: Buffer, handle: Out<Handle>) -> Result<(Re
         return Ok((completed(me, FROM_NOBODY), Subject::None));
     }
     let (message, subject) = MESSAGES.free(me, handle)?;
-    Ok((me.rank().imrecv(buffer, message), subject))
+    let request = me.rank().imrecv(buffer, message);
+    me.record(|| Action::Imrecv(message.id(), request.0));
+    Ok((request, subject))
 }
 
 pub(crate) fn mpi_mrecv(me: &Caller, buffer: Buffer, message: Out<Handle>, status: StatusOut) -> Result<()> {
     let (request, subject) = start_matched(me, buffer, message)?;
-    report(me.block_on(me.rank().wait(request)), status).inspect_err(|_| blame(me, subject))
+    me.record(|| Action::Wait(request.0));
+    report(me.perform(me.rank().wait(request)), status).inspect_err(|_| blame(me, subject))
 }
 
 pub(crate) fn mpi_imrecv(

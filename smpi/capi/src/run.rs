@@ -1,13 +1,12 @@
 //! Running a program's ranks, and serving the C library calls that the loader takes over.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::rc::Rc;
 use std::time::Duration;
 
 use maquette_counters::Meters;
 use maquette_loader::Services;
-use maquette_replay::{Action, Recorder};
 use maquette_sim_core::Span;
+use maquette_smpi::action::Action;
 use maquette_smpi::{Job, Rank};
 
 use crate::caller::Phase;
@@ -27,7 +26,6 @@ pub(crate) struct Runtime {
     /// The number of ranks, where C can point to it.
     pub(crate) size: i32,
     pub(crate) meters: Meters,
-    pub(crate) recorder: Option<Rc<RefCell<Recorder>>>,
     callers: OnceCell<Box<[Caller]>>,
     running: Cell<u32>,
     /// The first rank to exit with a status other than zero, and that status.
@@ -67,14 +65,13 @@ impl Runtime {
 }
 
 /// Makes `job` the one that MPI calls act on. Call it once, before any rank runs.
-pub fn install(job: Job, meters: Meters, recorder: Option<Rc<RefCell<Recorder>>>, fatal: Fatal) {
+pub fn install(job: Job, meters: Meters, fatal: Fatal) {
     meters.identify_threads(|| maquette_loader::thread_id().unwrap_or(0) as u64);
     let runtime: &'static Runtime = Box::leak(Box::new(Runtime {
         running: Cell::new(job.size()),
         size: job.size().cast_signed(),
         job,
         meters,
-        recorder,
         callers: OnceCell::new(),
         failed: Cell::new(None),
         unfinalized: RefCell::default(),
@@ -116,7 +113,7 @@ pub async fn run_rank(rank: Rank) -> Result<()> {
 
 async fn end(me: &Caller, status: i32) {
     let (rank, runtime) = (me.rank(), me.runtime());
-    me.burst(me.pause()).await;
+    rank.compute_for(me.pause()).await;
     crate::papi::end_rank(me);
     runtime.running.set(runtime.running.get() - 1);
     if status != 0 && runtime.failed.get().is_none() {
@@ -180,7 +177,7 @@ impl Services for Simulated {
     fn end(&self, rank: u32) {
         let me = Runtime::caller(rank);
         let burst = me.pause();
-        me.perform(me.burst(burst));
+        me.perform(me.rank().compute_for(burst));
     }
 
     fn unmeasured(&self, rank: u32, work: &mut dyn FnMut()) {
@@ -201,7 +198,8 @@ impl Services for Simulated {
         let me = Runtime::caller(rank);
         let _visit = me.visit(None);
         let picos = u64::try_from(span.as_nanos() * 1000).unwrap_or(u64::MAX);
-        me.record(|| Action::Sleep(picos));
+        let has_threads = me.rank().job().runtime().is_some();
+        me.record(|| if has_threads { Action::Suspend(picos) } else { Action::Sleep(picos) });
         me.perform(me.rank().sleep_as_thread(Span::from_picos(picos)));
     }
 

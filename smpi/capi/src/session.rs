@@ -107,6 +107,14 @@ fn hand_over(me: &Caller, comm: Option<Comm>, handler: Arg<Handle>, new: Out<Han
     set_handler_if_any(me, ObjectKind::Comm, new.get(), handler)
 }
 
+fn found(me: &Caller, group: &Group, label: &str) -> Result<Option<Comm>> {
+    me.act(Comm::from_group(me.rank(), group, label), |child| maquette_smpi::action::Action::FromGroup {
+        members: group.members().collect(),
+        label: label.into(),
+        new: crate::recording::made(child),
+    })
+}
+
 pub(crate) fn mpi_comm_create_from_group(
     me: &Caller,
     group: Group,
@@ -115,7 +123,7 @@ pub(crate) fn mpi_comm_create_from_group(
     handler: Arg<Handle>,
     new: Out<Handle>,
 ) -> Result<()> {
-    hand_over(me, me.block_on(Comm::from_group(me.rank(), &group, &label))?, handler, new)
+    hand_over(me, found(me, &group, &label)?, handler, new)
 }
 
 pub(crate) fn mpi_intercomm_create_from_groups(
@@ -129,7 +137,7 @@ pub(crate) fn mpi_intercomm_create_from_groups(
     handler: Arg<Handle>,
     new: Out<Handle>,
 ) -> Result<()> {
-    let Some(local) = me.block_on(Comm::from_group(me.rank(), &group, &label))? else {
+    let Some(local) = found(me, &group, &label)? else {
         return new.answer(MPI_COMM_NULL);
     };
     let mut remote = None;
@@ -137,5 +145,5 @@ pub(crate) fn mpi_intercomm_create_from_groups(
         let others: Group = remote_group.get(me)?;
         remote = Some(others.member(remote_leader.below(others.size())?));
     }
-    hand_over(me, Some(me.block_on(local.connect(remote, &label))?), handler, new)
+    hand_over(me, Some(comm::connect(me, &local, remote, &label)?), handler, new)
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use maquette_replay::Action;
+use maquette_smpi::action::Action;
 use maquette_smpi::{Adjacency, Cartesian, Dimension, Edge, Graph, Topology, balanced_dimensions};
 
 use crate::prelude::*;
@@ -290,7 +290,7 @@ pub(crate) fn mpi_dist_graph_create(
     let sources = read_ranks(&comm, sources, count)?.into_iter().zip(degrees);
     let edges: Vec<_> =
         sources.flat_map(|(source, degree)| std::iter::repeat_n(source, degree)).zip(ends).collect();
-    let adjacency = me.block_on(comm.intra()?.distribute_edges(&edges, !is_unweighted(weights)))?;
+    let adjacency = me.perform(comm.intra()?.distribute_edges(&edges, !is_unweighted(weights)))?;
     create(me, &comm, comm.size(), Topology::Distributed(adjacency), new)
 }
 

@@ -1,21 +1,27 @@
 //! The layout of a recording.
 //!
 //! A file is [`MAGIC`], a version, blocks, and the offset of its last block, which holds the
-//! [`Description`]. Each other block holds actions of one rank, and the offset of that rank's next.
+//! [`Description`] and, from version 2, the [`Particulars`]. Each other block holds actions of one rank, and the offset of that rank's next.
 //! A block's contents are in postcard's encoding, compressed by LZ4. Numbers are little-endian.
 
 use std::collections::BTreeSet;
 
-use maquette_counters::{Compute, Meters};
-use maquette_smpi::Rank;
+use maquette_counters::{Compute, Meters, Recorded};
+use maquette_platforms::Platform;
+use maquette_sim_core::HostId;
 use serde::{Deserialize, Serialize};
 
+use crate::Dependence;
+use crate::symbols::Table;
+
 pub(crate) const MAGIC: &[u8; 12] = b"MAQUETTE-REC";
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 /// Where the first block is.
 pub(crate) const START: u64 = MAGIC.len() as u64 + 4;
 /// The most that a block may hold, before compression.
 pub(crate) const LARGEST_BLOCK: usize = 1 << 30;
+/// The most partitions in one operation.
+pub(crate) const MOST_PARTITIONS: u32 = 1 << 20;
 
 /// What precedes a block's contents.
 #[derive(Clone, Copy)]
@@ -49,39 +55,35 @@ impl Header {
     }
 }
 
-/// A way in which what a program does can depend on timing or placement.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Dependence {
-    /// It accepts messages from any source.
-    Wildcard,
-    /// It tests requests or probes without blocking.
-    Polling,
-    /// It goes on with whichever request completes first.
-    FirstCompletion,
-    /// It reads the clock over and over without communicating.
-    ClockLoop,
-    /// It divides ranks by host, or at all after asking for its host's name.
-    Placement,
-}
-
-impl Dependence {
-    pub(crate) fn assumption(self) -> &'static str {
-        match self {
-            Dependence::Wildcard => {
-                "the program receives from any source; blocking calls are given the recorded sender, and \
-                 the program is assumed to go on as recorded"
-            }
-            Dependence::Polling => {
-                "the program polls; each poll is assumed to fail as often as recorded, and then to wait"
-            }
-            Dependence::FirstCompletion => {
-                "the program waits for any of several requests; they are taken in the recorded order"
-            }
-            Dependence::ClockLoop => {
-                "the program loops on the clock; it is assumed to make as many trips as recorded"
-            }
-            Dependence::Placement => "the program may divide its ranks by host; the recorded groups are kept",
+/// What a replay takes for granted about a program with that dependence.
+pub(crate) fn assumption(dependence: Dependence) -> &'static str {
+    match dependence {
+        Dependence::Wildcard => {
+            "the program receives from any source; blocking calls are given the recorded sender, and \
+             the program is assumed to go on as recorded"
+        }
+        Dependence::Polling => {
+            "the program polls; each poll is assumed to fail as often as recorded, and then to wait"
+        }
+        Dependence::FirstCompletion => {
+            "the program waits for any of several results; they are taken in the recorded order"
+        }
+        Dependence::ClockLoop => {
+            "the program loops on the clock; it is assumed to make as many trips as recorded"
+        }
+        Dependence::Placement => "the program may divide its ranks by host; the recorded groups are kept",
+        Dependence::WorkStealing => {
+            "workers took tasks from one another; tasks are scheduled anew, and each is assumed to do what \
+             it did, wherever and whenever it runs"
+        }
+        Dependence::ThreadOrder => {
+            "threads race for locks, chunks of loops or tasks; each gets what it got, in the recorded order"
+        }
+        Dependence::SharedData => {
+            "the program reads what other ranks may be changing; it is assumed to find what it found"
+        }
+        Dependence::Cancellation => {
+            "the program cancels requests; it is assumed to go on as recorded, whether or not that succeeds"
         }
     }
 }
@@ -96,11 +98,17 @@ pub(crate) struct Core {
 }
 
 impl Core {
-    pub(crate) fn of(rank: &Rank, meters: &Meters, compute: Compute) -> Core {
+    pub(crate) fn of(
+        platform: &Platform,
+        host: HostId,
+        meters: &Meters,
+        rank: u32,
+        compute: Compute,
+    ) -> Core {
         if compute != Compute::Counted {
-            return Core { rate: 1.0 / meters.scale(rank.index(), 1000.0).as_secs_f64(), model: 0 };
+            return Core { rate: 1.0 / meters.scale(rank, 1000.0).as_secs_f64(), model: 0 };
         }
-        let processor = rank.job().platform().processor(rank.host());
+        let processor = platform.processor(host);
         let model = format!("{:?}{:?}", processor.caches, processor.costs);
         Core { rate: processor.frequency, model: crc32fast::hash(model.as_bytes()) }
     }
@@ -114,4 +122,31 @@ pub(crate) struct Description {
     pub(crate) reads_clock: bool,
     /// Each rank's first block, or zero, and its core.
     pub(crate) ranks: Vec<(u64, Core)>,
+}
+
+/// What a replay must know of the program before it starts.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Particulars {
+    /// The events that were counted.
+    pub events: Vec<Recorded>,
+    /// Whether it is no executable, and so declares its events.
+    pub declares: bool,
+    /// How it ran tasks or threads, if it did.
+    pub tasks: Option<Tasking>,
+    pub(crate) table: Table,
+}
+
+/// The task runtime of a recorded run.
+#[derive(Serialize, Deserialize)]
+pub struct Tasking {
+    /// The workers of each rank, unless it had its share of its host's cores.
+    pub workers: Option<u32>,
+    /// The scheduler's name, unless it was the program's own.
+    pub scheduler: Option<String>,
+    /// What a spawn, a switch and a steal cost, in picoseconds.
+    pub overheads: [u64; 3],
+    /// How many ranks started with a task.
+    pub(crate) mains: u32,
+    /// The workers that each rank's threads took for the machine's processors. It is empty if none asked.
+    pub(crate) processors: Vec<u32>,
 }

@@ -1,15 +1,14 @@
-//! Records what ranks do, and replays it on any platform.
+//! Records what ranks and their tasks do, and replays it on any platform.
 
-pub mod action;
-mod collective;
 mod format;
 mod player;
 mod recorder;
 mod recording;
 mod source;
+pub mod symbols;
 
-pub use action::Action;
-pub use format::Dependence;
+pub use format::{Particulars, Tasking};
+pub use maquette_smpi::action::{self, Action, Dependence};
 pub use player::{Part, replay};
 pub use recorder::{Findings, Recorder};
 pub use recording::Recording;

@@ -1,23 +1,29 @@
 //! Plays sources of actions as the ranks of a job.
 
+mod communicators;
+mod messages;
+mod one_sided;
+mod seat;
+mod strands;
+mod threads;
+
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail};
 use maquette_counters::{Meters, Work};
-use maquette_platforms::MpiModel;
 use maquette_sim_core::{Count, Event, RegionKind, Span};
-use maquette_smpi::{Buffer, Call, Comm, Context, Group, Job, Mode, Outcome, Rank, Request};
+use maquette_smpi::{Buffer, Call, Context, Group, Job, Outcome, Rank};
 use rustc_hash::FxHashMap;
 
-use crate::action::{ALONE, CommId, Incoming, Outgoing, RequestId, SendMode, WORLD};
-use crate::collective::LARGEST_BUFFER;
+use self::seat::Seat;
+use self::strands::Strands;
+use crate::action::{CommId, Incoming, LARGEST_BUFFER, Name};
+use crate::symbols::Entry;
 use crate::{Action, Source};
 
 /// Room for any message.
 const ROOM: Buffer = Buffer::phantom(LARGEST_BUFFER);
-/// SimGrid's cost of a test, which decided how many of them its traces have.
-const TRACED_POLL: Span = Span::from_nanos(100_000);
 
 /// One program of a replay.
 pub struct Part {
@@ -36,163 +42,249 @@ struct Stage {
     start: Span,
     /// The job's rank that plays its rank 0.
     first: u32,
-    world: Rc<Context>,
+    /// How many of its ranks start with something to do.
+    mains: u32,
+    seats: Vec<Seat>,
+    entries: Vec<Entry>,
     joined: RefCell<FxHashMap<CommId, Rc<Context>>>,
-    paces: Vec<f64>,
     meters: Meters,
+    /// What its tasks share, if it has any.
+    strands: Option<Strands>,
 }
 
-/// Runs `job` to its end. Its ranks play those of the parts, in order.
+impl Stage {
+    fn new(job: &Job, meters: &Meters, Part { name, source, start }: Part, first: u32) -> Result<Stage> {
+        let ranks = first..first + source.ranks();
+        let world = match source.ranks() == job.size() {
+            true => job.rank(0).world().context().clone(),
+            false => Context::new(job, Group::from_members(ranks.clone())),
+        };
+        let seat = |index| {
+            let rank = job.rank(index);
+            let pace = source.pace(index - first, &rank, meters)?;
+            Ok(Seat::new(rank, &world, pace))
+        };
+        let seats = ranks.clone().map(seat).collect::<Result<_>>()?;
+        let tasking = source.particulars().and_then(|it| it.tasks.as_ref());
+        let is_executable = source.particulars().is_some_and(|it| !it.declares);
+        let strands = tasking
+            .map(|tasking| Strands::new(job, ranks, tasking, is_executable).context(name.clone()))
+            .transpose()?;
+        Ok(Stage {
+            name,
+            start,
+            first,
+            mains: tasking.map_or(source.ranks(), |tasking| tasking.mains),
+            seats,
+            entries: source.particulars().map(|it| it.table.install()).unwrap_or_default(),
+            joined: RefCell::default(),
+            meters: meters.clone(),
+            strands,
+            source: RefCell::new(source),
+        })
+    }
+}
+
+/// Runs `job` to its end. Its ranks play those of the parts, in order. It needs workers if any part has tasks.
 ///
 /// # Panics
 /// If the job does not have as many ranks as the parts together.
 pub fn replay(job: &Job, meters: &Meters, parts: Vec<Part>) -> Result<Outcome> {
     assert_eq!(parts.iter().map(|part| part.source.ranks()).sum::<u32>(), job.size());
     let (mut stages, mut first) = (Vec::new(), 0);
-    for Part { name, source, start } in parts {
-        let size = source.ranks();
-        let pace = |rank| source.pace(rank, &job.rank(first + rank), meters);
-        let paces = (0..size).map(pace).collect::<Result<_>>()?;
-        let world = match size == job.size() {
-            true => job.rank(0).world().context().clone(),
-            false => Context::new(job, Group::from_members(first..first + size)),
-        };
-        let (source, joined, meters) = (RefCell::new(source), RefCell::default(), meters.clone());
-        stages.push(Rc::new(Stage { name, source, start, first, world, joined, paces, meters }));
-        first += size;
+    for part in parts {
+        let stage = Stage::new(job, meters, part, first)?;
+        first += stage.seats.len() as u32;
+        stages.push(Rc::new(stage));
     }
-    Ok(job.run(move |rank| {
-        let stage = stages[stages.partition_point(|stage| stage.first <= rank.index()) - 1].clone();
+    let stage_of = move |rank| stages[stages.partition_point(|stage| stage.first <= rank) - 1].clone();
+    let other = stage_of.clone();
+    let has_main = |rank| {
+        let stage = other(rank);
+        rank - stage.first < stage.mains
+    };
+    Ok(job.run_some(has_main, move |rank| {
+        let stage = stage_of(rank.index());
         async move {
-            let mut player = Player::new(rank, stage);
-            if let Err(error) = player.play().await {
-                let Player { rank, stage, own, .. } = &player;
-                rank.abort(1, format!("{}, rank {own}, {}: {error:#}", stage.name, rank.call().name));
+            if !stage.start.is_zero() {
+                rank.sleep(stage.start).await;
+            }
+            let own = rank.index() - stage.first;
+            if stage.strands.is_some() {
+                strands::play(stage, own, 0).await;
+            } else {
+                let mut player = Player::new(&stage, own);
+                let played = player.play().await;
+                player.conclude(played);
             }
             Ok(())
         }
     }))
 }
 
-struct Player {
-    rank: Rank,
-    stage: Rc<Stage>,
-    /// Its rank in the part.
+/// Plays a rank, or one of its strands.
+struct Player<'a> {
+    stage: &'a Rc<Stage>,
+    seat: &'a Seat,
+    /// The rank's number in the part.
     own: u32,
-    world: Comm,
-    comms: FxHashMap<CommId, Comm>,
-    requests: FxHashMap<RequestId, Request>,
     /// How many calls and regions are open.
-    depth: u64,
+    depth: u32,
+    /// The counts of the next burst.
+    counts: Box<[(Name, Name, u64)]>,
 }
 
-impl Player {
-    fn new(rank: Rank, stage: Rc<Stage>) -> Player {
-        let world = Comm::join(&rank, stage.world.clone()).expect("it is in its part's world");
-        let own = world.rank();
-        Player {
-            rank,
-            stage,
-            own,
-            world,
-            comms: FxHashMap::default(),
-            requests: FxHashMap::default(),
-            depth: 0,
+impl<'a> Player<'a> {
+    fn new(stage: &'a Rc<Stage>, own: u32) -> Player<'a> {
+        Player { stage, seat: &stage.seats[own as usize], own, depth: 0, counts: Box::default() }
+    }
+
+    #[inline]
+    fn rank(&self) -> &'a Rank {
+        self.seat.world.owner()
+    }
+
+    fn conclude(&self, played: Result<()>) {
+        if let Err(error) = played {
+            let (name, call) = (&self.stage.name, self.rank().job().describe(self.rank().call()));
+            self.rank().abort(1, format!("{name}, rank {}, {call}: {error:#}", self.own));
         }
     }
 
     async fn play(&mut self) -> Result<()> {
-        if !self.stage.start.is_zero() {
-            self.rank.sleep(self.stage.start).await;
-        }
         loop {
             let action = self.stage.source.borrow_mut().next(self.own)?;
-            let Some(action) = action else { return Ok(()) };
-            self.perform(action).await?;
+            match action {
+                None => return Ok(()),
+                // Most actions are these, which need no future.
+                Some(Action::Enter(entry)) => self.enter(self.entry(entry)?)?,
+                Some(Action::Leave) => self.leave()?,
+                Some(action) => self.perform(action).await?,
+            }
         }
     }
 
-    fn comm(&self, id: CommId) -> Result<Comm> {
-        match id {
-            WORLD => Ok(self.world.clone()),
-            ALONE => Ok(self.rank.alone()),
-            _ => self.comms.get(&id).cloned().with_context(|| format!("there is no communicator {id}")),
-        }
+    #[inline]
+    fn entry(&self, number: u32) -> Result<Call> {
+        Ok(self
+            .stage
+            .entries
+            .get(number as usize)
+            .with_context(|| format!("there is no call {number}"))?
+            .make())
     }
 
-    /// The communicator of a message whose envelope is valid.
-    fn channel(&self, Incoming { comm, source, tag }: Incoming) -> Result<Comm> {
-        let (comm, peer, tag) = (self.comm(comm)?, source.unwrap_or(0), tag.unwrap_or(0));
-        ensure!(peer < comm.size(), "its peer is {peer}, but the communicator has {} ranks", comm.size());
-        ensure!(tag >= 0, "the tag {tag} is negative");
-        Ok(comm)
-    }
-
-    fn outgoing(&self, send: Outgoing) -> Result<(Comm, Buffer, Mode)> {
-        let comm =
-            self.channel(Incoming { comm: send.comm, source: Some(send.dest), tag: Some(send.tag) })?;
-        ensure!(send.bytes <= LARGEST_BUFFER, "a message is larger than 1 TiB");
-        let mode = match send.mode {
-            SendMode::Standard => Mode::Standard,
-            SendMode::Synchronous => Mode::Synchronous,
-            SendMode::Buffered => Mode::Buffered,
-            SendMode::Ready => Mode::Ready,
-        };
-        Ok((comm, Buffer::phantom(send.bytes), mode))
-    }
-
-    fn keep(&mut self, id: RequestId, request: Request) -> Result<()> {
-        ensure!(self.requests.insert(id, request).is_none(), "request {id} is in use already");
+    #[inline]
+    fn deepen(&mut self) -> Result<()> {
+        self.depth = self.depth.checked_add(1).context("too many regions are open")?;
         Ok(())
     }
 
-    fn take(&mut self, id: RequestId) -> Result<Request> {
-        self.requests.remove(&id).with_context(|| format!("there is no request {id}"))
+    #[inline]
+    fn rise(&mut self) -> Result<()> {
+        self.depth = self.depth.checked_sub(1).context("it leaves a region, but none is open")?;
+        Ok(())
     }
 
-    fn find(&self, ids: &[RequestId]) -> Result<Vec<Request>> {
-        let find = |id| self.requests.get(id).copied().with_context(|| format!("there is no request {id}"));
-        ids.iter().map(find).collect()
+    #[inline]
+    fn enter(&mut self, call: Call) -> Result<()> {
+        self.deepen().map(|()| self.rank().enter(call))
     }
 
-    fn group(&self, members: &[u32]) -> Result<Group> {
-        let members: Vec<i32> = members.iter().map(|member| member.cast_signed()).collect();
-        Ok(self.world.group().include(&members)?)
+    #[inline]
+    fn leave(&mut self) -> Result<()> {
+        self.rise().map(|()| self.rank().leave())
     }
 
-    fn adopt(&mut self, id: CommId, comm: Option<Comm>) {
-        self.comms.extend(comm.map(|comm| (id, comm)));
+    fn enter_region(&mut self, name: &str, site: usize) -> Result<()> {
+        self.deepen().map(|()| self.rank().emit(Event::Enter { name, kind: RegionKind::User, site }))
     }
 
-    async fn work(&self, work: &Work) {
-        self.rank.compute_for(self.stage.meters.declare(self.rank.index(), work)).await;
-        self.stage.meters.settle(self.rank.index());
+    /// How long a recorded burst takes here. It is counted for the job's `rank`.
+    #[inline]
+    fn burst(&mut self, rank: u32, picos: u64) -> Result<Span> {
+        let span = Span::from_picos(picos).scaled(self.seat.pace);
+        if self.stage.meters.is_counting() {
+            let counts = std::mem::take(&mut self.counts);
+            let value = |name: &str, source: &str| {
+                counts.iter().find(|count| count.0.0 == name && count.1.0 == source).map(|count| count.2)
+            };
+            self.stage.meters.recount(rank, span, value)?;
+        }
+        Ok(span)
     }
 
+    /// The common actions are here, so that a rank's future is no larger than they need.
+    #[inline]
     async fn perform(&mut self, action: Action) -> Result<()> {
-        let rank = &self.rank.clone();
+        let (rank, seat) = (self.rank(), self.seat);
         match action {
-            Action::Call(name) => {
-                self.depth += 1;
-                rank.enter(Call { name: name.0, site: 0 });
-            }
-            Action::Region(name) => {
-                self.depth += 1;
-                rank.emit(Event::Enter { name: &name, kind: RegionKind::User, site: 0 });
-            }
-            Action::Leave => {
-                self.depth = self.depth.checked_sub(1).context("it leaves a region, but none is open")?;
-                rank.leave();
-            }
+            Action::Enter(entry) => self.enter(self.entry(entry)?)?,
+            Action::Call(name) => self.enter(Call { name: name.0, site: 0 })?,
+            Action::Leave => self.leave()?,
             Action::Burst(picos) => {
-                let pace = self.stage.paces[self.own as usize];
-                let picos = if pace == 1.0 { picos } else { (picos as f64 * pace).round() as u64 };
-                rank.compute_for(Span::from_picos(picos)).await;
+                rank.compute_for(self.burst(rank.index(), picos)?).await;
+                self.stage.meters.settle(rank.index());
             }
-            Action::Work(work) => self.work(&work).await,
+            Action::Work(work) => rank.work(&work).await,
+            Action::Clock => _ = rank.read_clock().await,
+            Action::FailedTest => rank.idle().await,
+            Action::Send(send) => {
+                let comm = seat.destination(send)?;
+                comm.send(Buffer::phantom(send.bytes), send.dest, send.tag, send.mode.into()).await?;
+            }
+            Action::Isend(send, id) => {
+                let comm = seat.destination(send)?;
+                seat.keep(
+                    id,
+                    comm.isend(Buffer::phantom(send.bytes), send.dest, send.tag, send.mode.into()).await,
+                )?;
+            }
+            Action::Recv(from) => _ = seat.channel(from)?.recv(ROOM, from.source, from.tag).await,
+            Action::Irecv(from, id) => {
+                seat.keep(id, seat.channel(from)?.irecv(ROOM, from.source, from.tag))?
+            }
+            Action::Sendrecv(send, from) => {
+                let comm = seat.destination(send)?;
+                seat::check_envelope(&comm, Incoming { comm: send.comm, ..from })?;
+                comm.sendrecv(Buffer::phantom(send.bytes), send.dest, send.tag, ROOM, from.source, from.tag)
+                    .await;
+            }
+            Action::Wait(id) => {
+                let completion = rank.wait(seat.claim(id)?).await;
+                seat.discard(id);
+                completion.into_result()?;
+            }
+            Action::WaitAll(ids) => {
+                rank.wait_all(&seat.claim_all(&ids)?).await?;
+                ids.iter().for_each(|&id| seat.discard(id));
+            }
+            Action::AwaitAll(ids) => {
+                rank.complete_all(&seat.claim_all(&ids)?).await;
+                seat.put_back(&ids);
+            }
+            Action::Collective { comm, operation, request } => {
+                let (comm, operation) = (seat.comm(comm)?, operation.phantom()?);
+                match request {
+                    Some(id) => seat.keep(id, comm.start_collective(operation))?,
+                    None => Box::pin(comm.collective(operation)).await?,
+                }
+            }
+            action => Box::pin(self.perform_rare(action)).await?,
+        }
+        Ok(())
+    }
+
+    /// What is not MPI's. The rest goes on to the module that knows it.
+    async fn perform_rare(&mut self, action: Action) -> Result<()> {
+        let rank = self.rank();
+        match action {
+            Action::Region(name) => self.enter_region(&name, 0)?,
+            Action::EnterRegion(name, entry) => self.enter_region(&name, self.entry(entry)?.site)?,
             Action::Execute(seconds) => {
-                self.work(&Work::new().time(self.stage.meters.scale(rank.index(), seconds))).await;
+                rank.work(&Work::new().time(self.stage.meters.scale(rank.index(), seconds))).await
             }
+            Action::Counted(counts) if self.stage.meters.is_counting() => self.counts = counts.into(),
             Action::Counted(counts) => {
                 let counts =
                     counts.iter().map(|it| Count { name: it.0.0.into(), source: it.1.0, value: it.2 });
@@ -201,77 +293,12 @@ impl Player {
             Action::Sample(name, value) => rank.emit(Event::Sample { name: &name, value }),
             Action::Rename(name) => rank.emit(Event::Rename { name: &name }),
             Action::Sleep(picos) => rank.sleep(Span::from_picos(picos)).await,
-            Action::Clock => _ = rank.read_clock().await,
+            Action::Suspend(picos) => rank.sleep_as_thread(Span::from_picos(picos)).await,
             Action::Init => rank.init().await,
-            Action::Finalize if rank.job().model().finalize_barrier => self.world.synchronize().await?,
+            Action::Finalize if rank.job().model().finalize_barrier => self.seat.world.synchronize().await?,
             Action::Finalize => {}
-            Action::Send(send) => {
-                let (comm, buffer, mode) = self.outgoing(send)?;
-                comm.send(buffer, send.dest, send.tag, mode).await?;
-            }
-            Action::Isend(send, id) => {
-                let (comm, buffer, mode) = self.outgoing(send)?;
-                self.keep(id, comm.isend(buffer, send.dest, send.tag, mode).await)?;
-            }
-            Action::Recv(from) => _ = self.channel(from)?.recv(ROOM, from.source, from.tag).await,
-            Action::Irecv(from, id) => {
-                self.keep(id, self.channel(from)?.irecv(ROOM, from.source, from.tag))?
-            }
-            Action::Sendrecv(send, from) => {
-                let (comm, buffer, _) = self.outgoing(send)?;
-                self.channel(Incoming { comm: send.comm, ..from })?;
-                comm.sendrecv(buffer, send.dest, send.tag, ROOM, from.source, from.tag).await;
-            }
-            Action::Probe(from) => _ = self.channel(from)?.probe(from.source, from.tag).await,
-            Action::Completed(id) => {
-                let request = rank.promise();
-                rank.fulfil(request, Ok(Default::default()));
-                self.keep(id, request)?;
-            }
-            Action::Wait(id) => _ = rank.wait(self.take(id)?).await.into_result()?,
-            Action::WaitAll(ids) => {
-                let requests = ids.into_iter().map(|id| self.take(id)).collect::<Result<Vec<_>>>()?;
-                rank.wait_all(&requests).await?;
-            }
-            Action::AwaitAll(ids) => rank.complete_all(&self.find(&ids)?).await,
-            Action::AwaitAny(ids) if ids.is_empty() => {}
-            Action::AwaitAny(ids) => _ = rank.wait_any(&self.find(&ids)?).await,
-            Action::Free(id) => rank.free(self.take(id)?),
-            Action::Test { request, polls } => {
-                let (request, poll) = (self.find(&[request])?[0], rank.job().model().poll);
-                let poll = if poll == MpiModel::default().poll { TRACED_POLL } else { poll };
-                rank.spend(poll * u64::from(polls)).await;
-                self.stage.source.borrow_mut().tested(self.own, rank.is_complete(request));
-            }
-            Action::DrainBuffer => Box::pin(rank.drain_buffer()).await,
-            Action::FailedTest => rank.idle().await,
-            Action::FailedProbe => rank.idle_probe().await,
-            Action::Collective { comm, operation, request } => {
-                let (comm, operation) = (self.comm(comm)?, operation.phantom()?);
-                match request {
-                    Some(id) => self.keep(id, comm.start_collective(operation))?,
-                    None => Box::pin(comm.collective(operation)).await?,
-                }
-            }
-            Action::Dup { comm, new } => self.adopt(new, Some(Box::pin(self.comm(comm)?.dup()).await?)),
-            Action::Split { comm, color, key, new } => {
-                let child = Box::pin(self.comm(comm)?.split(color, key)).await?;
-                self.adopt(new, child);
-            }
-            Action::Create { comm, members, new } => {
-                let child = Box::pin(self.comm(comm)?.create(&self.group(&members)?)).await?;
-                self.adopt(new, child);
-            }
-            Action::Join { members, new } => {
-                let known = self.stage.joined.borrow().get(&new).cloned();
-                let context = match known {
-                    Some(context) => context,
-                    None => Context::new(rank.job(), self.group(&members)?),
-                };
-                self.stage.joined.borrow_mut().insert(new, context.clone());
-                self.adopt(new, Comm::join(rank, context));
-            }
-            Action::Forget(comm) => _ = self.comms.remove(&comm),
+            Action::Switch(_) | Action::Task(_) => bail!("it has a task's action, but no tasks"),
+            action => self.communicate(action).await?,
         }
         Ok(())
     }

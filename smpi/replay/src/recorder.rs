@@ -1,25 +1,30 @@
 //! Writes a recording while the program runs.
 
-use std::collections::BTreeSet;
-use std::fs::File;
-use std::hash::{DefaultHasher, Hasher};
-use std::io;
-use std::os::unix::fs::FileExt;
+mod numbering;
+mod writer;
 
-use anyhow::{Result, anyhow};
-use maquette_counters::Meters;
-use maquette_sim_core::{Event, Observer, Place, RegionKind, Time};
-use maquette_smpi::Job;
-use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fs::{File, Permissions};
+use std::hash::BuildHasher;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::rc::Rc;
+
+use maquette_smpi::Call;
+use maquette_tasks::Runtime;
+use maquette_tasks::journal::{self, Stage, Step, Strand};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde::Serialize;
 
-use crate::Action;
-use crate::action::{ALONE, CommId, Name, RequestId};
-use crate::format::{Core, Dependence, Description, Header, MAGIC, START, VERSION};
+use self::numbering::Numbering;
+use self::writer::Writer;
+use crate::action::{InParts, Name};
+use crate::format::{Core, Description, MOST_PARTITIONS};
+use crate::symbols::{Gatherer, Unwinder};
+use crate::{Action, Dependence, Particulars, Tasking};
 
-/// What the blocks of all ranks may take together, while each is between the next two sizes.
-const BUFFERS: usize = 32 << 20;
-const BLOCK_SIZES: (usize, usize) = (256, 32 << 10);
 /// Readings of the clock, with no communication between them, that are taken for a loop on it.
 const CLOCK_LOOP: u32 = 100;
 
@@ -42,236 +47,311 @@ pub struct Findings {
     pub path: String,
 }
 
+/// What is kept of a rank.
 #[derive(Default)]
-struct Stream {
-    pending: Vec<u8>,
-    first: u64,
-    last: Option<(u64, Header)>,
-    path: DefaultHasher,
+struct Track {
+    /// The strand whose action was written last.
+    strand: u64,
+    path: u64,
     readings: u32,
     knows_host: bool,
-    requests: RequestId,
-    free_requests: Vec<RequestId>,
-    comms: CommId,
+    has_threads: bool,
 }
 
-/// A recording in the making. It must also be attached as an observer, for calls and regions.
-pub struct Recorder {
-    file: File,
-    end: u64,
-    block_size: usize,
-    streams: Vec<Stream>,
-    /// The job's numbers depend on timing, so each rank numbers its own.
-    requests: FxHashMap<RequestId, RequestId>,
-    comms: FxHashMap<(u32, CommId), CommId>,
+/// Gives a whole recording its name.
+type Commit = Box<dyn FnOnce() -> io::Result<()>>;
+
+struct State {
+    writer: Writer,
+    /// Gone once the recording is finished or given up.
+    commit: Option<Commit>,
+    stage: Option<Stage>,
+    has_tasks: bool,
+    tracks: Vec<Track>,
+    numbering: Numbering,
+    stacks: Gatherer,
+    engaged: FxHashSet<Strand>,
     findings: Findings,
-    error: Option<io::Error>,
 }
+
+/// Records one run. Give it to a launcher's `record`.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("barrier.rec");
+/// let recorder = maquette_replay::Recorder::create(&path)?;
+/// maquette_smpi::Launcher::new(4).record(recorder).run(|world| async move { world.barrier().await })?;
+/// assert!(maquette_replay::Recording::is_one(&path));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Recorder(RefCell<State>);
 
 impl Recorder {
-    /// Begins a recording in an empty file.
-    pub fn new(file: File, ranks: u32) -> io::Result<Recorder> {
-        file.write_all_at(&[&MAGIC[..], &VERSION.to_le_bytes()].concat(), 0)?;
-        Ok(Recorder {
-            file,
-            end: START,
-            block_size: (BUFFERS / ranks as usize).clamp(BLOCK_SIZES.0, BLOCK_SIZES.1),
-            streams: (0..ranks).map(|_| Stream::default()).collect(),
-            requests: FxHashMap::default(),
-            comms: FxHashMap::default(),
+    /// For a file that takes the place of any at `path` once the run has succeeded.
+    pub fn create(path: impl AsRef<Path>) -> io::Result<Rc<Recorder>> {
+        let path = std::path::absolute(path)?;
+        let mut builder = tempfile::Builder::new();
+        let draft =
+            builder.permissions(Permissions::from_mode(0o666)).tempfile_in(path.parent().unwrap_or(&path))?;
+        let (file, name) = draft.into_parts();
+        Ok(Recorder::new(file, move || Ok(name.persist(path)?), None))
+    }
+
+    /// For an empty file. `commit` is called once that is whole. An executable has an `unwinder`.
+    pub fn new(
+        file: File,
+        commit: impl FnOnce() -> io::Result<()> + 'static,
+        unwinder: Option<Unwinder>,
+    ) -> Rc<Recorder> {
+        let mut stacks = Gatherer::default();
+        stacks.unwinder = unwinder;
+        Rc::new(Recorder(RefCell::new(State {
+            writer: Writer::new(file),
+            commit: Some(Box::new(commit)),
+            stage: None,
+            has_tasks: false,
+            tracks: Vec::new(),
+            numbering: Numbering::default(),
+            stacks,
+            engaged: FxHashSet::default(),
             findings: Findings::default(),
-            error: None,
-        })
+        })))
     }
 
-    /// Gives up, because the program does something that no action stands for.
-    pub fn refuse(&mut self, what: impl FnOnce() -> String) {
-        self.findings.refused.get_or_insert_with(what);
+    /// What has been found so far. There is nothing if a crash came in the middle of recording.
+    pub fn findings(&self) -> Option<Findings> {
+        let state = self.0.try_borrow().ok()?;
+        let path = state.tracks.iter().fold(0, |path: u64, track| FxBuildHasher.hash_one((path, track.path)));
+        Some(Findings { path: format!("{path:016x}"), ..state.findings.clone() })
+    }
+}
+
+impl State {
+    fn refuse(&mut self, what: String) {
+        if self.commit.take().is_some() {
+            self.findings.refused = Some(what);
+        }
     }
 
-    /// Notes that what the program does next may depend on timing.
-    pub fn depend(&mut self, dependence: Dependence) {
+    fn depend(&mut self, dependence: Dependence) {
         self.findings.dependences.insert(dependence);
         self.findings.timing_dependent = true;
     }
 
-    /// Notes that the program has learnt the time.
-    pub fn note_clock(&mut self) {
-        self.findings.reads_clock = true;
+    #[inline]
+    fn write(&mut self, strand: Strand, action: &Action) -> &[u8] {
+        if self.has_tasks
+            && std::mem::replace(&mut self.tracks[strand.locality as usize].strand, strand.number)
+                != strand.number
+        {
+            self.writer.add(strand.locality, &Action::Switch(strand.number));
+        }
+        self.writer.add(strand.locality, action)
     }
 
-    /// Notes that a rank has learnt where it runs, and so may divide communicators by that.
-    pub fn note_host(&mut self, rank: u32) {
-        self.streams[rank as usize].knows_host = true;
-        self.findings.reads_host = true;
+    /// Adds to a rank's path. Its tasks take turns in an order that depends on timing, so theirs is a sum.
+    #[inline]
+    fn trace(&mut self, rank: u32, digest: u64) {
+        let path = &mut self.tracks[rank as usize].path;
+        *path =
+            if self.has_tasks { path.wrapping_add(digest) } else { FxBuildHasher.hash_one((*path, digest)) };
     }
 
-    /// Notes a reduction whose result may depend on the order of its operations.
-    pub fn note_rounding(&mut self) {
-        self.findings.rounds = true;
+    /// Writes the counts of the burst or the declared work that comes next, and says whether there are any.
+    #[inline]
+    fn count(&mut self, strand: Strand) -> bool {
+        let Some(stage) = self.stage.as_ref().filter(|stage| stage.meters.is_counting()) else {
+            return false;
+        };
+        let counts = stage.meters.latest_counts().into_iter();
+        let counts: Vec<_> =
+            counts.map(|count| (Name::new(&count.name), Name(count.source), count.value)).collect();
+        !counts.is_empty() && !self.write(strand, &Action::Counted(counts)).is_empty()
     }
 
-    /// Adds a rank's next action, in which requests and communicators have the job's numbers.
-    pub fn record(&mut self, rank: u32, mut action: Action) {
-        if self.findings.refused.is_some() || self.error.is_some() {
-            return;
-        }
-        if self.renumber(rank, &mut action).is_none() {
-            return self.refuse(|| "a request or a communicator of a kind that is not recorded".into());
-        }
-        self.watch(rank, &action);
-        let stream = &mut self.streams[rank as usize];
-        let start = stream.pending.len();
-        postcard::to_io(&action, &mut stream.pending).expect("actions can be written to memory");
-        if !matches!(action, Action::Burst(_) | Action::Counted(_) | Action::Sample(..)) {
-            stream.path.write(&stream.pending[start..]);
-        }
-        if stream.pending.len() >= self.block_size {
-            self.error = self.flush(rank as usize).err();
-        }
-    }
-
-    /// Looks for dependences that only a series of actions shows.
+    /// Looks for dependences that only a series of actions shows, and for what a replay would refuse.
+    #[inline]
     fn watch(&mut self, rank: u32, action: &Action) {
         use Action::*;
-        let Stream { readings, knows_host, .. } = &mut self.streams[rank as usize];
+        let Track { readings, knows_host, has_threads, .. } = &mut self.tracks[rank as usize];
         match action {
             Clock => {
                 *readings = readings.saturating_add(1);
                 if *readings == CLOCK_LOOP {
                     self.depend(Dependence::ClockLoop);
                 }
-                self.note_clock();
+                self.findings.reads_clock = true;
             }
-            Send(_) | Isend(..) | Recv(_) | Irecv(..) | Sendrecv(..) | Collective { .. } => *readings = 0,
-            Split { .. } | Create { .. } if *knows_host => self.depend(Dependence::Placement),
+            Partitioned(_, call) if matches!(**call, InParts::Init { partitions, .. } if partitions > MOST_PARTITIONS) =>
+            {
+                self.refuse(format!("an operation of more than {MOST_PARTITIONS} partitions"));
+            }
+            // A thread that sleeps may be waiting for another to change a variable.
+            Suspend(_) if *has_threads => self.depend(Dependence::ThreadOrder),
+            Send(_) | Isend(..) | Recv(_) | Irecv(..) | Sendrecv(..) | Imrecv(..) | Partitioned(..) => {
+                *readings = 0
+            }
+            Collective { .. } | Between { .. } | Neighbors { .. } | Window(..) | Transfer { .. } => {
+                *readings = 0
+            }
+            Split { .. } | Create { .. } | CreateGroup { .. } | FromGroup { .. } if *knows_host => {
+                self.depend(Dependence::Placement);
+            }
             _ => {}
         }
     }
 
-    /// Fails if the action uses something that no action has made.
-    fn renumber(&mut self, rank: u32, action: &mut Action) -> Option<()> {
-        use Action::*;
-        let stream = &mut self.streams[rank as usize];
-        let known = |comm: &mut CommId| {
-            if *comm > ALONE {
-                *comm = *self.comms.get(&(rank, *comm))?;
+    fn particulars(&self, stage: &Stage, runtime: Option<&Runtime>) -> Particulars {
+        let declares = self.stacks.unwinder.is_none();
+        let tasking = |runtime: &Runtime| {
+            let (workers, scheduler, overheads) = runtime.settings();
+            let ranks = if runtime.has_shown_processors() { runtime.localities() } else { 0 };
+            Tasking {
+                workers,
+                scheduler: scheduler.map(str::to_owned),
+                overheads: [overheads.spawn, overheads.switch, overheads.steal].map(|span| span.as_picos()),
+                mains: stage.mains,
+                processors: (0..ranks).map(|rank| runtime.workers(rank)).collect(),
             }
-            Some(())
         };
-        match action {
-            Send(send) | Isend(send, _) => known(&mut send.comm)?,
-            Recv(receive) | Irecv(receive, _) | Probe(receive) => known(&mut receive.comm)?,
-            Sendrecv(send, receive) => known(&mut send.comm).and(known(&mut receive.comm))?,
-            Collective { comm, .. } | Dup { comm, .. } | Split { comm, .. } | Create { comm, .. } => {
-                known(comm)?
-            }
-            Forget(comm) => *comm = self.comms.remove(&(rank, *comm))?,
-            _ => {}
+        Particulars {
+            events: stage.meters.recorded(),
+            declares,
+            tasks: runtime.map(tasking),
+            table: self.stacks.table(),
         }
-        match action {
-            Dup { new, .. } | Split { new, .. } | Create { new, .. } if *new > ALONE => {
-                stream.comms += 1;
-                self.comms.insert((rank, *new), ALONE + stream.comms);
-                *new = ALONE + stream.comms;
-            }
-            Isend(_, request)
-            | Irecv(_, request)
-            | Completed(request)
-            | Collective { request: Some(request), .. } => {
-                let own = stream.free_requests.pop().unwrap_or_else(|| {
-                    stream.requests += 1;
-                    stream.requests
-                });
-                self.requests.insert(std::mem::replace(request, own), own);
-            }
-            Wait(request) | Free(request) => {
-                *request = self.requests.remove(request)?;
-                stream.free_requests.push(*request);
-            }
-            WaitAll(requests) => {
-                for request in requests {
-                    *request = self.requests.remove(request)?;
-                    stream.free_requests.push(*request);
-                }
-            }
-            AwaitAll(requests) | AwaitAny(requests) => {
-                for request in requests {
-                    *request = *self.requests.get(request)?;
-                }
-            }
-            _ => {}
-        }
-        Some(())
-    }
-
-    fn append(&mut self, contents: &[u8]) -> io::Result<(u64, Header)> {
-        let packed = lz4_flex::compress_prepend_size(contents);
-        let header = Header { next: 0, length: packed.len() as u32, checksum: crc32fast::hash(&packed) };
-        let offset = self.end;
-        self.file.write_all_at(&[&header.to_bytes()[..], &packed].concat(), offset)?;
-        self.end += (Header::SIZE + packed.len()) as u64;
-        Ok((offset, header))
-    }
-
-    fn flush(&mut self, rank: usize) -> io::Result<()> {
-        let mut pending = std::mem::take(&mut self.streams[rank].pending);
-        if pending.is_empty() {
-            return Ok(());
-        }
-        let block = self.append(&pending)?;
-        pending.clear();
-        let stream = &mut self.streams[rank];
-        stream.pending = pending;
-        match stream.last.replace(block) {
-            Some((offset, header)) => {
-                self.file.write_all_at(&Header { next: block.0, ..header }.to_bytes(), offset)?;
-            }
-            None => stream.first = block.0,
-        }
-        Ok(())
-    }
-
-    /// What has been found so far.
-    pub fn findings(&self) -> Findings {
-        let mut path = DefaultHasher::new();
-        self.streams.iter().for_each(|stream| path.write_u64(stream.path.finish()));
-        Findings { path: format!("{:016x}", path.finish()), ..self.findings.clone() }
-    }
-
-    /// Completes the file, once the job has run to its end.
-    pub fn finish(&mut self, job: &Job, meters: &Meters) -> Result<()> {
-        if let Some(what) = &self.findings.refused {
-            return Err(anyhow!("a recording cannot hold {what}; run the program on each platform instead"));
-        }
-        self.error.take().map_or(Ok(()), Err)?;
-        (0..self.streams.len()).try_for_each(|rank| self.flush(rank))?;
-        let Findings { dependences, reads_clock, .. } = self.findings.clone();
-        let compute = meters.compute();
-        let core = |rank| Core::of(&job.rank(rank), meters, compute);
-        let ranks = (0..).zip(&self.streams).map(|(rank, stream)| (stream.first, core(rank))).collect();
-        let description = postcard::to_stdvec(&Description { compute, dependences, reads_clock, ranks })?;
-        let (offset, _) = self.append(&description)?;
-        Ok(self.file.write_all_at(&offset.to_le_bytes(), self.end)?)
     }
 }
 
-impl Observer for Recorder {
-    fn observe(&mut self, _: Time, place: Place, event: &Event<'_>) {
-        let action = match *event {
-            Event::Enter { name, kind: RegionKind::Call, .. } => Action::Call(Name::new(name)),
-            Event::Enter { name, .. } => Action::Region(name.to_owned()),
-            Event::Leave => Action::Leave,
-            Event::Sample { name, value } => Action::Sample(name.to_owned(), value),
-            Event::Rename { name } => Action::Rename(name.to_owned()),
-            Event::Counted { counts } => Action::Counted(
-                counts
-                    .iter()
-                    .map(|count| (Name::new(&count.name), Name(count.source), count.value))
-                    .collect(),
-            ),
-            _ => return,
-        };
-        self.record(place.locality, action);
+impl journal::Journal for Recorder {
+    fn begin(&self, stage: Stage, runtime: Option<&Runtime>) {
+        let (state, ranks) = (&mut *self.0.borrow_mut(), stage.hosts.len());
+        if state.stage.replace(stage).is_some() {
+            state.commit = None;
+            state.findings.refused = Some("a second run: make a `Recorder` for each".into());
+        }
+        state.has_tasks = runtime.is_some();
+        state.writer.begin(ranks);
+        state.tracks.resize_with(ranks, Track::default);
+        state.numbering = Numbering::new(ranks, state.has_tasks);
+    }
+
+    fn step(&self, strand: Strand, step: Step) {
+        let state = &mut *self.0.borrow_mut();
+        if state.commit.is_none() {
+            return;
+        }
+        match step {
+            Step::Retire { .. } => {
+                state.writer.add(strand.locality, &Action::Task(Box::new(step)));
+                return;
+            }
+            Step::Spawn { .. } => state.tracks[strand.locality as usize].has_threads = true,
+            Step::Burst(0) if !state.count(strand) => return,
+            Step::Burst(1..) | Step::Declare(_) => _ = state.count(strand),
+            _ => {}
+        }
+        // The numbers in steps depend on timing, and so does who wakes whom.
+        if !matches!(step, Step::Burst(_) | Step::Thread(_)) {
+            state.trace(strand.locality, FxBuildHasher.hash_one((1, std::mem::discriminant(&step))));
+        }
+        state.write(strand, &Action::Task(Box::new(step)));
+    }
+
+    fn engage(&self, strand: Strand, is_engaged: bool) {
+        let state = &mut *self.0.borrow_mut();
+        if !is_engaged {
+            state.engaged.remove(&strand);
+        } else if !state.engaged.insert(strand) {
+            state.refuse("a task that awaits several calls at once, as with `join` or `select`".into());
+        }
+    }
+
+    fn depend(&self, dependence: Dependence) {
+        self.0.borrow_mut().depend(dependence);
+    }
+
+    fn note_clock(&self) {
+        self.0.borrow_mut().findings.reads_clock = true;
+    }
+
+    fn refuse(&self, what: String) {
+        self.0.borrow_mut().refuse(what);
+    }
+
+    fn finish(&self, runtime: Option<&Runtime>) -> Result<(), String> {
+        let state = &mut *self.0.borrow_mut();
+        if let Some(what) = &state.findings.refused {
+            return Err(format!("a recording cannot hold {what}; run the program on each platform instead"));
+        }
+        if runtime.is_some_and(Runtime::has_raced) {
+            state.depend(Dependence::WorkStealing);
+        }
+        let (Some(commit), Some(stage)) = (state.commit.take(), &state.stage) else { return Ok(()) };
+        let Findings { dependences, reads_clock, .. } = state.findings.clone();
+        let Stage { platform, hosts, meters, .. } = stage;
+        let (compute, firsts) = (meters.compute(), state.writer.close_chains());
+        let core = |rank: u32| Core::of(platform, hosts[rank as usize], meters, rank, compute);
+        let ranks = (0..).zip(firsts).map(|(rank, first)| (first, core(rank))).collect();
+        let description =
+            (Description { compute, dependences, reads_clock, ranks }, state.particulars(stage, runtime));
+        let description = postcard::to_stdvec(&description).expect("it can be written to memory");
+        state.writer.finish(&description).and_then(|()| commit()).map_err(|error| error.to_string())
+    }
+}
+
+impl maquette_smpi::Journal for Recorder {
+    fn act(&self, strand: Strand, mut action: Action) {
+        let (state, rank) = (&mut *self.0.borrow_mut(), strand.locality);
+        if state.commit.is_none() {
+            return;
+        }
+        match action {
+            Action::Burst(picos) => {
+                if state.count(strand) || picos > 0 {
+                    state.write(strand, &action);
+                }
+                return;
+            }
+            Action::Leave | Action::Sample(..) => {
+                state.write(strand, &action);
+                return;
+            }
+            Action::Work(_) | Action::Execute(_) => _ = state.count(strand),
+            _ => {}
+        }
+        if state.numbering.renumber(rank, &mut action).is_none() {
+            return state.refuse("a request or a communicator of a kind that is not recorded".into());
+        }
+        state.watch(rank, &action);
+        let digest = FxBuildHasher.hash_one(state.write(strand, &action));
+        // When the last use of something ends may depend on timing.
+        if !matches!(action, Action::Forget(_)) {
+            state.trace(rank, digest);
+        }
+    }
+
+    fn enter(&self, strand: Strand, call: Call, region: Option<&str>) {
+        let state = &mut *self.0.borrow_mut();
+        if state.commit.is_none() {
+            return;
+        }
+        let stack = state.stacks.number(call);
+        match region {
+            None => _ = state.write(strand, &Action::Enter(stack)),
+            Some(name) => {
+                state.trace(strand.locality, FxBuildHasher.hash_one(name));
+                state.write(strand, &Action::EnterRegion(name.into(), stack));
+            }
+        }
+    }
+
+    fn note_host(&self, rank: u32) {
+        let state = &mut *self.0.borrow_mut();
+        (state.tracks[rank as usize].knows_host, state.findings.reads_host) = (true, true);
+    }
+
+    fn note_rounding(&self) {
+        self.0.borrow_mut().findings.rounds = true;
     }
 }

@@ -1,5 +1,6 @@
 //! Reads a recording, with one block of each rank in memory.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -8,8 +9,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use maquette_counters::{Compute, Meters};
 use maquette_smpi::Rank;
 
-use crate::format::{Core, Description, Header, LARGEST_BLOCK, MAGIC, START, VERSION};
-use crate::{Action, Source};
+use crate::format::{Core, Description, Header, LARGEST_BLOCK, MAGIC, START, VERSION, assumption};
+use crate::{Action, Particulars, Source};
+
+/// LZ4 never makes more than this of a byte.
+const MOST_EXPANSION: usize = 255;
 
 struct Blocks {
     name: String,
@@ -44,22 +48,46 @@ impl Blocks {
     /// The offset of the next block, and this one's contents.
     fn read(&self, offset: u64) -> Result<(u64, Vec<u8>)> {
         let (header, packed) = self.packed(offset)?;
-        let sized = lz4_flex::block::uncompressed_size(&packed).ok().filter(|it| it.0 <= LARGEST_BLOCK);
+        let most = LARGEST_BLOCK.min(packed.len().saturating_mul(MOST_EXPANSION));
+        let sized = lz4_flex::block::uncompressed_size(&packed).ok().filter(|it| it.0 <= most);
         let contents = sized.and_then(|(size, rest)| lz4_flex::decompress(rest, size).ok());
         Ok((header.next, contents.ok_or_else(|| self.damaged(offset))?))
     }
 
-    /// Checks every block, and gives the offset of the last.
-    fn verify(&self) -> Result<u64> {
-        let mut offset = START;
-        loop {
-            let following = offset + (Header::SIZE + self.packed(offset)?.1.len()) as u64;
-            if following == self.end {
-                return Ok(offset);
+    /// Checks every block, and that chains neither join nor stray. Gives the offsets at which chains
+    /// begin. The last block is a chain of its own.
+    fn verify(&self) -> Result<Vec<u64>> {
+        let (mut offset, mut firsts, mut expected) = (START, Vec::new(), BTreeSet::new());
+        while offset < self.end {
+            let (header, packed) = self.packed(offset)?;
+            if !expected.remove(&offset) {
+                firsts.push(offset);
             }
+            let following = offset + (Header::SIZE + packed.len()) as u64;
+            let is_new = header.next == 0 || expected.insert(header.next);
+            ensure!(is_new && expected.first().is_none_or(|&next| next >= following), self.damaged(offset));
             offset = following;
         }
+        ensure!(expected.is_empty(), self.damaged(self.end));
+        Ok(firsts)
     }
+}
+
+/// The last block's contents, if they make sense. `firsts` are the other chains.
+fn describe(contents: &[u8], version: u32, firsts: &[u64]) -> Option<(Description, Particulars)> {
+    let (description, rest) = postcard::take_from_bytes::<Description>(contents).ok()?;
+    let particulars = if version == 1 { Particulars::default() } else { postcard::from_bytes(rest).ok()? };
+    let mut own: Vec<u64> = description.ranks.iter().map(|rank| rank.0).filter(|&first| first != 0).collect();
+    own.sort_unstable();
+    let ranks = description.ranks.len();
+    let tasks_fit = particulars.tasks.as_ref().is_none_or(|tasks| {
+        tasks.workers != Some(0)
+            && (1..=ranks).contains(&(tasks.mains as usize))
+            && [0, ranks].contains(&tasks.processors.len())
+    });
+    let is_sound = ranks > 0 && description.ranks.iter().all(|rank| rank.1.rate > 0.0);
+    (is_sound && own == firsts && tasks_fit && particulars.table.is_whole())
+        .then_some((description, particulars))
 }
 
 #[derive(Default)]
@@ -74,6 +102,7 @@ struct Cursor {
 pub struct Recording {
     blocks: Blocks,
     description: Description,
+    particulars: Particulars,
     cursors: Vec<Cursor>,
 }
 
@@ -97,18 +126,18 @@ impl Recording {
         blocks.file.read_exact_at(&mut last, blocks.end)?;
         let version = u32::from_le_bytes(version);
         ensure!(
-            version == VERSION,
-            "{} has format version {version}, and this Maquette reads version {VERSION}: record it again",
+            (1..=VERSION).contains(&version),
+            "{} has format version {version}, and this Maquette reads versions 1 to {VERSION}: \
+             update Maquette, or record it again",
             blocks.name
         );
-        let offset = blocks.verify()?;
-        ensure!(offset == u64::from_le_bytes(last), blocks.damaged(blocks.end));
-        let description = postcard::from_bytes::<Description>(&blocks.read(offset)?.1).ok();
-        let description =
-            description.filter(|it| !it.ranks.is_empty()).ok_or_else(|| blocks.damaged(offset))?;
+        let (mut firsts, offset) = (blocks.verify()?, u64::from_le_bytes(last));
+        ensure!(firsts.pop() == Some(offset), blocks.damaged(blocks.end));
+        let (description, particulars) =
+            describe(&blocks.read(offset)?.1, version, &firsts).ok_or_else(|| blocks.damaged(offset))?;
         let cursors =
             description.ranks.iter().map(|rank| Cursor { next: rank.0, ..Cursor::default() }).collect();
-        Ok(Recording { blocks, description, cursors })
+        Ok(Recording { blocks, description, particulars, cursors })
     }
 }
 
@@ -119,7 +148,7 @@ impl Source for Recording {
 
     fn next(&mut self, rank: u32) -> Result<Option<Action>> {
         let cursor = &mut self.cursors[rank as usize];
-        if cursor.position == cursor.contents.len() {
+        while cursor.position == cursor.contents.len() {
             if cursor.next == 0 {
                 return Ok(None);
             }
@@ -134,7 +163,13 @@ impl Source for Recording {
 
     fn pace(&self, rank: u32, player: &Rank, meters: &Meters) -> Result<f64> {
         let then = &self.description.ranks[rank as usize].1;
-        let now = Core::of(player, meters, self.description.compute);
+        let now = Core::of(
+            player.job().platform(),
+            player.host(),
+            meters,
+            player.index(),
+            self.description.compute,
+        );
         ensure!(
             then.model == now.model,
             "{} was counted with other caches or costs than rank {rank} has here, and only the program \
@@ -151,8 +186,12 @@ impl Source for Recording {
     fn assumptions(&self) -> Vec<String> {
         let dependences = self.description.dependences.iter();
         dependences
-            .map(|it| format!("it is exact only for the recorded timing: {}", it.assumption()))
+            .map(|it| format!("it is exact only for the recorded timing: {}", assumption(*it)))
             .collect()
+    }
+
+    fn particulars(&self) -> Option<&Particulars> {
+        Some(&self.particulars)
     }
 
     fn reads_clock(&self) -> bool {

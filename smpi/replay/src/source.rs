@@ -4,7 +4,7 @@ use anyhow::Result;
 use maquette_counters::{Compute, Meters};
 use maquette_smpi::Rank;
 
-use crate::Action;
+use crate::{Action, Particulars};
 
 /// The actions of each rank of one program, such as a recording or another tool's trace.
 pub trait Source {
@@ -25,6 +25,11 @@ pub trait Source {
 
     /// Where the lengths of its bursts came from, if it has any.
     fn compute(&self) -> Option<Compute> {
+        None
+    }
+
+    /// What a recording knows of its program.
+    fn particulars(&self) -> Option<&Particulars> {
         None
     }
 

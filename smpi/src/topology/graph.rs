@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use maquette_data::{Result, require};
 use rustc_hash::FxHashMap;
 
-use crate::{Comm, Signature};
+use crate::{Comm, Exchange};
 
 /// What a rank tells the others while a distributed graph is made: how many edges it has for each.
 const COUNT_BYTES: u64 = 8;
@@ -74,14 +74,16 @@ impl Comm {
     /// Pools the edges that each rank knows of, each with its source, and gives this rank its own.
     /// They are in the order of the ranks that gave them, whichever came first.
     pub async fn distribute_edges(&self, edges: &[(u32, Edge)], weighted: bool) -> Result<Adjacency> {
-        let exchange = self.exchange(Signature::named("dist_graph_create"))?;
-        let pool = exchange.shared(RefCell::<FxHashMap<u32, [Vec<(u32, Edge)>; 2]>>::default);
-        for &(source, edge) in edges {
-            let mut pool = pool.borrow_mut();
-            pool.entry(edge.rank).or_default()[0].push((self.rank(), Edge { rank: source, ..edge }));
-            pool.entry(source).or_default()[1].push((self.rank(), edge));
-        }
-        exchange.disseminate(COUNT_BYTES).await?;
+        let contribute = |exchange: &Exchange| {
+            let pool = exchange.shared(RefCell::<FxHashMap<u32, [Vec<(u32, Edge)>; 2]>>::default);
+            for &(source, edge) in edges {
+                let mut pool = pool.borrow_mut();
+                pool.entry(edge.rank).or_default()[0].push((self.rank(), Edge { rank: source, ..edge }));
+                pool.entry(source).or_default()[1].push((self.rank(), edge));
+            }
+            pool
+        };
+        let pool = self.rendezvous("dist_graph_create", Some(COUNT_BYTES), contribute).await?;
         let mine = pool.borrow_mut().remove(&self.rank()).unwrap_or_default();
         let [sources, destinations] = mine.map(|mut edges| {
             edges.sort_by_key(|(giver, _)| *giver);

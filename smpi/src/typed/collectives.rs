@@ -4,11 +4,12 @@ use maquette_data::{Buffer, Element, Op, Result, require};
 
 use super::Communicator;
 use super::communicator::{copy_of, room_for};
-use crate::{Blocks, Collective, Counts};
+use crate::{Blocks, Collective, Counts, Role};
 
 impl Communicator {
     async fn collective(&self, name: &'static str, operation: Collective) -> Result<()> {
         let _call = self.enter(name, None, None)?;
+        self.0.owner().record_collective(&self.0, &operation, Role::Leaf, None);
         self.0.collective(operation).await
     }
 

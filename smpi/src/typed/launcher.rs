@@ -10,7 +10,8 @@ use maquette_sim_core::{Observer, Span};
 use maquette_tasks::Config;
 
 use super::Communicator;
-use crate::{Failure, Job, Settings};
+use crate::action::Action;
+use crate::{Failure, Job, Journal, Settings};
 
 /// Why a Rust program gave no results.
 #[derive(Debug, thiserror::Error)]
@@ -21,6 +22,9 @@ pub enum LaunchError {
     /// The run deadlocked, or a rank failed.
     #[error(transparent)]
     Run(#[from] Failure),
+    /// The run succeeded, but could not be recorded.
+    #[error("{0}")]
+    Recording(String),
 }
 
 /// A finished run.
@@ -61,6 +65,7 @@ pub struct Launcher {
     events: Option<String>,
     counters: Options,
     tasks: Option<Config>,
+    journal: Option<Rc<dyn Journal>>,
 }
 
 impl Launcher {
@@ -74,6 +79,7 @@ impl Launcher {
             observers: Vec::new(),
             events: None,
             tasks: None,
+            journal: None,
             counters: Options::default(),
         }
     }
@@ -114,15 +120,26 @@ impl Launcher {
         Launcher { tasks: Some(config), ..self }
     }
 
+    /// Records the run for `maquette replay`, with a `maquette_replay::Recorder`.
+    pub fn record(self, journal: Rc<dyn Journal>) -> Launcher {
+        Launcher { journal: Some(journal), ..self }
+    }
+
     /// Runs `program` on every rank, with that rank's `MPI_COMM_WORLD`.
     pub fn run<T: 'static, F: Future<Output = Result<T, Error>> + 'static>(
         self,
         program: impl Fn(Communicator) -> F + 'static,
     ) -> Result<Run<T>, LaunchError> {
         let ranks = Some(self.ranks);
-        let mut platform = self.platform.map_or_else(|| maquette_platforms::load(None, ranks, &[]), Ok)?;
+        let cfg = self.tasks.as_ref().map(|config| config.fitting(self.ranks)).unwrap_or_default();
+        let is_fitted = self.tasks.is_some() && self.platform.is_none();
+        let mut platform = self.platform.map_or_else(|| maquette_platforms::load(None, ranks, &cfg), Ok)?;
         crate::check_algorithms(&platform.mpi)?;
-        let placement = platform.place(ranks, &self.placement)?;
+        // A platform that was fitted to the workers has one rank's worth of cores on each host.
+        let placement = match &self.placement {
+            Placement::Auto if is_fitted => platform.place(ranks, &Placement::Cyclic)?,
+            chosen => platform.place(ranks, chosen)?,
+        };
         platform.compute.papi_events = self.events.or(platform.compute.papi_events);
         let workers =
             self.tasks.as_ref().map(|config| config.workers_on(&platform, &placement)).unwrap_or_default();
@@ -131,12 +148,14 @@ impl Launcher {
         self.observers.into_iter().for_each(|observer| job.kernel().observers().attach(observer));
         self.tasks.inspect(|config| job.enable_tasks(config, &meters));
         job.install_meters(&meters)?;
+        self.journal.iter().for_each(|journal| job.record(journal.clone()));
         let results: Vec<Option<T>> = (0..self.ranks).map(|_| None).collect();
         let shared = Rc::new((program, RefCell::new(results)));
         let theirs = shared.clone();
         let outcome = job.run(move |rank| {
             let shared = theirs.clone();
             async move {
+                rank.record(|| Action::Init);
                 rank.init().await;
                 let result = shared.0(Communicator::from(rank.world())).await?;
                 shared.1.borrow_mut()[rank.index() as usize] = Some(result);
@@ -144,6 +163,7 @@ impl Launcher {
                     // Its other tasks may go on using MPI.
                     return Ok(());
                 }
+                rank.record(|| Action::Finalize);
                 // Boxed, so that a rank is no larger than its program needs.
                 Box::pin(rank.finalize()).await
             }
@@ -152,6 +172,8 @@ impl Launcher {
         if let Some(failure) = outcome.failure {
             return Err(failure.into());
         }
+        let recorded = self.journal.map_or(Ok(()), |journal| journal.finish(job.runtime()));
+        recorded.map_err(LaunchError::Recording)?;
         let results = shared.1.take().into_iter().flatten().collect();
         Ok(Run {
             results,

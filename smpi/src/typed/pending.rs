@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use maquette_data::{Buffer, Element, Result};
 
 use super::communicator::{InCall, received};
+use crate::action::{Action, Dependence};
 use crate::{Rank, Request, Status};
 
 struct Owned {
@@ -17,14 +18,20 @@ impl Owned {
     async fn test(&self) -> bool {
         let done = || self.request.is_none_or(|request| self.rank.is_complete(request));
         let _call = InCall::new(&self.rank, "test");
+        self.rank.depend(true, Dependence::Polling);
         if !done() {
+            self.rank.record(|| Action::FailedTest);
             self.rank.idle().await;
+        }
+        if let Some(request) = self.request.filter(|_| done()) {
+            self.rank.record(|| Action::AwaitAny(vec![request.0]));
         }
         done()
     }
 
     async fn finish(mut self) -> Result<Status> {
         let request = self.request.expect("only finishing takes the request");
+        self.rank.record(|| Action::Wait(request.0));
         let completion = self.rank.wait(request).await;
         self.request = None;
         completion.into_result()
@@ -34,6 +41,7 @@ impl Owned {
 impl Drop for Owned {
     fn drop(&mut self) {
         if let Some(request) = self.request {
+            self.rank.record(|| Action::Free(request.0));
             self.rank.free(request);
         }
     }

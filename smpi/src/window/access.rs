@@ -33,6 +33,31 @@ pub struct Access {
     expected: Option<u64>,
 }
 
+/// As much of an access as its time depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Shape {
+    /// The target's rank.
+    pub rank: u32,
+    /// The bytes that go there.
+    pub sent: u64,
+    /// The bytes that come back, if it reads.
+    pub fetched: Option<u64>,
+    /// Whether it also sends what it expects there.
+    pub compares: bool,
+}
+
+impl Shape {
+    /// An access of this shape that moves no data.
+    pub fn phantom(self) -> (Access, Target) {
+        let (data, result) = (Buffer::phantom(self.sent), self.fetched.map(Buffer::phantom));
+        let count = self.fetched.unwrap_or(self.sent);
+        (
+            Access { data, op: Op::REPLACE, result, expected: self.compares.then_some(0) },
+            Target { rank: self.rank, displacement: 0, count, datatype: Datatype::BYTE },
+        )
+    }
+}
+
 /// An element of at most eight bytes.
 fn word(element: &Buffer) -> u64 {
     let mut bytes = [0; 8];
@@ -72,6 +97,12 @@ impl Access {
             "only a predefined integer, logical or byte can be compared and swapped, not {datatype}"
         );
         Ok(Access { expected: Some(word(expected)), ..Access::get_accumulate(data, result, Op::REPLACE) })
+    }
+
+    /// Its shape, when it is done to `target`.
+    pub fn shape(&self, target: &Target) -> Shape {
+        let fetched = self.result.as_ref().map(|_| target.count.saturating_mul(target.datatype.size()));
+        Shape { rank: target.rank, sent: self.data.bytes(), fetched, compares: self.expected.is_some() }
     }
 
     fn check(&self, target: &Buffer) -> Result<()> {

@@ -12,7 +12,7 @@ use super::network::Content;
 use super::{Shared, State};
 
 /// Whether others may hold a lock at the same time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum LockKind {
     /// They may, if theirs are shared too.
     Shared,

@@ -8,13 +8,17 @@ use maquette_sim_core::Time;
 use rustc_hash::FxHashMap;
 
 use crate::process::{process, world};
-use crate::wait::{Waiters, be_fair, inside};
+use crate::wait::{Gate, Waiters, be_fair, inside, race};
 
 /// An address, and its rank if each has its own memory there.
 type Key = (usize, Option<u32>);
 
 #[derive(Default)]
-pub(crate) struct Futexes(RefCell<FxHashMap<Key, Rc<Waiters>>>);
+pub(crate) struct Futexes {
+    waiters: RefCell<FxHashMap<Key, Rc<Waiters>>>,
+    /// What has been done to each word, if the run is recorded.
+    gates: RefCell<FxHashMap<Key, Gate>>,
+}
 
 /// A word of the program's. It is read only while its rank runs.
 pub(crate) type Word = Cell<u32>;
@@ -24,21 +28,32 @@ fn key(word: &Word) -> Key {
     (address, loader::is_swapped(address).then(|| process().rank))
 }
 
+/// Has a recording keep the order in which threads use a word.
+#[inline]
+pub(crate) fn order(word: &Word, note: impl FnOnce(&Gate)) {
+    if world().runtime.is_recorded() && !is_alone() {
+        race(true);
+        note(world().futexes.gates.borrow_mut().entry(key(word)).or_default());
+    }
+}
+
 /// Waits for a [`wake`] on `word`, and says whether it came before `deadline`.
 pub(crate) fn wait(word: &Word, call: &'static str, deadline: Time) -> bool {
-    let (all, key) = (&world().futexes.0, key(word));
+    let (all, key) = (&world().futexes.waiters, key(word));
     let waiters = all.borrow_mut().entry(key).or_default().clone();
     let is_woken = waiters.wait_until(call, deadline);
     // The table holds one reference, and each waiter that has yet to get here holds another.
     if Rc::strong_count(&waiters) == 2 && waiters.is_empty() {
         all.borrow_mut().remove(&key);
     }
+    order(word, |gate| gate.pass(false));
     is_woken
 }
 
 /// Wakes at most `most` of those that wait on `word`, and says how many.
 pub(crate) fn wake(word: &Word, most: usize) -> usize {
-    let all = world().futexes.0.borrow();
+    order(word, Gate::signal);
+    let all = world().futexes.waiters.borrow();
     if all.is_empty() { 0 } else { all.get(&key(word)).map_or(0, |waiters| waiters.wake(most)) }
 }
 
@@ -65,6 +80,7 @@ pub(crate) fn acquire(
                 return false;
             }
         }
+        order(word, |gate| gate.pass(false));
         true
     })
 }

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use crate::futex::Futexes;
+use crate::wait::{Gate, race};
 use crate::{OpenMp, openmp, posix};
 
 pub(crate) struct World {
@@ -33,6 +34,8 @@ pub(crate) struct Process {
     carriers: RefCell<BTreeSet<ProcessId>>,
     /// The lock of the `critical` constructs that have no name.
     pub(crate) critical: Cell<u32>,
+    /// Counts the POSIX threads that have ended.
+    pub(crate) endings: Gate,
 }
 
 #[derive(Default)]
@@ -66,6 +69,12 @@ pub(crate) fn install(runtime: Runtime, kernel: Kernel, openmp: OpenMp) {
     }))));
 }
 
+/// The runtime, once it is installed.
+#[inline]
+pub(crate) fn runtime() -> Option<&'static Runtime> {
+    WORLD.get().map(|world| &world.runtime)
+}
+
 #[inline]
 pub(crate) fn world() -> &'static World {
     WORLD.get().unwrap_or_else(|| {
@@ -97,6 +106,7 @@ pub(crate) fn process() -> &'static Process {
             others: Cell::new(0),
             carriers,
             critical: Cell::new(0),
+            endings: Gate::default(),
         })
     })
 }
@@ -109,6 +119,8 @@ pub(crate) fn me() -> Rc<Thread> {
 
 pub(crate) fn on_exit(rank: u32) {
     if let Some(process) = world().processes[rank as usize].get() {
+        race(process.others.get() > 0);
+        world().runtime.note_exit();
         process.carriers.take().into_iter().for_each(|carrier| world().kernel.wake(carrier));
     }
 }
@@ -150,13 +162,13 @@ impl Process {
     }
 
     pub(crate) fn workers(&self) -> u32 {
-        world().runtime.workers(self.rank)
+        world().runtime.show_processors(self.rank)
     }
 }
 
 /// The name of a task of some kind that runs `function`. Tools are told where that is.
 pub(crate) fn task_name(kind: &'static str, function: usize) -> &'static str {
-    if !world().kernel.observers().any() {
+    if !world().kernel.observers().any() && !world().runtime.is_recorded() {
         return kind;
     }
     let function = loader::original(function);

@@ -7,8 +7,9 @@ use std::task::Poll;
 
 use maquette_loader as loader;
 use maquette_sim_core::{ProcessId, Span, Time};
+use maquette_tasks::journal::{self, Dependence};
 
-use crate::process::{me, tasks, world};
+use crate::process::{me, runtime, tasks, world};
 
 /// A thread that takes so many locks without waiting may be polling, and lets others have its worker.
 const STREAK: u32 = 4096;
@@ -33,7 +34,7 @@ pub(crate) fn be_fair() {
         let tasks = tasks();
         if now == since {
             loader::block_on(tasks.sleep(STREAK_TIME));
-            me.streak.set((0, tasks.now()));
+            me.streak.set((0, world().kernel.now()));
         } else {
             loader::block_on(tasks.yield_now());
         }
@@ -55,18 +56,61 @@ pub(crate) fn park(call: Option<&'static str>) {
     }
 }
 
-/// The tasks that wait for something, oldest first.
+/// Tells a recording, if `it_does`, that the program acts on which of its threads comes first.
+#[inline]
+pub(crate) fn race(it_does: bool) {
+    if it_does {
+        world().runtime.depend(Dependence::ThreadOrder);
+    }
+}
+
+/// Tells a recording what must come before what. It does no waiting itself.
+#[derive(Clone)]
+pub(crate) struct Gate(pub(crate) journal::Gate);
+
+impl Default for Gate {
+    #[inline]
+    fn default() -> Gate {
+        Gate(runtime().map(|runtime| runtime.gate()).unwrap_or_default())
+    }
+}
+
+impl Gate {
+    #[inline]
+    pub(crate) fn signal(&self) {
+        world().runtime.note_signal(&self.0);
+    }
+
+    /// What the running thread does next follows all the signals so far. If it `depends`, it uses their results.
+    #[inline]
+    pub(crate) fn pass(&self, depends: bool) {
+        world().runtime.note_pass([(&self.0, self.0.count())], None, depends);
+    }
+
+    /// The running thread is about to wait for that many signals, through [`Waiters::wait_at_gate`].
+    #[inline]
+    pub(crate) fn expect(&self, count: u64, call: Option<&'static str>, depends: bool) {
+        world().runtime.note_pass([(&self.0, count)], call, depends);
+    }
+}
+
+/// The tasks that wait for something, oldest first, each with the number that a recording gave its wait.
 #[derive(Default)]
-pub(crate) struct Waiters(RefCell<VecDeque<ProcessId>>);
+pub(crate) struct Waiters(RefCell<VecDeque<(ProcessId, u64)>>);
 
 impl Waiters {
     /// Waits to be woken through this list, or for `deadline`, and says whether it was the former.
     pub(crate) fn wait_until(&self, call: &'static str, deadline: Time) -> bool {
+        world().kernel.now() < deadline
+            && self.wait_as(world().runtime.note_park(call, deadline, None), call, deadline)
+    }
+
+    fn wait_as(&self, number: u64, call: &'static str, deadline: Time) -> bool {
         let kernel = &world().kernel;
-        let own = kernel.current();
+        let own = (kernel.current(), number);
         self.0.borrow_mut().push_back(own);
-        if kernel.now() < deadline && deadline != Time::NEVER {
-            kernel.wake_at(deadline, own);
+        if deadline != Time::NEVER {
+            kernel.wake_at(deadline, own.0);
         }
         loop {
             if !self.0.borrow().contains(&own) {
@@ -84,11 +128,35 @@ impl Waiters {
         self.wait_until(call, Time::NEVER);
     }
 
+    /// A wait that [`Gate::expect`] has recorded.
+    pub(crate) fn wait_at_gate(&self, call: &'static str) {
+        self.wait_as(0, call, Time::NEVER);
+    }
+
+    /// Waits for the last of `size` threads to call [`Waiters::open`], or to be woken.
+    pub(crate) fn meet(&self, call: &'static str, gate: &Gate, size: u32) {
+        self.wait_as(world().runtime.note_park(call, Time::NEVER, Some((&gate.0, size))), call, Time::NEVER);
+    }
+
+    /// Wakes all those that came to [`Waiters::meet`]. If all but the caller did, then in a replay it
+    /// is whichever comes last that wakes the others.
+    pub(crate) fn open(&self, call: &'static str, gate: &Gate, size: u32) {
+        let runtime = &world().runtime;
+        if runtime.is_recorded() && self.0.borrow().len() + 1 == size as usize {
+            runtime.note_park(call, Time::NEVER, Some((&gate.0, size)));
+            self.0.borrow_mut().iter_mut().for_each(|waiter| waiter.1 = 0);
+        }
+        self.wake_all();
+    }
+
     /// Wakes at most `most`, and says how many.
     pub(crate) fn wake(&self, most: usize) -> usize {
         let mut waiters = self.0.borrow_mut();
         let count = most.min(waiters.len());
-        waiters.drain(..count).for_each(|waiter| world().kernel.wake(waiter));
+        for (waiter, number) in waiters.drain(..count) {
+            world().runtime.note_wake(number);
+            world().kernel.wake(waiter);
+        }
         count
     }
 

@@ -55,6 +55,10 @@ impl Static {
 }
 
 impl Scheduler for Static {
+    fn name(&self) -> Option<&'static str> {
+        Some("static")
+    }
+
     fn push(&mut self, task: Ready) -> Queue {
         let worker = task.hint.or(task.last);
         Queue::Private(self.0.deal(task, worker))

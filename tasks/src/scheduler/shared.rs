@@ -13,6 +13,10 @@ pub struct SharedQueue {
 }
 
 impl Scheduler for SharedQueue {
+    fn name(&self) -> Option<&'static str> {
+        Some("shared-queue")
+    }
+
     fn push(&mut self, task: Ready) -> Queue {
         if let (Priority::Bound, Some(worker)) = (task.priority, task.hint.or(task.last)) {
             self.bound.entry(worker).or_default().push_back(task);

@@ -61,6 +61,10 @@ impl WorkStealing {
 }
 
 impl Scheduler for WorkStealing {
+    fn name(&self) -> Option<&'static str> {
+        Some("work-stealing")
+    }
+
     fn push(&mut self, task: Ready) -> Queue {
         self.0.push(task, None)
     }
@@ -90,6 +94,10 @@ impl RandomStealing {
 }
 
 impl Scheduler for RandomStealing {
+    fn name(&self) -> Option<&'static str> {
+        Some("random-stealing")
+    }
+
     fn push(&mut self, task: Ready) -> Queue {
         // A task that yields must let the others run, so it goes to the old end.
         let (origin, yielded) = (task.origin, task.yielded);

@@ -98,10 +98,6 @@ int main(int argc, char **argv) {
         MPI_Get_processor_name(host, &done);
         MPI_Comm_split(MPI_COMM_WORLD, host[done - 1], 0, &neighbours);
         MPI_Comm_free(&neighbours);
-    } else if (!strcmp(what, "window")) {
-        MPI_Win window;
-        MPI_Win_create(in, 8, 8, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
-        MPI_Win_free(&window);
     } else {
         for (int i = 0; i < 1000 * (rank + 1); i++) out[i] = in[i] * 2 + i;
         messages();

@@ -31,13 +31,14 @@ fn start(
         Alone(Place::Shared) => (Place::Shared, false),
         Alone(place) => file.mode().check_seekable().map(|()| (place, false))?,
         Together(place) => file.mode().check_seekable().map(|()| (place, true))?,
-        Ordered => (Place::At(me.block_on(file.take_turn(file.measure(direction, buffer)?))?), false),
+        Ordered => (Place::At(me.perform(file.take_turn(file.measure(direction, buffer)?))?), false),
     };
     file.start(direction, buffer, place, collective)
 }
 
 fn finish(me: &Caller, request: Request, status: StatusOut) -> Result<()> {
-    status.set(me.block_on(me.rank().wait(request)).into_result()?);
+    me.record(|| maquette_smpi::action::Action::Wait(request.0));
+    status.set(me.perform(me.rank().wait(request)).into_result()?);
     Ok(())
 }
 

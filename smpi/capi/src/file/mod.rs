@@ -89,7 +89,7 @@ pub(crate) fn mpi_file_open(
         ways.iter().find(|way| mode & way.0 != 0).map_or(libc::O_RDONLY, |way| way.1),
     );
     let file = Rc::new(OpenFile {
-        file: me.block_on(File::open(comm.intra()?, path, AccessMode::new(mode)?))?,
+        file: me.perform(File::open(comm.intra()?, path, AccessMode::new(mode)?))?,
         handle: Cell::new(MPI_FILE_NULL),
         representation: RefCell::new("native".to_owned()),
         atomic: Cell::new(false),
@@ -101,25 +101,25 @@ pub(crate) fn mpi_file_open(
 }
 
 pub(crate) fn mpi_file_close(me: &Caller, handle: Out<Handle>) -> Result<()> {
-    me.block_on(handle.argument().get::<FileRef>(me)?.close())?;
+    me.perform(handle.argument().get::<FileRef>(me)?.close())?;
     me.forget(handle.get())?;
     FILES.free(me, handle).map(drop)
 }
 
 pub(crate) fn mpi_file_delete(me: &Caller, path: PathBuf, _: Info) -> Result<()> {
-    me.block_on(File::delete(me.rank(), &path))
+    me.perform(File::delete(me.rank(), &path))
 }
 
 pub(crate) fn mpi_file_set_size(me: &Caller, file: FileRef, size: u64) -> Result<()> {
-    me.block_on(file.resize(size, false))
+    me.perform(file.resize(size, false))
 }
 
 pub(crate) fn mpi_file_preallocate(me: &Caller, file: FileRef, size: u64) -> Result<()> {
-    me.block_on(file.resize(size, true))
+    me.perform(file.resize(size, true))
 }
 
 pub(crate) fn mpi_file_get_size(me: &Caller, file: FileRef, size: Out<u64>) -> Result<()> {
-    size.answer(me.block_on(file.size())?)
+    size.answer(me.perform(file.size())?)
 }
 
 pub(crate) fn mpi_file_get_group(me: &Caller, file: FileRef, group: Out<Handle>) -> Result<()> {
@@ -131,7 +131,7 @@ pub(crate) fn mpi_file_get_amode(_: &Caller, file: FileRef, mode: Out<i32>) -> R
 }
 
 pub(crate) fn mpi_file_set_info(me: &Caller, file: FileRef, _: Info) -> Result<()> {
-    me.block_on(file.synchronize())
+    me.perform(file.synchronize())
 }
 
 /// The hints in use, and none is.
@@ -151,7 +151,7 @@ pub(crate) fn mpi_file_set_view(
     let from_pointer = displacement.value == i64::from(MPI_DISPLACEMENT_CURRENT);
     let displacement = if from_pointer { 0 } else { displacement.get(me)? };
     let view = View::new(displacement, elementary, file_type, representation::named(me, &representation)?)?;
-    me.block_on(file.set_view(view, from_pointer))?;
+    me.perform(file.set_view(view, from_pointer))?;
     file.representation.replace(representation);
     Ok(())
 }
@@ -176,7 +176,7 @@ pub(crate) fn mpi_file_seek(_: &Caller, file: FileRef, offset: i64, whence: When
 }
 
 pub(crate) fn mpi_file_seek_shared(me: &Caller, file: FileRef, offset: i64, whence: Whence) -> Result<()> {
-    me.block_on(file.seek_shared(offset, whence))
+    me.perform(file.seek_shared(offset, whence))
 }
 
 pub(crate) fn mpi_file_get_position(_: &Caller, file: FileRef, offset: Out<u64>) -> Result<()> {
@@ -184,7 +184,7 @@ pub(crate) fn mpi_file_get_position(_: &Caller, file: FileRef, offset: Out<u64>)
 }
 
 pub(crate) fn mpi_file_get_position_shared(me: &Caller, file: FileRef, offset: Out<u64>) -> Result<()> {
-    offset.answer(me.block_on(file.shared_position()))
+    offset.answer(me.perform(file.shared_position()))
 }
 
 pub(crate) fn mpi_file_get_byte_offset(_: &Caller, file: FileRef, offset: u64, byte: Out<u64>) -> Result<()> {
@@ -202,7 +202,7 @@ pub(crate) fn mpi_file_get_type_extent(
 
 pub(crate) fn mpi_file_set_atomicity(me: &Caller, file: FileRef, atomic: bool) -> Result<()> {
     file.atomic.set(atomic);
-    me.block_on(file.synchronize())
+    me.perform(file.synchronize())
 }
 
 pub(crate) fn mpi_file_get_atomicity(_: &Caller, file: FileRef, atomic: Out<bool>) -> Result<()> {
@@ -210,7 +210,7 @@ pub(crate) fn mpi_file_get_atomicity(_: &Caller, file: FileRef, atomic: Out<bool
 }
 
 pub(crate) fn mpi_file_sync(me: &Caller, file: FileRef) -> Result<()> {
-    me.block_on(file.sync())
+    me.perform(file.sync())
 }
 
 /// Checks that a handle names a file or is `MPI_FILE_NULL`, whose handler new files inherit.

@@ -125,7 +125,7 @@ pub(super) struct Hardware {
 
 /// The cores of a rank's host, and their clock in MHz.
 pub(super) fn hardware(me: &Caller) -> (c_int, c_int) {
-    me.recorder().into_iter().for_each(|mut recorder| recorder.note_host(me.index()));
+    me.note_host();
     let (platform, host) = (me.rank().job().platform(), me.rank().host());
     (platform.topology.host(host).cores as c_int, (platform.processor(host).frequency / 1e6).round() as c_int)
 }

@@ -1,13 +1,13 @@
 //! The wait and test families (MPI 3.1, sections 3.7.3 to 3.7.6).
 
-use maquette_replay::{Action, Dependence};
+use maquette_smpi::action::{Action, Dependence, ids};
 use maquette_smpi::{Completion, Request};
 use smallvec::SmallVec;
 
 use super::{Kind, REQUESTS};
 use crate::error::handler::blame;
 use crate::prelude::*;
-use crate::recording::ids;
+
 use crate::status::EMPTY;
 
 type Requests = SmallVec<[Request; 16]>;

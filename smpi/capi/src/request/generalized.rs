@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::mem::transmute;
 use std::rc::Rc;
 
+use maquette_smpi::action::{Action, CommId};
 use maquette_smpi::{Completion, Request};
 
 use super::{Kind, REQUESTS, insert};
@@ -53,9 +54,14 @@ impl Generalized {
             return Ok(());
         }
         REQUESTS.remove(me, handle);
-        me.rank().free(self.promise);
+        super::free(me, self.promise);
         self.free()
     }
+}
+
+/// The name of a promise in an action, which no communicator has.
+fn name(promise: Request) -> CommId {
+    1 << 61 | u64::from(promise.0)
 }
 
 pub(crate) fn mpi_grequest_start(
@@ -74,8 +80,8 @@ pub(crate) fn mpi_grequest_start(
             transmute::<usize, CancelFunction>(cancel),
         )
     };
-    me.cannot_record();
     let promise = me.rank().promise();
+    me.record(|| Action::Promise(name(promise), promise.0));
     let custom = Generalized { query, free, cancel, state, promise, abandoned: Cell::new(false) };
     request.answer(insert(me, Some(promise), Kind::Generalized(Rc::new(custom)), Subject::None))
 }
@@ -87,6 +93,7 @@ pub(crate) fn mpi_grequest_complete(me: &Caller, handle: Arg<Handle>) -> Result<
     if me.rank().is_complete(custom.promise) {
         return Err(handle.invalid("it has been completed already"));
     }
+    me.record(|| Action::Fulfil(name(custom.promise)));
     me.rank().fulfil(custom.promise, Ok(EMPTY));
     if custom.abandoned.get() { custom.abandon(me, handle.value) } else { Ok(()) }
 }

@@ -7,7 +7,7 @@ pub(crate) mod partitioned;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use maquette_replay::Action;
+use maquette_smpi::action::{Action, Dependence};
 use maquette_smpi::{Call, Partitioned, Request};
 
 use crate::error::handler::{Subject, blame};
@@ -78,10 +78,7 @@ pub(crate) fn mpi_start(me: &Caller, request: Out<Handle>) -> Result<()> {
             Err(handle.invalid_as(ErrorClass::Request, "it is still active; wait for it first"))
         }
         Kind::Persistent(restart) => restart(me),
-        Kind::Partitioned(operation) => {
-            me.cannot_record();
-            Ok(operation.start())
-        }
+        Kind::Partitioned(operation) => Ok(operation.start()),
     };
     let started = started.inspect_err(|_| blame(me, subject))?;
     REQUESTS.with(me, handle, |entry| entry.active = Some(started))
@@ -92,10 +89,13 @@ pub(crate) fn mpi_startall(me: &Caller, count: usize, requests: Array<Handle>) -
 }
 
 pub(crate) fn mpi_cancel(me: &Caller, request: Out<Handle>) -> Result<()> {
-    me.cannot_record();
     match REQUESTS.with(me, request.argument(), |entry| (entry.active, entry.kind.clone()))? {
         (Some(active), Kind::Generalized(custom)) => return custom.cancel(me.rank().is_complete(active)),
-        (Some(active), _) => me.rank().cancel(active),
+        (Some(active), _) => {
+            me.depend(true, Dependence::Cancellation);
+            me.record(|| Action::Cancel(active.0));
+            me.rank().cancel(active);
+        }
         (None, _) => {}
     }
     Ok(())
@@ -108,10 +108,15 @@ pub(crate) fn mpi_request_free(me: &Caller, request: Out<Handle>) -> Result<()> 
         return custom.abandon(me, handle);
     }
     if let Some(active) = REQUESTS.free(me, request)?.active {
-        me.record(|| Action::Free(active.0));
-        me.rank().free(active);
+        free(me, active);
     }
     Ok(())
+}
+
+/// Lets an operation go on with nobody to finish it.
+pub(crate) fn free(me: &Caller, request: Request) {
+    me.record(|| Action::Free(request.0));
+    me.rank().free(request);
 }
 
 /// Warns of the requests that ranks still hold, once for each line that made some.

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use maquette_smpi::Partitioned;
+use maquette_smpi::action::{Action, Dependence, InParts};
 
 use super::{Kind, REQUESTS, insert};
 use crate::prelude::*;
@@ -58,7 +59,7 @@ impl FromC<Handle> for Rc<Partitioned> {
 }
 
 pub(crate) fn mpi_pready(me: &Caller, partition: Arg<i64>, send: Rc<Partitioned>) -> Result<()> {
-    me.block_on(send.ready(partition.below(send.partitions())?))
+    me.perform(send.ready(partition.below(send.partitions())?))
 }
 
 pub(crate) fn mpi_pready_range(
@@ -68,7 +69,7 @@ pub(crate) fn mpi_pready_range(
     send: Rc<Partitioned>,
 ) -> Result<()> {
     let mut range = low.below(send.partitions())?..=high.below(send.partitions())?;
-    range.try_for_each(|partition| me.block_on(send.ready(partition)))
+    range.try_for_each(|partition| me.perform(send.ready(partition)))
 }
 
 pub(crate) fn mpi_pready_list(
@@ -91,8 +92,14 @@ pub(crate) fn mpi_parrived(
     }
     let receive: Rc<Partitioned> = request.get(me)?;
     let partition = partition.below(receive.partitions())?;
+    me.depend(true, Dependence::Polling);
     if !receive.has_arrived(partition)? {
-        me.block_on(me.rank().idle());
+        me.record(|| Action::FailedTest);
+        me.perform(me.rank().idle());
     }
-    flag.answer(receive.has_arrived(partition)?)
+    let has_arrived = receive.has_arrived(partition)?;
+    if has_arrived {
+        receive.record(InParts::Arrived(partition));
+    }
+    flag.answer(has_arrived)
 }

@@ -75,6 +75,7 @@ pub(super) extern "C" fn maquette_sample_leave(handle: usize, skipped: usize) {
     sampled.end_trip(me);
     if skipped > 0 {
         let span = me.meters().extrapolate(me.index(), &sampled.samples.borrow(), skipped as u64);
-        me.perform(me.burst(span));
+        me.record(|| maquette_smpi::action::Action::Burst(span.as_picos()));
+        me.perform(me.rank().compute_for(span));
     }
 }

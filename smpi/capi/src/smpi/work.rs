@@ -3,8 +3,8 @@
 use std::ffi::c_char;
 
 use maquette_counters::Work;
-use maquette_replay::Action;
 use maquette_sim_core::Span;
+use maquette_smpi::action::Action;
 
 use crate::caller::Caller;
 

@@ -1,5 +1,7 @@
 //! The calls that access a window (MPI 4.0, section 12.3).
 
+use maquette_smpi::Request;
+use maquette_smpi::action::{Dependence, OneSided};
 use maquette_smpi::window::{Access, Target};
 
 use super::WinRef;
@@ -28,13 +30,19 @@ fn issue(
             format_args!("it is {}, but must not be negative", displacement.value),
         ));
     }
+    let Some(target) = target else {
+        let nothing =
+            || request::started(me, request::completed(me, Status::default()), Subject::Win(handle.value));
+        return request.map_or(Ok(()), |request| request.answer(nothing()));
+    };
+    let shape = access.shape(&target);
+    // What an atomic operation fetches depends on which came before it.
+    me.depend(shape.fetched.is_some() && shape.sent > 0, Dependence::SharedData);
     let Some(request) = request else {
-        return target.map_or(Ok(()), |target| me.block_on(window.access(access, target)));
+        return window.act(me, window.access(access, target), |()| OneSided::Access { shape, request: None });
     };
-    let started = match target {
-        Some(target) => me.block_on(window.request_access(access, target))?,
-        None => request::completed(me, Status::default()),
-    };
+    let action = |started: &Request| OneSided::Access { shape, request: Some(started.0) };
+    let started = window.act(me, window.request_access(access, target), action)?;
     request.answer(request::started(me, started, Subject::Win(handle.value)))
 }
 

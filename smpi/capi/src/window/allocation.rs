@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use maquette_smpi::{Comm, Signature};
+use maquette_smpi::{Comm, Exchange};
 
 use crate::prelude::*;
 
@@ -50,13 +50,19 @@ pub(super) struct Segments {
 impl Segments {
     /// Collective.
     pub(super) async fn allocate(comm: &Comm, size: u64, unit: u64) -> Result<Rc<Segments>> {
-        let exchange = comm.exchange(Signature::named("win_allocate_shared"))?;
-        let segments = exchange.shared(|| {
-            warn_if_apart(comm);
-            Segments { parts: vec![Segment::default(); comm.size() as usize].into(), memory: OnceCell::new() }
-        });
-        segments.parts.borrow_mut()[comm.rank() as usize] = Segment { address: 0, size, unit };
-        exchange.disseminate(size_of_val(&size) as u64).await?;
+        let contribute = |exchange: &Exchange| {
+            let segments = exchange.shared(|| {
+                warn_if_apart(comm);
+                Segments {
+                    parts: vec![Segment::default(); comm.size() as usize].into(),
+                    memory: OnceCell::new(),
+                }
+            });
+            segments.parts.borrow_mut()[comm.rank() as usize] = Segment { address: 0, size, unit };
+            segments
+        };
+        let segments =
+            comm.rendezvous("win_allocate_shared", Some(size_of_val(&size) as u64), contribute).await?;
         segments.memory.get_or_init(|| segments.place()).as_ref().map_err(Error::clone)?;
         Ok(segments)
     }

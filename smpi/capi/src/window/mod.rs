@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::ops::Deref;
 use std::rc::Rc;
 
+use maquette_smpi::action::{Action, Dependence, OneSided};
 use maquette_smpi::window::Window;
 
 use crate::error::handler;
@@ -66,6 +67,16 @@ impl FromC<Handle> for WinRef {
 }
 
 impl Win {
+    /// Lets the time of a call on it pass, and records that.
+    fn act<T>(
+        &self,
+        me: &Caller,
+        call: impl Future<Output = Result<T>>,
+        action: impl FnOnce(&T) -> OneSided,
+    ) -> Result<T> {
+        me.act(call, |value| Action::Window(self.id(), action(value)))
+    }
+
     /// Checks a target. `None` is `MPI_PROC_NULL`.
     fn target(&self, rank: Arg<i64>) -> Result<Option<u32>> {
         (rank.value != i64::from(MPI_PROC_NULL)).then(|| rank.below(self.group().size())).transpose()
@@ -107,9 +118,11 @@ fn create(
     comm: &CommRef,
 ) -> Result<Handle> {
     let (comm, memory) = (comm.intra()?, data::memory(me, base, size, Datatype::BYTE));
-    let window = match flavor {
-        Flavor::Dynamic => me.block_on(Window::create_dynamic(comm, memory))?,
-        _ => me.block_on(Window::create(comm, memory, unit))?,
+    let dynamic = matches!(flavor, Flavor::Dynamic);
+    let action = |window: &Window| Action::Expose { comm: comm.id(), dynamic, new: window.id() };
+    let window = match dynamic {
+        true => me.act(Window::create_dynamic(comm, memory), action)?,
+        false => me.act(Window::create(comm, memory, unit), action)?,
     };
     Ok(WINDOWS.insert(me, Rc::new(Win { window, flavor, base, size, unit, hints: hints.into() })))
 }
@@ -158,7 +171,9 @@ pub(crate) fn mpi_win_allocate_shared(
     base: Out<usize>,
     window: Out<Handle>,
 ) -> Result<()> {
-    let segments = me.block_on(Segments::allocate(comm.intra()?, size, unit))?;
+    me.depend(true, Dependence::SharedData);
+    me.note_host();
+    let segments = me.perform(Segments::allocate(comm.intra()?, size, unit))?;
     base.set(segments.of(Some(comm.rank())).address);
     window.answer(create(me, Flavor::Shared(segments), base.get(), size, unit, hints, &comm)?)
 }
@@ -189,7 +204,8 @@ pub(crate) fn mpi_win_detach(_: &Caller, window: WinRef, base: usize) -> Result<
 }
 
 pub(crate) fn mpi_win_free(me: &Caller, handle: Out<Handle>) -> Result<()> {
-    me.block_on(handle.argument().get::<WinRef>(me)?.free())?;
+    let window: WinRef = handle.argument().get(me)?;
+    window.act(me, window.free(), |()| OneSided::Free)?;
     me.forget(handle.get())?;
     WINDOWS.free(me, handle).map(drop)
 }

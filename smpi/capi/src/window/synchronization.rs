@@ -1,5 +1,6 @@
 //! The calls that synchronise a window (MPI 4.0, section 12.5).
 
+use maquette_smpi::action::{Action, Dependence, OneSided};
 use maquette_smpi::window::LockKind;
 
 use super::WinRef;
@@ -39,27 +40,42 @@ impl FromC<i64> for LockKind {
 }
 
 pub(crate) fn mpi_win_fence(me: &Caller, assertion: Assertion, window: WinRef) -> Result<()> {
-    me.block_on(window.fence(assertion.0 & MPI_MODE_NOSUCCEED != 0))
+    let last = assertion.0 & MPI_MODE_NOSUCCEED != 0;
+    window.act(me, window.fence(last), |()| OneSided::Fence { last })
 }
 
-pub(crate) fn mpi_win_post(_: &Caller, origins: Group, assertion: Assertion, window: WinRef) -> Result<()> {
-    window.post(&origins, assertion.unchecked())
+pub(crate) fn mpi_win_post(me: &Caller, origins: Group, assertion: Assertion, window: WinRef) -> Result<()> {
+    let unchecked = assertion.unchecked();
+    window.post(&origins, unchecked)?;
+    me.record(|| {
+        Action::Window(window.id(), OneSided::Post { origins: origins.members().collect(), unchecked })
+    });
+    Ok(())
 }
 
 pub(crate) fn mpi_win_start(me: &Caller, targets: Group, _: Assertion, window: WinRef) -> Result<()> {
-    me.block_on(window.start(&targets))
+    window.act(me, window.start(&targets), |()| OneSided::Start(targets.members().collect()))
 }
 
 pub(crate) fn mpi_win_complete(me: &Caller, window: WinRef) -> Result<()> {
-    me.block_on(window.complete())
+    window.act(me, window.complete(), |()| OneSided::Complete)
 }
 
 pub(crate) fn mpi_win_wait(me: &Caller, window: WinRef) -> Result<()> {
-    me.block_on(window.wait())
+    window.act(me, window.wait(), |()| OneSided::Wait)
 }
 
 pub(crate) fn mpi_win_test(me: &Caller, window: WinRef, flag: Out<bool>) -> Result<()> {
-    flag.answer(me.block_on(window.test())?)
+    let since = me.rank().now();
+    let is_closed = me.perform(window.test())?;
+    me.depend(true, Dependence::Polling);
+    if me.rank().now() > since {
+        me.record(|| Action::FailedTest);
+    }
+    if is_closed {
+        me.record(|| Action::Window(window.id(), OneSided::Wait));
+    }
+    flag.answer(is_closed)
 }
 
 pub(crate) fn mpi_win_lock(
@@ -69,40 +85,47 @@ pub(crate) fn mpi_win_lock(
     assertion: Assertion,
     window: WinRef,
 ) -> Result<()> {
-    window
-        .target(rank)?
-        .map_or(Ok(()), |target| me.block_on(window.lock(kind, target, assertion.unchecked())))
+    let (Some(target), unchecked) = (window.target(rank)?, assertion.unchecked()) else { return Ok(()) };
+    me.depend(true, Dependence::SharedData);
+    window.act(me, window.lock(kind, target, unchecked), |()| OneSided::Lock { kind, target, unchecked })
 }
 
 pub(crate) fn mpi_win_unlock(me: &Caller, rank: Arg<i64>, window: WinRef) -> Result<()> {
-    window.target(rank)?.map_or(Ok(()), |target| me.block_on(window.unlock(target)))
+    let Some(target) = window.target(rank)? else { return Ok(()) };
+    window.act(me, window.unlock(target), |()| OneSided::Unlock(target))
 }
 
 pub(crate) fn mpi_win_lock_all(me: &Caller, assertion: Assertion, window: WinRef) -> Result<()> {
-    me.block_on(window.lock_all(assertion.unchecked()))
+    let unchecked = assertion.unchecked();
+    me.depend(true, Dependence::SharedData);
+    window.act(me, window.lock_all(unchecked), |()| OneSided::LockAll { unchecked })
 }
 
 pub(crate) fn mpi_win_unlock_all(me: &Caller, window: WinRef) -> Result<()> {
-    me.block_on(window.unlock_all())
+    window.act(me, window.unlock_all(), |()| OneSided::UnlockAll)
 }
 
 pub(crate) fn mpi_win_flush(me: &Caller, rank: Arg<i64>, window: WinRef) -> Result<()> {
-    window.target(rank)?.map_or(Ok(()), |target| me.block_on(window.flush(Some(target))))
+    let target @ Some(_) = window.target(rank)? else { return Ok(()) };
+    window.act(me, window.flush(target), |()| OneSided::Flush(target))
 }
 
 pub(crate) fn mpi_win_flush_all(me: &Caller, window: WinRef) -> Result<()> {
-    me.block_on(window.flush(None))
+    window.act(me, window.flush(None), |()| OneSided::Flush(None))
 }
 
 pub(crate) fn mpi_win_flush_local(me: &Caller, rank: Arg<i64>, window: WinRef) -> Result<()> {
-    window.target(rank)?.map_or(Ok(()), |target| me.block_on(window.flush_local(Some(target))))
+    let target @ Some(_) = window.target(rank)? else { return Ok(()) };
+    window.act(me, window.flush_local(target), |()| OneSided::FlushLocal(target))
 }
 
 pub(crate) fn mpi_win_flush_local_all(me: &Caller, window: WinRef) -> Result<()> {
-    me.block_on(window.flush_local(None))
+    window.act(me, window.flush_local(None), |()| OneSided::FlushLocal(None))
 }
 
 pub(crate) fn mpi_win_sync(me: &Caller, window: WinRef) -> Result<()> {
-    me.block_on(window.sync());
+    me.depend(true, Dependence::SharedData);
+    me.record(|| Action::Window(window.id(), OneSided::Sync));
+    me.perform(window.sync());
     Ok(())
 }

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use super::Body;
 use super::schedule::{Dealer, Kind, Schedule, Space};
 use super::team::{self, Context, Member};
-use crate::wait::{Waiters, inside};
+use crate::wait::{Gate, Waiters, inside, race};
 
 mod fixed {
     use super::*;
@@ -64,6 +64,8 @@ struct Share {
     /// In an ordered loop, the first iteration of the chunk whose turn it is.
     turn: Option<Cell<u64>>,
     waiters: Waiters,
+    /// Counts the turns that are over.
+    turns: Gate,
     /// What a `single` construct broadcasts.
     copied: Cell<*mut c_void>,
 }
@@ -87,13 +89,21 @@ pub(super) struct Progress {
 impl Member {
     fn meet(&self, space: Space, schedule: Schedule, is_ordered: bool) {
         let (shares, progress) = (&self.team.shares, &self.progress);
+        race(self.team.size > 1 && (is_ordered || schedule.kind != Kind::Static));
         let mut open = shares.open.borrow_mut();
         let index = (progress.met.replace(progress.met.get() + 1) - shares.passed.get()) as usize;
         if index == open.len() {
             let (dealer, turn) =
                 (Dealer::new(schedule, space.count, self.team.size), is_ordered.then(Cell::default));
             open.push_back((
-                Rc::new(Share { space, dealer, turn, waiters: Waiters::default(), copied: Cell::default() }),
+                Rc::new(Share {
+                    space,
+                    dealer,
+                    turn,
+                    waiters: Waiters::default(),
+                    turns: Gate::default(),
+                    copied: Cell::default(),
+                }),
                 0,
             ));
         }
@@ -121,6 +131,9 @@ impl Member {
         while share.turn.as_ref().zip(chunk.as_ref()).is_some_and(|(turn, chunk)| turn.get() != chunk.start) {
             share.waiters.wait("an OpenMP ordered section");
         }
+        if chunk.is_some() {
+            share.turns.pass(false);
+        }
     }
 
     /// The bounds of this thread's next chunk.
@@ -129,6 +142,7 @@ impl Member {
         self.await_turn(&share);
         if let Some((turn, done)) = share.turn.as_ref().zip(progress.chunk.take()) {
             turn.set(done.end);
+            share.turns.signal();
             share.waiters.wake_all();
         }
         let chunk = share.dealer.deal(self.number, progress.trips.replace(progress.trips.get() + 1))?;

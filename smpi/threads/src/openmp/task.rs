@@ -19,7 +19,7 @@ use super::schedule::{Space, part};
 use super::team::{self, Context, Controls, Member};
 use crate::process::{Thread, me, process, refuse, task_name, tasks, world};
 use crate::replacements;
-use crate::wait::{Waiters, inside, park};
+use crate::wait::{Gate, Waiters, inside, park, race};
 
 replacements! {
     "GOMP_task" => task,
@@ -57,6 +57,8 @@ pub(super) struct Pool {
     pub(super) waiters: Waiters,
     /// What the finished ones have led to.
     origin: Cell<Origin>,
+    /// Counts what `origin` includes. A team has a new one for each barrier.
+    pub(super) gate: RefCell<Gate>,
 }
 
 /// What any task has, implicit or explicit, once it runs.
@@ -94,6 +96,9 @@ struct Job {
     after: Cell<Origin>,
     followers: RefCell<Vec<Rc<Job>>>,
     ended: Cell<Option<Origin>>,
+    /// For a recording: its end, and those of the tasks that it follows.
+    gate: Gate,
+    gates: RefCell<Vec<Gate>>,
 }
 
 impl Task {
@@ -118,6 +123,9 @@ impl Task {
             let accesses = accesses.entry(address).or_default();
             let readers = if writes { accesses.readers.as_slice() } else { &[] };
             for earlier in accesses.writer.iter().chain(readers).filter(|earlier| !Rc::ptr_eq(earlier, job)) {
+                if world().runtime.is_recorded() {
+                    job.gates.borrow_mut().push(earlier.gate.clone());
+                }
                 if let Some(ended) = earlier.ended.get() {
                     job.after.update(|after| after.and(ended));
                 } else {
@@ -142,7 +150,7 @@ impl Task {
                 self.children.waiters.wait("an OpenMP dependence");
             }
         }
-        tasks().depend(marker.after.get());
+        marker.follow();
     }
 }
 
@@ -153,6 +161,7 @@ impl Pool {
 
     pub(super) fn include(&self, origin: Origin) {
         self.origin.update(|earlier| earlier.and(origin));
+        self.gate.borrow().signal();
     }
 
     pub(super) fn origin(&self) -> Origin {
@@ -187,6 +196,7 @@ impl Pool {
                 self.waiters.wait(call);
             }
         }
+        self.gate.borrow().pass(true);
         tasks().depend(self.origin());
     }
 }
@@ -194,6 +204,12 @@ impl Pool {
 impl Job {
     fn pools(&self) -> impl Iterator<Item = &Pool> {
         self.team.iter().map(|team| &team.pool).chain(self.pools.iter().map(Rc::as_ref))
+    }
+
+    /// The running task goes on from the ends of those that this one follows.
+    fn follow(&self) {
+        world().runtime.note_pass(self.gates.take().iter().map(|gate| (&gate.0, 1)), None, true);
+        tasks().depend(self.after.get());
     }
 
     fn offer(self: &Rc<Job>) {
@@ -205,6 +221,7 @@ impl Job {
         self.runner.set(Some((me(), member.clone(), world().kernel.current())));
         process().others.update(|others| others + 1);
         tasks().release(self.held.take().expect("a task is taken once"), member.worker());
+        self.gate.expect(1, None, false);
         while self.ended.get().is_none() {
             park(None);
         }
@@ -299,16 +316,18 @@ fn start(call: Call, is_deferrable: bool, is_final: bool, dependences: &[(usize,
         return call.run(Context { member, task });
     }
     inside(|| {
+        race(team.size > 1);
         let pools = [parent.children.clone()].into_iter().chain(parent.group()).collect();
         let job = Rc::new(Job { team: Some(team.clone()), pools, ..Job::default() });
         let (own, process, name) = (job.clone(), process(), task_name("omp task", call.body as usize));
         let body = move |tasks: maquette_tasks::Tasks| async move {
             let (thread, member, runner) = own.runner.take().expect("a task is released by its runner");
-            tasks.depend(own.after.get());
+            own.follow();
             process
                 .carry(&thread, world().openmp.stack_size, move || call.run(Context { member, task }))
                 .await;
             own.end(tasks.origin());
+            own.gate.signal();
             world().kernel.wake(runner);
         };
         job.held.set(Some(loader::block_on(tasks().hold(name, body))));

@@ -19,7 +19,7 @@ use super::task::{Pool, Task};
 use crate::futex::{self, Word};
 use crate::process::{Thread, me, process, task_name, tasks, world};
 use crate::replacements;
-use crate::wait::inside;
+use crate::wait::{Gate, inside};
 
 replacements! {
     "GOMP_parallel" => parallel,
@@ -61,6 +61,7 @@ pub(super) struct Team {
     busy: Rc<Cell<u32>>,
     /// How many threads other than the first are still in the region.
     helpers: Cell<u32>,
+    departures: Gate,
 }
 
 /// A thread's place in a team.
@@ -122,6 +123,7 @@ impl Team {
             passed,
             busy,
             helpers: Cell::new(size - 1),
+            departures: Gate::default(),
         })
     }
 }
@@ -164,18 +166,21 @@ impl Member {
     /// Waits for the whole team and all its tasks, and runs some of those meanwhile.
     pub(super) fn barrier(self: &Rc<Self>) {
         let (team, tasks) = (&self.team, tasks());
-        let (generation, _) = team.passed.get();
+        const CALL: &str = "an OpenMP barrier";
+        let ((generation, _), gate) = (team.passed.get(), team.pool.gate.borrow().clone());
         team.pool.include(tasks.origin());
         team.arrived.update(|arrived| arrived + 1);
         while team.passed.get().0 == generation {
             if team.arrived.get() == team.size && team.pool.is_finished() {
                 team.arrived.set(0);
                 team.passed.set((generation + 1, team.pool.origin()));
-                team.pool.waiters.wake_all();
+                team.pool.gate.take();
+                team.pool.waiters.open(CALL, &gate, team.size);
             } else if !team.pool.run_oldest(self) {
-                team.pool.waiters.wait("an OpenMP barrier");
+                team.pool.waiters.meet(CALL, &gate, team.size);
             }
         }
+        gate.pass(true);
         tasks.depend(team.passed.get().1);
     }
 }
@@ -194,8 +199,10 @@ pub(super) fn run_region(body: Body, data: *mut c_void, asked: u32, prepare: imp
     inside(|| {
         member.barrier();
         // The next region will use the same threads.
+        const CALL: &str = "the end of an OpenMP region";
+        member.team.departures.expect((member.team.size - 1).into(), Some(CALL), false);
         while member.team.helpers.get() > 0 {
-            member.team.pool.waiters.wait("the end of an OpenMP region");
+            member.team.pool.waiters.wait_at_gate(CALL);
         }
         member.team.busy.update(|busy| busy - (member.team.size - 1));
     });
@@ -230,6 +237,7 @@ fn fork(asked: u32, name: &'static str, implicit_task: Rc<impl Fn(Context) + 'st
         loader::block_on(tasks.spawn(how, move |_| async move {
             process.carry(&thread, openmp.stack_size, code).await;
             team.helpers.update(|helpers| helpers - 1);
+            team.departures.signal();
             if team.helpers.get() == 0 {
                 team.pool.waiters.wake_all();
             }

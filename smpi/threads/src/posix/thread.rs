@@ -10,7 +10,7 @@ use maquette_tasks::Origin;
 
 use crate::process::{Thread, me, process, refuse, task_name, tasks, world};
 use crate::replacements;
-use crate::wait::{Waiters, inside};
+use crate::wait::{Gate, Waiters, inside, race};
 
 replacements! {
     "pthread_create" => create,
@@ -33,6 +33,7 @@ pub(crate) struct State {
     ended: Cell<Option<Origin>>,
     is_detached: Cell<bool>,
     joiners: Waiters,
+    gate: Gate,
     /// How many handlers `pthread_cleanup_push` holds for it in C.
     cleanups: Cell<u32>,
 }
@@ -69,10 +70,13 @@ unsafe extern "C" fn create(
             };
             process.carry(&thread, stack_size, code).await;
             thread.posix.ended.set(Some(tasks.origin()));
+            thread.posix.gate.signal();
+            process.endings.signal();
             thread.posix.joiners.wake_all();
             // The main thread waits there for all the others, if it calls `pthread_exit`.
             process.main.posix.joiners.wake_all();
             if thread.posix.is_detached.get() {
+                race(true);
                 thread.remove();
             }
         };
@@ -91,10 +95,11 @@ extern "C" fn join(id: usize, result: Option<&mut usize>) -> c_int {
     let joined = inside(|| {
         let thread =
             joinable(id).and_then(|thread| if id == me().id { Err(libc::EDEADLK) } else { Ok(thread) })?;
+        thread.posix.gate.expect(1, Some("pthread_join"), true);
         let ended = loop {
             match thread.posix.ended.get() {
                 Some(ended) => break ended,
-                None => thread.posix.joiners.wait("pthread_join"),
+                None => thread.posix.joiners.wait_at_gate("pthread_join"),
             }
         };
         tasks().depend(ended);
@@ -132,8 +137,10 @@ unsafe extern "C-unwind" fn exit(result: usize) -> ! {
     if crate::is_main_thread() {
         inside(|| {
             while process().others.get() > 0 {
+                race(true);
                 me().posix.joiners.wait("pthread_exit");
             }
+            process().endings.pass(false);
         });
         loader::exit(0);
     }

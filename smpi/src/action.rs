@@ -2,14 +2,28 @@
 //!
 //! Recordings store these types by position: add variants last, or raise the format's version.
 
+mod collective;
+mod making;
+
 use std::cell::RefCell;
 
 use maquette_counters::Work;
-use maquette_smpi::Datatype;
+use maquette_data::Datatype;
+use maquette_tasks::journal::Step;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Deserializer, Serialize};
 
-/// A rank's name for a communicator: [`WORLD`], [`ALONE`], or one that an action has made.
+pub use making::ids;
+pub use maquette_tasks::journal::Dependence;
+
+use crate::Role;
+use crate::window::{LockKind, Shape};
+
+/// The most bytes in one buffer: 1 TiB.
+pub const LARGEST_BUFFER: u64 = 1 << 40;
+
+/// A rank's name for a communicator: [`WORLD`], [`ALONE`], or one that an action has made. Windows, files,
+/// partitioned operations, probed messages and promises have such names too, and no two share one.
 pub type CommId = u64;
 /// `MPI_COMM_WORLD`.
 pub const WORLD: CommId = 0;
@@ -164,6 +178,44 @@ pub enum Collective {
     Exscan(Reduction),
 }
 
+/// A call on a window. Groups are ranks of the world, and targets are ranks of the window.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "they are the methods of `Window`, and their parameters")]
+pub enum OneSided {
+    Access { shape: Shape, request: Option<RequestId> },
+    Fence { last: bool },
+    Post { origins: Box<[u32]>, unchecked: bool },
+    Start(Box<[u32]>),
+    Complete,
+    Wait,
+    Lock { kind: LockKind, target: u32, unchecked: bool },
+    Unlock(u32),
+    LockAll { unchecked: bool },
+    UnlockAll,
+    Flush(Option<u32>),
+    FlushLocal(Option<u32>),
+    Sync,
+    Free,
+}
+
+/// A call on one end of a partitioned operation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "they are the methods of `Partitioned`, and their parameters")]
+pub enum InParts {
+    Init {
+        comm: CommId,
+        data: Data,
+        partitions: u32,
+        peer: Option<u32>,
+        tag: i32,
+        sending: bool,
+    },
+    Start(RequestId),
+    Ready(u32),
+    /// Polls until the partition is there.
+    Arrived(u32),
+}
+
 /// One step of a rank. Peers and roots are ranks of the communicator; times are in picoseconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields are MPI's parameters")]
@@ -174,7 +226,7 @@ pub enum Action {
     Region(String),
     /// The innermost call or region ends.
     Leave,
-    /// Computation of that length, times the source's [`pace`](crate::Source::pace).
+    /// Computation of that length, times its source's pace.
     Burst(u64),
     /// Declared work, such as flops, which the host's speed turns into time.
     Work(Box<Work>),
@@ -235,9 +287,63 @@ pub enum Action {
     Join { members: Vec<u32>, new: CommId },
     /// The rank has no more use for a communicator.
     Forget(CommId),
-    /// Spends the time of that many polls, and tells the [source](crate::Source::tested) whether the
+    /// Spends the time of that many polls, and tells its source whether the
     /// request is complete. It stays.
     Test { request: RequestId, polls: u32 },
     /// Waits until the buffered sends have left the attached buffer.
     DrainBuffer,
+    /// As `Call`, by the number of its name and stack in its source's table.
+    Enter(u32),
+    /// As `Region`, with the number of the stack that opens it.
+    EnterRegion(Box<str>, u32),
+    /// What follows is that strand's. A rank starts with strand 0, which is all that it has without tasks.
+    Switch(u64),
+    /// A call of the task runtime.
+    Task(Box<Step>),
+    /// A sleep that frees the worker.
+    Suspend(u64),
+    /// A blocking probe that keeps the message.
+    Mprobe(Incoming, CommId),
+    /// The receive of that message begins.
+    Imrecv(CommId, RequestId),
+    /// Withdraws a request if it can. It stays.
+    Cancel(RequestId),
+    /// One request in place of two.
+    Both { send: RequestId, receive: RequestId, request: RequestId },
+    /// A generalised request begins.
+    Promise(CommId, RequestId),
+    /// It is complete.
+    Fulfil(CommId),
+    /// `MPI_Comm_idup`.
+    Idup { comm: CommId, new: CommId, request: RequestId },
+    /// A duplicate that takes no time.
+    Copy { comm: CommId, new: CommId },
+    /// `MPI_Comm_create_group`, with ranks of the world.
+    CreateGroup { comm: CommId, members: Box<[u32]>, tag: i32, new: CommId },
+    /// `MPI_Comm_create_from_group`, with ranks of the world.
+    FromGroup { members: Box<[u32]>, label: Box<str>, new: CommId },
+    /// `MPI_Intercomm_create`. The leader gives the other's rank in the world.
+    Connect { comm: CommId, remote_leader: Option<u32>, label: Box<str>, new: CommId },
+    /// `MPI_Intercomm_merge`.
+    Merge { comm: CommId, high: bool, new: CommId },
+    /// `MPI_Comm_disconnect`.
+    Disconnect(CommId),
+    /// A collective call with nothing to it but a [`Comm::rendezvous`](crate::Comm::rendezvous).
+    Rendezvous { comm: CommId, name: Name, bytes: Option<u64> },
+    /// A collective on an intercommunicator.
+    Between { comm: CommId, operation: Box<Collective>, role: Role, request: Option<RequestId> },
+    /// A neighbourhood collective: its sources, and each destination with its bytes.
+    Neighbors { comm: CommId, sources: Box<[u32]>, sends: Box<[(u32, u64)]>, request: Option<RequestId> },
+    /// A window is made.
+    Expose { comm: CommId, dynamic: bool, new: CommId },
+    /// A call on it.
+    Window(CommId, OneSided),
+    /// A file is opened, and then acts as a communicator. If that fails, `new` is [`WORLD`].
+    Open { comm: CommId, new: CommId },
+    /// An operation of the file system that moves no data.
+    Storage,
+    /// A read or a write begins. It has a name if it is collective, and no bytes if it fails.
+    Transfer { file: CommId, name: Option<Name>, moves_pointer: bool, bytes: Option<u64>, request: RequestId },
+    /// A call on a partitioned operation.
+    Partitioned(CommId, Box<InParts>),
 }

@@ -1,5 +1,9 @@
 //! Recording and replay. The expected values are those of live runs.
 
+mod examples;
+mod file;
+mod tasks;
+
 use maquette_validation::Scratch;
 use serde_json::{Value, json};
 
@@ -21,11 +25,95 @@ fn summary(scratch: &Scratch, command: &str, rest: &str) -> Value {
     scratch.run(&format!("maquette {command} --summary s.json {rest}")).success();
     let mut summary = scratch.json("s.json");
     let keep = |key: &str| {
-        key.ends_with("_seconds") || ["messages", "bytes", "collectives", "compute"].contains(&key)
+        key.ends_with("_seconds") || ["messages", "bytes", "collectives", "compute", "tasks"].contains(&key)
     };
     summary.as_object_mut().unwrap().retain(|key, _| keep(key));
     assert!(summary["simulated_seconds"].as_f64().unwrap() > 0.0);
     summary
+}
+
+/// Records a run in `r`, checks that a replay gives the same summary, profile and truth, and gives what the
+/// run was found to depend on.
+fn replays_exactly(scratch: &Scratch, options: &str, program: &str) -> Value {
+    let live = summary(scratch, "run", &format!("{options} --record r --profile p1 --truth t1 {program}"));
+    let dependences = scratch.json("s.json")["recording"]["dependences"].clone();
+    assert_eq!(summary(scratch, "replay", "r --profile p2 --truth t2"), live, "{options} {program}");
+    for (one, other) in [("p1", "p2"), ("t1", "t2")] {
+        let [one, other] = [one, other].map(|name| std::fs::read(scratch.path(name)).unwrap());
+        assert!(one == other, "the outputs of {options} {program} differ");
+    }
+    dependences
+}
+
+fn replayed_seconds(scratch: &Scratch, options: &str) -> f64 {
+    scratch.run(&format!("maquette replay r --summary s.json {options}")).success();
+    // A JSON reader may round the last digit, so the text is read.
+    let text = std::fs::read_to_string(scratch.path("s.json")).unwrap();
+    text.split("\"simulated_seconds\":").nth(1).unwrap().split(',').next().unwrap().trim().parse().unwrap()
+}
+
+#[test]
+fn the_rest_of_mpi_equals_a_live_counted_run_anywhere() {
+    let scratch = built("validation/programs/replay/rest.c", "--counters");
+    scratch.copy("validation/programs/replay/simgrid.xml");
+    assert_eq!(replays_exactly(&scratch, "-n 5 --compute counted", "./program"), json!([]));
+    for other in [
+        SLOW,
+        "--platform simgrid.xml --placement random",
+        "--platform loggp --cfg=storage.bandwidth:10MB/s --synchronous-sends",
+    ] {
+        let live = summary(&scratch, "run", &format!("-n 5 --compute counted {other} ./program"));
+        assert_eq!(summary(&scratch, "replay", &format!("r {other}")), live, "{other}");
+    }
+}
+
+#[test]
+fn the_programs_that_test_mpi_replay_exactly() {
+    let requests = json!(["wildcard", "polling", "first-completion", "cancellation"]);
+    for (folder, name, dependences) in [
+        ("mpi", "communicators.c", json!([])),
+        ("mpi", "requests.c", requests),
+        ("data", "windows.c", json!(["shared-data"])),
+        ("data", "files.c", json!([])),
+    ] {
+        let scratch = Scratch::default();
+        for file in ["check.h", name] {
+            scratch.copy(&format!("validation/programs/{folder}/{file}"));
+        }
+        assert_eq!(replays_exactly(scratch.write("ordered", "old"), "-n 4", name), dependences, "{name}");
+    }
+}
+
+#[test]
+fn counters_are_those_that_were_recorded() {
+    let scratch = built("validation/programs/replay/hybrid.c", "--counters -fopenmp");
+    let events = "--cfg=smpi/papi-events:default:PAPI_TOT_INS:PAPI_L1_DCM";
+    let printed =
+        "--print-counter=/papi{locality#*/worker-thread#*}/PAPI_TOT_INS --print-counter-interval=20us";
+    let run = |command: &str, rest: &str| {
+        let line = format!("maquette {command} {events} {printed} --summary s.json {rest}");
+        (scratch.run(&line).success().stdout, scratch.json("s.json")["units"].clone())
+    };
+    let options = "run -n 2 --workers 2 --compute counted";
+    run(options, "--record r ./program");
+    let live = run(options, &format!("{SLOW} ./program"));
+    assert!(live.0.lines().count() > 20 && live.0.contains("emulated") && live.1[0].is_object(), "{live:?}");
+    assert_eq!(run("replay r", SLOW), live);
+    let other = "maquette replay r --cfg=smpi/papi-events:default:PAPI_BR_INS";
+    scratch.run(other).fails_with(&["`PAPI_BR_INS` was not counted while recording", "record again"]);
+    scratch
+        .run(&format!("maquette {options} --cfg=smpi/papi-events:rank0:PAPI_TOT_INS --record r ./program"))
+        .success();
+    scratch.run(&format!("maquette replay r {printed}")).fails_with(&["rank 1", "not counted on this rank"]);
+}
+
+#[test]
+fn a_deadlock_in_a_replay_names_its_source_line() {
+    let scratch = built("examples/lessons/2-deadlock/shift.c", "-g");
+    scratch.run("maquette run -n 3 --compute none --record r ./program 1").success();
+    let report = |command: &str| scratch.run(command).fails_with(&["deadlock", "shift.c:"]).stderr;
+    let live = report("maquette run -n 3 --compute none --synchronous-sends ./program 1");
+    assert_eq!(report("maquette replay -q r --synchronous-sends"), live);
 }
 
 #[test]
@@ -55,10 +143,10 @@ fn a_replay_equals_a_live_counted_run_on_any_network_placement_and_algorithm() {
 }
 
 #[test]
-fn measured_examples_and_workloads_replay_exactly() {
+fn measured_workloads_replay_exactly() {
     let workloads = ["farm.c 2000", "halo.c 64 5", "pingpong.c 8 9000", "ring.c 9", "shuffle.c 4096 3"];
     let workloads = workloads.map(|line| format!("validation/programs/workloads/{line}"));
-    for line in workloads.iter().map(String::as_str).chain(["examples/ring.c ", "examples/uneven.c 3"]) {
+    for line in workloads.iter().map(String::as_str) {
         let (source, arguments) = line.split_once(' ').unwrap();
         let scratch = built(source, "");
         let live = summary(&scratch, "run", &format!("-n 8 --record r ./program {arguments}"));
@@ -147,48 +235,24 @@ fn recordings_share_a_platform_from_their_start_times() {
     scratch.run("maquette replay r r --start 1").fails_with(&["needs 2 times"]);
 }
 
-#[test]
-fn what_cannot_be_recorded_or_read_fails_by_name() {
-    let scratch = calls();
-    scratch.run("maquette run -n 2 --compute none --record r ./program wildcard").success();
-    let whole = std::fs::read(scratch.path("r")).unwrap();
-    scratch.run("maquette run -n 2 --record r ./program window").fails_with(&["cannot hold MPI_Win_create"]);
-    scratch
-        .copy("examples/pipeline.yaml")
-        .run("maquette run --record r pipeline.yaml")
-        .fails_with(&["tasks"]);
-    assert_eq!(std::fs::read(scratch.path("r")).unwrap(), whole);
-    scratch.run("maquette replay r -n 3").fails_with(&["2 ranks were recorded"]);
-    for at in (16..whole.len()).step_by(7).chain([whole.len() - 1]) {
-        let mut flipped = whole.clone();
-        flipped[at] ^= 4;
-        for damaged in [&flipped[..], &whole[..at]] {
-            scratch
-                .write("bad", damaged)
-                .run("maquette replay bad")
-                .fails_with(&["bad is truncated or corrupt"]);
-        }
+/// The most memory that the replay of a run takes.
+fn peak_kilobytes(scratch: &Scratch, run: &str) -> u64 {
+    scratch.run(&format!("maquette run --record r {run}")).success();
+    let (mut replay, mut peak) = (scratch.command("maquette replay -q r").spawn().unwrap(), 0);
+    while replay.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", replay.id())).unwrap_or_default();
+        let field = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
+        peak = field.map_or(peak, |number| number.parse().unwrap());
+        std::thread::sleep(std::time::Duration::from_millis(1));
     }
-    let mut newer = whole;
-    newer[12] += 1;
-    scratch.write("bad", newer).run("maquette replay bad").fails_with(&["format version 2"]);
+    assert!(replay.wait().unwrap().success() && peak > 0);
+    peak
 }
 
 #[test]
 fn memory_does_not_grow_with_length() {
     let scratch = built("validation/programs/workloads/pingpong.c", "");
-    let peak_kilobytes = |rounds: u32| {
-        scratch.run(&format!("maquette run -n 2 --record r ./program 8 {rounds}")).success();
-        let (mut replay, mut peak) = (scratch.command("maquette replay -q r").spawn().unwrap(), 0);
-        while replay.try_wait().unwrap().is_none() {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", replay.id())).unwrap_or_default();
-            let field = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
-            peak = field.map_or(peak, |number| number.parse().unwrap());
-            std::thread::sleep(std::time::Duration::from_millis(1));
-        }
-        assert!(replay.wait().unwrap().success() && peak > 0);
-        peak
-    };
-    let (short, long): (u64, u64) = (peak_kilobytes(5_000), peak_kilobytes(60_000));
+    let [short, long] =
+        [5_000, 60_000].map(|rounds| peak_kilobytes(&scratch, &format!("-n 2 ./program 8 {rounds}")));
     assert!(long < short + 1500, "{short} kB, then {long} kB");
 }

@@ -2,13 +2,10 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
-use maquette_smpi::{self as smpi, Buffer, Datatype, Op};
+use maquette_data::{Buffer, Datatype, Error, ErrorClass, Op, Result, require};
 
-use crate::action::{Blocks, Collective, Counts, Data, Element, Operator, Reduction};
-
-/// The most bytes in one buffer: 1 TiB.
-pub(crate) const LARGEST_BUFFER: u64 = 1 << 40;
+use super::{Blocks, Collective, Counts, Data, Element, LARGEST_BUFFER, Operator, Reduction};
+use crate as smpi;
 
 fn data(buffer: &Buffer) -> Data {
     Data::of(buffer.count(), buffer.datatype())
@@ -21,18 +18,22 @@ fn blocks(blocks: &smpi::Blocks) -> Blocks {
     }
 }
 
-fn reduction(send: &Option<Buffer>, receive: &Buffer, op: &Op) -> Reduction {
+fn reduction(send: &Option<Buffer>, receive: &Buffer, op: &Op, is_between: bool) -> Reduction {
     let operator = match (op.is_predefined(), op.is_commutative()) {
         (true, _) => Operator::Predefined,
         (_, true) => Operator::Commutative,
         _ => Operator::Ordered,
     };
-    Reduction { data: data(send.as_ref().unwrap_or(receive)), operator, in_place: send.is_none() }
+    // The root of an intercommunicator only receives.
+    let vector = send.as_ref().filter(|send| send.count() > 0 || !is_between).unwrap_or(receive);
+    Reduction { data: data(vector), operator, in_place: send.is_none() }
 }
 
-impl From<&smpi::Collective> for Collective {
-    fn from(call: &smpi::Collective) -> Collective {
+impl Collective {
+    /// The description of a call on `comm`.
+    pub fn of(call: &smpi::Collective, comm: &smpi::Comm) -> Collective {
         use smpi::Collective::*;
+        let reduction = |send, receive, op| reduction(send, receive, op, comm.remote_group().is_some());
         match call {
             Barrier => Self::Barrier,
             Bcast { buffer, root } => Self::Bcast { data: data(buffer), root: *root },
@@ -66,13 +67,16 @@ impl From<&smpi::Collective> for Collective {
 }
 
 impl Data {
-    fn phantom(self) -> Result<Buffer> {
+    /// A buffer that has only its size.
+    pub fn phantom(self) -> Result<Buffer> {
         let datatype = match self.element {
-            Element::Named(handle) => Datatype::from_handle(handle).context("a datatype is unknown")?,
+            Element::Named(handle) => Datatype::from_handle(handle)
+                .ok_or_else(|| Error::new(ErrorClass::Type, "a datatype is unknown"))?,
             Element::Derived(size) => Datatype::UINT8_T.contiguous(size)?,
         };
-        ensure!(
+        require!(
             self.count.saturating_mul(datatype.size()) <= LARGEST_BUFFER,
+            Count,
             "a buffer is larger than 1 TiB"
         );
         Ok(Buffer::empty().at(0, self.count, datatype))
@@ -97,7 +101,7 @@ impl Reduction {
             Operator::Predefined => [Op::SUM, Op::BAND, Op::LAND, Op::MINLOC]
                 .into_iter()
                 .find(|op| op.check(buffer.datatype()).is_ok())
-                .context("no predefined operation reduces its datatype")?,
+                .ok_or_else(|| Error::new(ErrorClass::Op, "no predefined operation reduces its datatype"))?,
             user => Op::user(user == Operator::Commutative, Rc::new(|_, _| {})),
         };
         Ok(((!self.in_place).then(|| buffer.clone()), buffer, op))
@@ -106,7 +110,7 @@ impl Reduction {
 
 impl Collective {
     /// The same call, on buffers that have only a size.
-    pub(crate) fn phantom(&self) -> Result<smpi::Collective> {
+    pub fn phantom(&self) -> Result<smpi::Collective> {
         use smpi::Collective::*;
         let own = |data: &Option<Data>| data.map(Data::phantom).transpose();
         Ok(match self {
