@@ -19,6 +19,11 @@ const EVENTS_PER_REPORT: u32 = 4096;
 pub trait Listener {
     /// Called from the event loop, with the token given at the start. It may use the [`Kernel`].
     fn done(&self, token: u64);
+
+    /// The same for several that end at one instant, in order.
+    fn all_done(&self, tokens: &[u64]) {
+        tokens.iter().for_each(|&token| self.done(token));
+    }
 }
 
 /// What [`Kernel::listen`] returns.
@@ -141,14 +146,28 @@ impl Kernel {
     /// Queues a process to be polled at this instant, unless it is queued already.
     #[inline]
     pub fn wake(&self, process: ProcessId) {
-        self.0.scheduler.borrow_mut().wake(process);
+        self.0.scheduler.borrow_mut().wake(process, [0; 2]);
+    }
+
+    /// The same for a process that will look at a small object and at a larger one. They are fetched
+    /// while the processes before it run.
+    #[inline(always)]
+    pub fn wake_to_use<S, L>(&self, process: ProcessId, small: &S, large: &L) {
+        let data = [std::ptr::from_ref(small).addr(), std::ptr::from_ref(large).addr()];
+        self.0.scheduler.borrow_mut().wake(process, data);
+    }
+
+    /// Starts to fetch what waking a process will need.
+    #[inline]
+    pub fn prepare_to_wake(&self, process: ProcessId) {
+        self.0.scheduler.borrow().prepare_to_wake(process);
     }
 
     /// Says that the running process has a stack of its own, which it left at `address`. The memory
     /// there is fetched while the process before it runs.
     #[inline]
     pub fn note_stack(&self, address: usize) {
-        self.0.scheduler.borrow_mut().set_workspace(self.current(), address);
+        self.0.scheduler.borrow_mut().set_stack(self.current(), address);
     }
 
     /// Ends the run with [`RunError::Stopped`] as soon as the caller yields.
@@ -337,7 +356,7 @@ impl Kernel {
     /// runs; processes then run in the order in which they were woken.
     pub(crate) fn run(&self, progress: &mut dyn FnMut(Time)) -> Result<Time, RunError> {
         let shared = &*self.0;
-        let mut done = Vec::new();
+        let (mut done, mut tokens) = (Vec::new(), Vec::new());
         // Changes scheduled for the start apply before anything runs.
         let mut starting = shared.engine.borrow_mut().next(self.now()) == self.now();
         loop {
@@ -359,7 +378,11 @@ impl Kernel {
             shared.now.set(now);
             outcome.map_err(|error| *error)?;
             self.count_event(progress);
-            done.drain(..).for_each(|target| self.notify(target));
+            match done[..] {
+                [only] => self.notify(only),
+                _ => self.notify_all(&done, &mut tokens),
+            }
+            done.clear();
         }
     }
 
@@ -391,10 +414,48 @@ impl Kernel {
         shared.role.set(Role::Main);
     }
 
+    #[inline(never)]
+    fn notify_all(&self, targets: &[Target], tokens: &mut Vec<u64>) {
+        let together =
+            |one: &Target, next: &Target| (one.listener, one.background) == (next.listener, next.background);
+        for targets in targets.chunk_by(together) {
+            match targets[0].listener {
+                ListenerId::WAKE | ListenerId::SIGNAL => {
+                    for (index, &target) in targets.iter().enumerate() {
+                        if let Some(later) =
+                            targets.get(index + 8).filter(|it| it.listener == ListenerId::WAKE)
+                        {
+                            self.prepare_to_wake(ProcessId(later.token as u32));
+                        }
+                        self.notify(target);
+                    }
+                }
+                _ => {
+                    tokens.clear();
+                    tokens.extend(targets.iter().map(|target| target.token));
+                    self.count_off(targets[0], targets.len() as u64);
+                    self.act_for(targets[0]).all_done(tokens);
+                }
+            }
+        }
+    }
+
     #[inline]
+    fn count_off(&self, target: Target, count: u64) {
+        self.0.under_way.set(self.0.under_way.get() - if target.background { 0 } else { count });
+    }
+
+    /// The listener of a target, whose role it takes.
+    #[inline]
+    fn act_for(&self, target: Target) -> Rc<dyn Listener> {
+        self.0.role.set(if target.background { Role::Background } else { Role::Main });
+        Rc::clone(&self.0.listeners.borrow()[target.listener.0 as usize])
+    }
+
+    #[inline(always)]
     fn notify(&self, target: Target) {
         let shared = &*self.0;
-        shared.under_way.set(shared.under_way.get() - u64::from(!target.background));
+        self.count_off(target, 1);
         match target.listener {
             ListenerId::WAKE => self.wake(ProcessId(target.token as u32)),
             ListenerId::SIGNAL => {
@@ -404,11 +465,7 @@ impl Kernel {
                     Signal::Abandoned | Signal::Done => _ = signals.remove(target.token as usize),
                 }
             }
-            ListenerId(index) => {
-                let listener = Rc::clone(&shared.listeners.borrow()[index as usize]);
-                shared.role.set(if target.background { Role::Background } else { Role::Main });
-                listener.done(target.token);
-            }
+            _ => self.act_for(target).done(target.token),
         }
     }
 

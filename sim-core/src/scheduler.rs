@@ -1,8 +1,12 @@
 //! The table of processes, and the queue of those that are ready to run.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::pin::Pin;
+
+use crate::prefetch::{prefetch, prefetch_lines};
+
+/// The memory of fewer processes stays in the host's caches.
+const MANY: usize = 128;
 
 pub(crate) type Body = Pin<Box<dyn Future<Output = ()>>>;
 
@@ -24,31 +28,25 @@ pub(crate) enum Role {
 struct Slot {
     /// Absent while the process runs, and after it has ended.
     body: Option<Body>,
-    /// Where it will work when it next runs, apart from its body, or zero.
-    workspace: usize,
+    /// Where it left a stack of its own, or zero.
+    stack: usize,
     role: Role,
     ready: bool,
 }
 
-/// Asks for some cache lines, counted from the one that holds `address`.
-#[inline(always)]
-fn prefetch(address: usize, lines: Range<isize>) {
-    for line in lines {
-        let _place = std::ptr::without_provenance::<i8>(address.wrapping_add_signed(64 * line));
-        #[cfg(target_arch = "x86_64")]
-        #[allow(unsafe_code)]
-        // SAFETY: a prefetch reads nothing and never faults, and every x86-64 has the instruction.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch(_place, std::arch::x86_64::_MM_HINT_T0)
-        };
-    }
+/// A process that is ready, and the addresses that it is likely to need. Zero is no address.
+struct Turn {
+    id: ProcessId,
+    body: usize,
+    stack: usize,
+    data: [usize; 2],
 }
 
 #[derive(Default)]
 pub(crate) struct Scheduler {
     slots: Vec<Slot>,
     vacant: Vec<ProcessId>,
-    ready: VecDeque<ProcessId>,
+    ready: VecDeque<Turn>,
     /// How many processes with the main role have not ended.
     pub(crate) unfinished: usize,
 }
@@ -56,21 +54,28 @@ pub(crate) struct Scheduler {
 impl Scheduler {
     pub(crate) fn add(&mut self, body: Body, role: Role) -> ProcessId {
         let id = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(Slot { body: None, workspace: 0, role, ready: false });
+            self.slots.push(Slot { body: None, stack: 0, role, ready: false });
             ProcessId(u32::try_from(self.slots.len() - 1).expect("fewer than 2^32 processes fit in memory"))
         });
         let slot = &mut self.slots[id.0 as usize];
-        (slot.body, slot.role, slot.workspace) = (Some(body), role, 0);
+        (slot.body, slot.role, slot.stack) = (Some(body), role, 0);
         self.unfinished += usize::from(role == Role::Main);
-        self.wake(id);
+        self.wake(id, [0; 2]);
         id
     }
 
-    #[inline]
-    pub(crate) fn wake(&mut self, id: ProcessId) {
-        if !std::mem::replace(&mut self.slots[id.0 as usize].ready, true) {
-            self.ready.push_back(id);
+    #[inline(always)]
+    pub(crate) fn wake(&mut self, id: ProcessId, data: [usize; 2]) {
+        let slot = &mut self.slots[id.0 as usize];
+        if !std::mem::replace(&mut slot.ready, true) {
+            let body = slot.body.as_ref().map_or(0, |body| std::ptr::from_ref(&**body).addr());
+            self.ready.push_back(Turn { id, body, stack: slot.stack, data });
         }
+    }
+
+    #[inline]
+    pub(crate) fn prepare_to_wake(&self, id: ProcessId) {
+        self.slots.get(id.0 as usize).into_iter().for_each(prefetch);
     }
 
     #[inline]
@@ -82,31 +87,42 @@ impl Scheduler {
     #[inline]
     pub(crate) fn take(&mut self) -> Option<(ProcessId, Role, Body)> {
         loop {
-            let id = self.ready.pop_front()?;
+            let id = self.ready.pop_front()?.id;
             let slot = &mut self.slots[id.0 as usize];
             slot.ready = false;
             if let Some(body) = slot.body.take() {
                 let role = slot.role;
-                self.prefetch_next();
+                if self.slots.len() > MANY {
+                    self.prefetch_turns();
+                }
                 return Some((id, role, body));
             }
         }
     }
 
     #[inline]
-    pub(crate) fn set_workspace(&mut self, id: ProcessId, address: usize) {
-        self.slots[id.0 as usize].workspace = address;
+    pub(crate) fn set_stack(&mut self, id: ProcessId, address: usize) {
+        self.slots[id.0 as usize].stack = address;
     }
 
-    /// With many processes, each finds its memory gone from the host's caches.
+    /// One line of each place is asked for early, so that its page is known when the rest are.
     #[inline]
-    fn prefetch_next(&self) {
-        let Some(slot) = self.ready.front().map(|id| &self.slots[id.0 as usize]) else { return };
-        if let Some(body) = &slot.body {
-            prefetch(std::ptr::from_ref(&**body).addr(), 0..3);
+    fn prefetch_turns(&self) {
+        if let Some(turn) = self.ready.get(2) {
+            self.prepare_to_wake(turn.id);
+            [turn.body, turn.stack, turn.data[0], turn.data[1]]
+                .into_iter()
+                .filter(|&address| address != 0)
+                .for_each(|address| prefetch_lines(address, 0..1));
         }
-        if slot.workspace != 0 {
-            prefetch(slot.workspace, -6..12);
+        let Some(turn) = self.ready.front() else { return };
+        prefetch_lines(turn.body, 1..3);
+        if turn.stack != 0 {
+            prefetch_lines(turn.stack, -4..12);
+        }
+        if turn.data[0] != 0 {
+            prefetch_lines(turn.data[0], 1..3);
+            prefetch_lines(turn.data[1], 1..5);
         }
     }
 

@@ -20,6 +20,8 @@ mod rules;
 mod team;
 mod tree;
 
+use std::pin::Pin;
+
 use maquette_data::{Buffer, Op, Result, require};
 
 pub use algorithm::{Algorithm, Kind};
@@ -34,9 +36,13 @@ use crate::{Comm, Exchange, Request, Status};
 
 impl Comm {
     /// Takes part in a collective operation, and blocks until this rank's part is over.
-    pub async fn collective(&self, operation: Collective) -> Result<()> {
-        let (exchange, algorithm) = self.begin(&operation, true)?;
-        run(&exchange, algorithm, &operation).await
+    #[inline(always)]
+    #[expect(clippy::manual_async_fn, reason = "an async function would hold its arguments twice")]
+    pub fn collective(&self, operation: Collective) -> impl Future<Output = Result<()>> {
+        async move {
+            let (exchange, algorithm) = self.begin(&operation, true)?;
+            run(&exchange, algorithm, &operation).await
+        }
     }
 
     /// Takes part in a collective operation while the rank goes on.
@@ -62,35 +68,45 @@ impl Comm {
     }
 }
 
-async fn run(exchange: &Exchange, algorithm: Algorithm, operation: &Collective) -> Result<()> {
-    let all = Team::from(exchange, 0);
+type Running<'a> = Pin<Box<dyn Future<Output = Result<()>> + 'a>>;
+
+/// Makes a future in its box. Each kind of call then takes only its own room, and none on a rank's stack.
+#[inline(never)]
+fn boxed<'a, F: Future<Output = Result<()>> + 'a>(make: impl FnOnce() -> F) -> Running<'a> {
+    Box::<F>::into_pin(Box::write(Box::new_uninit(), make()))
+}
+
+fn run<'a>(exchange: &'a Exchange, algorithm: Algorithm, operation: &'a Collective) -> Running<'a> {
+    let (all, from) = (Team::from(exchange, 0), |root: &u32| Team::from(exchange, *root));
     match operation {
-        Collective::Barrier => barrier(all, algorithm).await,
-        Collective::Bcast { buffer, root } => {
-            bcast::call(Team::from(exchange, *root), algorithm, buffer).await
-        }
+        Collective::Barrier => boxed(|| barrier(all, algorithm)),
+        Collective::Bcast { buffer, root } => boxed(|| bcast::call(from(root), algorithm, buffer)),
         Collective::Gather { send, receive, root } => {
-            gather::gather(Team::from(exchange, *root), algorithm, send.as_ref(), receive).await
+            boxed(|| gather::gather(from(root), algorithm, send.as_ref(), receive))
         }
         Collective::Scatter { send, receive, root } => {
-            gather::scatter(Team::from(exchange, *root), algorithm, send, receive.as_ref()).await
+            boxed(|| gather::scatter(from(root), algorithm, send, receive.as_ref()))
         }
         Collective::Allgather { send, receive } => {
-            allgather::run(all, algorithm, send.as_ref(), receive).await
+            boxed(|| allgather::run(all, algorithm, send.as_ref(), receive))
         }
-        Collective::Alltoall { send, receive } => alltoall::run(all, algorithm, send.as_ref(), receive).await,
+        Collective::Alltoall { send, receive } => {
+            boxed(|| alltoall::run(all, algorithm, send.as_ref(), receive))
+        }
         Collective::Reduce { send, receive, op, root } => {
-            Reduction::new(all, send, receive, op).reduce(algorithm, *root).await
+            boxed(|| async move { Reduction::new(all, send, receive, op).reduce(algorithm, *root).await })
         }
         Collective::Allreduce { send, receive, op } => {
-            Reduction::new(all, send, receive, op).allreduce(algorithm).await
+            boxed(|| async move { Reduction::new(all, send, receive, op).allreduce(algorithm).await })
         }
         Collective::ReduceScatter { send, receive, counts, op } => {
-            Reduction::new(all, send, receive, op).reduce_scatter(algorithm, counts).await
+            boxed(
+                || async move { Reduction::new(all, send, receive, op).reduce_scatter(algorithm, counts).await },
+            )
         }
         Collective::Scan { send, receive, op } | Collective::Exscan { send, receive, op } => {
             let inclusive = matches!(operation, Collective::Scan { .. });
-            Reduction::new(all, send, receive, op).scan(algorithm, inclusive).await
+            boxed(|| async move { Reduction::new(all, send, receive, op).scan(algorithm, inclusive).await })
         }
     }
 }

@@ -60,8 +60,7 @@ impl Comm {
     /// Takes the time that the members of a new communicator need to agree on its number.
     async fn agree(self) -> Result<Comm> {
         if self.owner().job().model().simgrid && self.remote_group().is_none() {
-            Box::pin(self.collective(Collective::Bcast { buffer: Buffer::phantom(ID_BYTES), root: 0 }))
-                .await?;
+            self.collective(Collective::Bcast { buffer: Buffer::phantom(ID_BYTES), root: 0 }).await?;
         } else {
             self.exchange(Signature::named("agree"))?.hold_all().await?;
         }

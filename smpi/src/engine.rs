@@ -324,7 +324,7 @@ impl Engine {
         pending.completed = self.kernel.now();
         let owner = pending.owner;
         if let Some(waiter) = pending.waiter.take() {
-            self.kernel.wake(waiter);
+            self.kernel.wake_to_use(waiter, pending, &self.ranks[owner as usize]);
         }
         if pending.freed {
             self.discard(request);

@@ -72,6 +72,12 @@ impl Listener for Arrivals {
             state.engine.borrow_mut().arrive(message as u32);
         }
     }
+
+    fn all_done(&self, messages: &[u64]) {
+        if let Some(state) = self.0.upgrade() {
+            state.engine.borrow_mut().arrive_all(messages);
+        }
+    }
 }
 
 /// An MPI job on a simulated machine.

@@ -41,7 +41,12 @@ impl Caller {
     /// Lets the time of an action that is recorded pass.
     #[inline(always)]
     pub(crate) fn perform<F: Future>(&self, future: F) -> F::Output {
-        maquette_loader::block_on(future)
+        // A large future has deep calls too. The small ones are those of plain messages.
+        if size_of::<F>() > 128 {
+            maquette_loader::block_on_deep(future)
+        } else {
+            maquette_loader::block_on(future)
+        }
     }
 
     /// Lets the time of a call pass, and records it if it succeeds. One that fails at once did nothing.

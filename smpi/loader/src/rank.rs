@@ -36,6 +36,17 @@ enum Pause {
     Exit(i32),
 }
 
+struct SameThread<F>(F);
+
+// SAFETY: it only goes from a rank's stack to the simulator's, and coroutines never change threads.
+unsafe impl<F> Send for SameThread<F> {}
+
+impl<F: FnOnce()> SameThread<F> {
+    fn call(self) {
+        self.0();
+    }
+}
+
 struct Running {
     /// The rank that the code now running acts for.
     rank: Cell<u32>,
@@ -258,6 +269,27 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
     let mut output = None;
     suspend(&mut |context| future.as_mut().poll(context).map(|value| output = Some(value)));
     output.expect("a rank is resumed only when its future is ready")
+}
+
+/// As [`block_on`], with the first poll on the simulator's stack too. That is in the host's caches, and
+/// a rank whose own stack stays within one page takes half the memory.
+#[inline(always)]
+pub fn block_on_deep<F: Future>(future: F) -> F::Output {
+    let mut future = pin!(future);
+    block_on(poll_fn(|context| {
+        let (yielder, mut state) = (RUNNING.yielder.replace(ptr::null()), Poll::Pending);
+        let mut poll = || state = future.as_mut().poll(context);
+        // SAFETY: unless it is null, the yielder is the running coroutine's.
+        match unsafe { yielder.as_ref() } {
+            Some(yielder) => {
+                let work = SameThread(&mut poll);
+                yielder.on_parent_stack(move || work.call());
+            }
+            None => poll(),
+        }
+        RUNNING.yielder.set(yielder);
+        state
+    }))
 }
 
 #[inline(always)]

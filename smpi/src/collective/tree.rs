@@ -47,7 +47,8 @@ impl Tree {
     fn locate(self, member: u32, size: u32) -> (u32, u32) {
         match self {
             Tree::Knomial(bits) => {
-                let shift = member.trailing_zeros() / bits * bits;
+                let zeros = member.trailing_zeros();
+                let shift = if bits == 1 { zeros } else { zeros / bits * bits };
                 (member & !(((1 << bits) - 1) << shift), size.min(member + (1 << shift)))
             }
             Tree::Binary => {

@@ -114,16 +114,35 @@ unsafe fn copy_uncached(from: *const u8, to: *mut u8, length: usize) {
     // other access. The bytes may be padding, so they pass through registers alone.
     unsafe {
         ptr::copy_nonoverlapping(from, to, head);
-        for offset in (head..tail).step_by(64) {
-            asm!(
-                "vmovdqu {low}, [{from}]", "vmovdqu {high}, [{from} + 32]",
-                "vmovntdq [{to}], {low}", "vmovntdq [{to} + 32], {high}",
-                from = in(reg) from.add(offset), to = in(reg) to.add(offset),
-                low = out(ymm_reg) _, high = out(ymm_reg) _, options(nostack, preserves_flags),
-            );
+        if is_x86_feature_detected!("avx512f") {
+            copy_whole_lines(from.add(head), to.add(head), tail - head);
+        } else {
+            for offset in (head..tail).step_by(32) {
+                asm!(
+                    "vmovdqu {data}, [{from}]", "vmovntdq [{to}], {data}",
+                    from = in(reg) from.add(offset), to = in(reg) to.add(offset),
+                    data = out(ymm_reg) _, options(nostack, preserves_flags),
+                );
+            }
         }
         asm!("sfence", "vzeroupper", clobber_abi("C"), options(nostack, preserves_flags));
         ptr::copy_nonoverlapping(from.add(tail), to.add(tail), length - tail);
+    }
+}
+
+/// # Safety
+/// As for `memcpy`, to whole cache lines. A fence must follow.
+#[target_feature(enable = "avx512f")]
+unsafe fn copy_whole_lines(from: *const u8, to: *mut u8, length: usize) {
+    for offset in (0..length).step_by(64) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            asm!(
+                "vmovdqu64 {data}, [{from}]", "vmovntdq [{to}], {data}",
+                from = in(reg) from.add(offset), to = in(reg) to.add(offset),
+                data = out(zmm_reg) _, options(nostack, preserves_flags),
+            );
+        }
     }
 }
 
