@@ -73,6 +73,12 @@ struct State {
 }
 
 impl Meters {
+    /// Whether bursts are neither timed nor counted at the moment.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        !self.0.counting.get() && self.0.stopwatch.get().is_none()
+    }
+
     /// Starts a burst: `rank` is about to run the program's own code.
     #[inline]
     pub fn resume(&self, rank: u32) {

@@ -17,7 +17,7 @@ struct Node<T> {
 /// ranks that do the same thing at the same time cost one heap operation.
 pub(crate) struct EventQueue<T> {
     /// Time, sequence number and first node of each run.
-    runs: BinaryHeap<Reverse<(Time, u64, u32)>>,
+    runs: BinaryHeap<Reverse<(Time, u64, usize)>>,
     nodes: Vec<Node<T>>,
     free: u32,
     /// The last node of the newest run of some recent times, by hash. A miss only starts a new run.
@@ -67,7 +67,7 @@ impl<T: Copy> EventQueue<T> {
             (same, last) if same == time && last != NONE => self.nodes[last as usize].next = index,
             _ => {
                 self.sequence += 1;
-                self.runs.push(Reverse((time, self.sequence, index)));
+                self.runs.push(Reverse((time, self.sequence, index as usize)));
             }
         }
     }
@@ -78,7 +78,7 @@ impl<T: Copy> EventQueue<T> {
         if self.open.1 == NONE {
             self.runs.peek().filter(|run| run.0.0 <= now)?;
             let Reverse((time, _, first)) = self.runs.pop()?;
-            self.open = (time, first);
+            self.open = (time, first as u32);
         }
         let (time, index) = self.open;
         let node = &mut self.nodes[index as usize];

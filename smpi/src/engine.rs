@@ -197,6 +197,12 @@ pub(crate) struct Pending {
 }
 
 impl Pending {
+    /// Replaces an operation that owns nothing, without the cost of dropping it.
+    #[inline(always)]
+    pub(crate) fn turn_into(&mut self, operation: Operation) {
+        std::mem::forget(std::mem::replace(&mut self.operation, operation));
+    }
+
     #[inline]
     pub(crate) fn is_complete(&self) -> bool {
         self.completed != Time::NEVER
@@ -299,8 +305,7 @@ impl Engine {
     pub(crate) fn new_request(&mut self, owner: u32) -> Request {
         let number = self.requests.claim();
         let pending = &mut self.requests[number];
-        // A vacant operation has nothing to drop.
-        std::mem::forget(std::mem::replace(&mut pending.operation, Operation::Other));
+        pending.turn_into(Operation::Other);
         (pending.owner, pending.call) = (owner, self.ranks[owner as usize].call);
         (pending.ready, pending.completed, pending.overhead) = (Time::ZERO, Time::NEVER, Span::ZERO);
         (pending.waiter, pending.freed) = (None, false);

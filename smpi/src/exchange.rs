@@ -209,7 +209,9 @@ impl Exchange {
     /// Sends, and blocks until the buffer may be used again.
     #[inline]
     pub fn send(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Result<()>> {
-        self.comm.collective_channel().send(buffer, peer, self.tag, Mode::Standard)
+        let mut send = self.comm.collective_channel().send(buffer, peer, self.tag, Mode::Standard);
+        // All algorithms then share one copy of its code.
+        poll_fn(move |context| Pin::new(&mut send).poll(context))
     }
 
     /// Receives.

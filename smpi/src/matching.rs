@@ -17,15 +17,16 @@ const ANY: u32 = u32::MAX;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Envelope {
     context: u64,
-    source: u32,
-    tag: u32,
+    /// The source, and the tag in the lower half. Two words travel in registers.
+    address: u64,
 }
 
 impl Envelope {
     /// `None` is a wildcard. Tags are not negative.
     #[inline]
     pub fn new(context: u64, source: Option<u32>, tag: Option<i32>) -> Envelope {
-        Envelope { context, source: source.unwrap_or(ANY), tag: tag.map_or(ANY, i32::cast_unsigned) }
+        let (source, tag) = (source.unwrap_or(ANY), tag.map_or(ANY, i32::cast_unsigned));
+        Envelope { context, address: u64::from(source) << 32 | u64::from(tag) }
     }
 
     /// Keeps the traffic of communicators apart.
@@ -34,27 +35,31 @@ impl Envelope {
     }
 
     /// The sender's rank in the communicator.
+    #[inline]
     pub fn source(self) -> Option<u32> {
-        (self.source != ANY).then_some(self.source)
+        Some((self.address >> 32) as u32).filter(|&source| source != ANY)
     }
 
     /// The tag.
+    #[inline]
     pub fn tag(self) -> Option<i32> {
-        (self.tag != ANY).then_some(self.tag.cast_signed())
+        (self.address as u32 != ANY).then_some(self.address as i32)
     }
 
     /// Which fields are wildcards, as a number below four.
     #[inline]
     fn shape(self) -> u8 {
-        u8::from(self.source == ANY) | u8::from(self.tag == ANY) << 1
+        u8::from(self.source().is_none()) | u8::from(self.tag().is_none()) << 1
     }
 
     /// The pattern of that shape which this envelope fits.
     #[inline]
     fn widened(self, shape: u8) -> Envelope {
-        let source = if shape & 1 == 0 { self.source } else { ANY };
-        let tag = if shape & 2 == 0 { self.tag } else { ANY };
-        Envelope { context: self.context, source, tag }
+        Envelope::new(
+            self.context,
+            self.source().filter(|_| shape & 1 == 0),
+            self.tag().filter(|_| shape & 2 == 0),
+        )
     }
 
     #[inline]
@@ -149,7 +154,7 @@ impl Queue {
     #[inline(always)]
     fn push(&mut self, entry: Entry) {
         match self {
-            Queue::Short(entries) if entries.len() < SHORT => entries.push(entry),
+            Queue::Short(entries) if entries.len() < entries.capacity() => entries.push(entry),
             _ => self.push_long(entry),
         }
     }
@@ -157,6 +162,10 @@ impl Queue {
     #[inline(never)]
     fn push_long(&mut self, entry: Entry) {
         if let Queue::Short(entries) = self {
+            if entries.len() < SHORT {
+                entries.grow(if entries.spilled() { SHORT } else { SHORT / 2 });
+                return entries.push(entry);
+            }
             *self = Queue::Long(Box::new(Index {
                 unsorted: entries.iter().copied().collect(),
                 ..Index::default()
@@ -178,7 +187,16 @@ impl Queue {
     ) -> Option<u32> {
         let Queue::Short(entries) = self else { return self.take_long(wanted, indexed, add) };
         let at = entries.iter().position(wanted)?;
-        Some(if at + 1 == entries.len() { entries.pop()? } else { entries.remove(at) }.id)
+        let id = entries[at].id;
+        if entries.len() > 1 {
+            entries.remove(at);
+        } else if entries.spilled() {
+            // A lone entry is found sooner in the rank's own state.
+            *entries = SmallVec::new();
+        } else {
+            entries.clear();
+        }
+        Some(id)
     }
 
     #[inline(never)]

@@ -3,6 +3,7 @@
 //! Peers and tags must be valid: the interfaces that users call check them. An operation may start
 //! when it is called, so await it at once.
 
+use std::borrow::Borrow;
 use std::future::{poll_fn, ready};
 use std::task::Poll;
 
@@ -12,7 +13,7 @@ use maquette_sim_core::{Cause, Event, Span};
 use crate::engine::Operation;
 use crate::matching::Envelope;
 use crate::protocol::{Outgoing, is_collective};
-use crate::waiting::{Begun, WaitForAll, WaitForOne};
+use crate::waiting::{Begun, Polled, WaitForAll, WaitForOne};
 use crate::{Comm, Completion, Mode, Rank, Request, Status};
 
 /// A message that a matched probe has taken out of the queue (MPI 3.1, section 3.8.2).
@@ -82,40 +83,40 @@ impl<'a> Channel<'a> {
     #[inline(always)]
     pub(crate) fn isend(
         self,
-        buffer: Buffer,
+        buffer: impl Borrow<Buffer> + 'a,
         dest: u32,
         tag: i32,
         mode: Mode,
-    ) -> impl Future<Output = Request> + 'a {
+    ) -> impl Future<Output = Request> + Unpin + 'a {
         let send = self.outgoing(dest, tag, mode, false);
-        let overhead = self.overhead(&send, &buffer, false);
+        let overhead = self.overhead(&send, buffer.borrow(), false);
         Begun::after(
             self.comm.owner(),
             overhead,
             #[inline(always)]
-            move || ready(self.post(&send, &buffer)),
+            move || ready(self.post(&send, buffer.borrow())),
         )
     }
 
     #[inline(always)]
     pub(crate) fn send(
         self,
-        buffer: Buffer,
+        buffer: impl Borrow<Buffer> + 'a,
         dest: u32,
         tag: i32,
         mode: Mode,
-    ) -> impl Future<Output = Result<()>> + 'a {
+    ) -> impl Future<Output = Result<()>> + Unpin + 'a {
         let (owner, send) = (self.comm.owner(), self.outgoing(dest, tag, mode, true));
         Begun::after(
             owner,
-            self.overhead(&send, &buffer, true),
+            self.overhead(&send, buffer.borrow(), true),
             #[inline(always)]
             move || {
-                let request = owner.engine().post_send(owner.job().model(), &send, &buffer, true);
+                let request = owner.engine().post_send(owner.job().model(), &send, buffer.borrow(), true);
                 let mut wait = request.map(|request| WaitForOne::new(owner, request));
-                poll_fn(
+                Polled(
                     #[inline(always)]
-                    move |_| match &mut wait {
+                    move || match &mut wait {
                         Some(wait) => wait.poll(owner).map(|completion| completion.into_result().map(drop)),
                         None => Poll::Ready(Ok(())),
                     },
@@ -125,34 +126,39 @@ impl<'a> Channel<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn irecv(self, buffer: Buffer, source: Option<u32>, tag: Option<i32>) -> Request {
+    pub(crate) fn irecv(
+        self,
+        buffer: impl Borrow<Buffer> + 'a,
+        source: Option<u32>,
+        tag: Option<i32>,
+    ) -> Request {
         let owner = self.comm.owner();
         let peer = source.map(|source| self.comm.peers().member(source));
         let pattern = Envelope::new(self.context, source, tag);
-        owner.engine().post_receive(owner.job().model(), owner.index(), pattern, peer, buffer)
+        owner.engine().post_receive(owner.job().model(), owner.index(), pattern, peer, buffer.borrow())
     }
 
     #[inline(always)]
     pub(crate) fn sendrecv(
         self,
-        (outgoing, dest, send_tag): (Buffer, u32, i32),
-        (incoming, source, receive_tag): (Buffer, Option<u32>, Option<i32>),
+        (outgoing, dest, send_tag): (impl Borrow<Buffer> + 'a, u32, i32),
+        (incoming, source, receive_tag): (impl Borrow<Buffer> + 'a, Option<u32>, Option<i32>),
     ) -> impl Future<Output = Completion> + Unpin + 'a {
         let owner = self.comm.owner();
         let mut send = self.outgoing(dest, send_tag, Mode::Standard, false);
         // Programs do pass one buffer for both directions, and it works for them.
-        send.stable = outgoing.is_apart_from(&incoming);
+        send.stable = outgoing.borrow().is_apart_from(incoming.borrow());
         send.local = send.to == send.from && source == Some(dest) && owner.job().model().simgrid;
         Begun::after(
             owner,
-            self.overhead(&send, &outgoing, false),
+            self.overhead(&send, outgoing.borrow(), false),
             #[inline(always)]
             move || {
-                let send = self.post(&send, &outgoing);
+                let send = self.post(&send, outgoing.borrow());
                 let (receive, mut wait) = (self.irecv(incoming, source, receive_tag), WaitForAll::new(owner));
-                poll_fn(
+                Polled(
                     #[inline(always)]
-                    move |_| {
+                    move || {
                         let engine = &mut *owner.engine();
                         std::task::ready!(wait.poll(engine, owner.index(), &[receive, send]));
                         engine.release(send);
@@ -177,44 +183,61 @@ impl Comm {
 
     /// Starts a send.
     #[inline(always)]
-    pub fn isend(&self, buffer: Buffer, dest: u32, tag: i32, mode: Mode) -> impl Future<Output = Request> {
+    pub fn isend<'a>(
+        &'a self,
+        buffer: impl Borrow<Buffer> + 'a,
+        dest: u32,
+        tag: i32,
+        mode: Mode,
+    ) -> impl Future<Output = Request> + Unpin + 'a {
         self.channel().isend(buffer, dest, tag, mode)
     }
 
     /// Sends, and blocks until the buffer may be used again.
     #[inline(always)]
-    pub fn send(&self, buffer: Buffer, dest: u32, tag: i32, mode: Mode) -> impl Future<Output = Result<()>> {
+    pub fn send<'a>(
+        &'a self,
+        buffer: impl Borrow<Buffer> + 'a,
+        dest: u32,
+        tag: i32,
+        mode: Mode,
+    ) -> impl Future<Output = Result<()>> + Unpin + 'a {
         self.channel().send(buffer, dest, tag, mode)
     }
 
     /// Starts a receive. `None` is a wildcard.
     #[inline(always)]
-    pub fn irecv(&self, buffer: Buffer, source: Option<u32>, tag: Option<i32>) -> Request {
+    pub fn irecv<'a>(
+        &'a self,
+        buffer: impl Borrow<Buffer> + 'a,
+        source: Option<u32>,
+        tag: Option<i32>,
+    ) -> Request {
         self.channel().irecv(buffer, source, tag)
     }
 
     /// Receives. `None` is a wildcard.
     #[inline(always)]
-    pub fn recv(
-        &self,
-        buffer: Buffer,
+    pub fn recv<'a>(
+        &'a self,
+        buffer: impl Borrow<Buffer> + 'a,
         source: Option<u32>,
         tag: Option<i32>,
-    ) -> impl Future<Output = Completion> {
+    ) -> impl Future<Output = Completion> + Unpin + 'a {
         self.owner().wait(self.irecv(buffer, source, tag))
     }
 
     /// Sends and receives at once.
     #[inline(always)]
-    pub fn sendrecv(
-        &self,
-        outgoing: Buffer,
+    pub fn sendrecv<'a>(
+        &'a self,
+        outgoing: impl Borrow<Buffer> + 'a,
         dest: u32,
         send_tag: i32,
-        incoming: Buffer,
+        incoming: impl Borrow<Buffer> + 'a,
         source: Option<u32>,
         receive_tag: Option<i32>,
-    ) -> impl Future<Output = Completion> {
+    ) -> impl Future<Output = Completion> + Unpin + 'a {
         self.channel().sendrecv((outgoing, dest, send_tag), (incoming, source, receive_tag))
     }
 

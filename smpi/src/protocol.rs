@@ -81,7 +81,7 @@ impl Engine {
         let request = (!(blocking && detached) || self.is_observed()).then(|| {
             let request = self.new_request(send.from);
             let pending = self.request(request);
-            pending.operation = Operation::Send { message: id, cancelled: false };
+            pending.turn_into(Operation::Send { message: id, cancelled: false });
             if detached {
                 pending.completed = now;
             }
@@ -143,17 +143,17 @@ impl Engine {
         owner: u32,
         pattern: Envelope,
         peer: Option<u32>,
-        buffer: Buffer,
+        buffer: &Buffer,
     ) -> Request {
         let request = self.new_request(owner);
         self.emit(owner, Event::Post { request: request.0, internal: is_collective(pattern.context()) });
         let state = self.rank(owner);
         state.streak.abandon();
         match state.matcher.take_message(pattern) {
-            Some(message) => self.collect(model, message, request, &buffer),
+            Some(message) => self.collect(model, message, request, buffer),
             None => {
                 state.matcher.add_receive(pattern, request.0);
-                self.request(request).operation = Operation::Receive { pattern, peer, buffer };
+                self.request(request).turn_into(Operation::Receive { pattern, peer, buffer: buffer.clone() });
             }
         }
         request
@@ -190,8 +190,7 @@ impl Engine {
         } else if !is_collective(message.envelope.context()) && !room.accepts(data) {
             self.warnings.mismatched_types(message, data, pending.call, room);
         }
-        // It was `Other`, which has nothing to drop.
-        std::mem::forget(std::mem::replace(&mut pending.operation, Operation::Decided { completion, seen }));
+        pending.turn_into(Operation::Decided { completion, seen });
         let receiver = &mut self.ranks[message.to as usize];
         if !receiver.finalized {
             _ = if self.bytes_travelling < HOST_CACHE {
@@ -290,10 +289,10 @@ impl Engine {
         self.messages.vacate(id);
         if let Some(send) = send {
             let pending = self.request(send);
-            pending.operation = match pending.operation {
+            pending.turn_into(match pending.operation {
                 Operation::Send { cancelled: true, .. } => Operation::decided(Completion::CANCELLED),
                 _ => Operation::Other,
-            };
+            });
             if !pending.is_complete() {
                 pending.ready = left;
                 self.complete(send);
@@ -320,8 +319,7 @@ impl Engine {
             Operation::Other => Completion::default(),
             _ => return self.release_other(request),
         };
-        // Nothing is left in it to drop.
-        std::mem::forget(std::mem::take(operation));
+        self.requests[request.0].turn_into(Operation::Vacant);
         completion
     }
 

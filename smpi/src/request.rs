@@ -7,7 +7,7 @@ use maquette_data::Result;
 use maquette_sim_core::{Cause, Event, Time};
 
 use crate::engine::Operation;
-use crate::waiting::{WaitForAll, WaitForOne};
+use crate::waiting::{Polled, WaitForAll, WaitForOne};
 use crate::{Completion, Rank, Request, Status};
 
 impl Rank {
@@ -88,16 +88,16 @@ impl Rank {
     #[inline(always)]
     pub fn wait(&self, request: Request) -> impl Future<Output = Completion> + Unpin {
         let mut wait = WaitForOne::new(self, request);
-        poll_fn(
+        Polled(
             #[inline(always)]
-            move |_| wait.poll(self),
+            move || wait.poll(self),
         )
     }
 
     /// Blocks until all requests have completed, and pays their overheads in the order in which
     /// they did. Finishing them then takes no time.
     #[inline]
-    pub fn complete_all(&self, requests: &[Request]) -> impl Future<Output = ()> {
+    pub fn complete_all(&self, requests: &[Request]) -> impl Future<Output = ()> + Unpin {
         let mut wait = WaitForAll::new(self);
         poll_fn(move |_| wait.poll(&mut self.engine(), self.index(), requests))
     }

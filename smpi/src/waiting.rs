@@ -11,6 +11,18 @@ use crate::engine::Engine;
 use crate::rank::NOTICEABLE;
 use crate::{Completion, Rank, Request};
 
+/// As `poll_fn`, but always compiled into what polls it.
+pub(crate) struct Polled<F>(pub(crate) F);
+
+impl<T, F: FnMut() -> Poll<T> + Unpin> Future for Polled<F> {
+    type Output = T;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<T> {
+        self.get_mut().0()
+    }
+}
+
 /// Time that passes inside the library.
 pub(crate) struct Spending {
     until: Time,
@@ -29,13 +41,17 @@ impl Spending {
         Spending { until: engine.kernel.now() + span, armed: false, noticed }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll(&mut self, engine: &mut Engine) -> Poll<()> {
-        ready!(engine.kernel.poll_sleep(self.until, &mut self.armed));
-        if self.noticed {
-            engine.activity.end(&engine.kernel);
+        #[inline(never)]
+        fn poll(engine: &mut Engine, until: Time, mut armed: bool, noticed: bool) -> Poll<()> {
+            ready!(engine.kernel.poll_sleep(until, &mut armed));
+            if noticed {
+                engine.activity.end(&engine.kernel);
+            }
+            Poll::Ready(())
         }
-        Poll::Ready(())
+        poll(engine, self.until, std::mem::replace(&mut self.armed, true), self.noticed)
     }
 }
 
@@ -97,10 +113,15 @@ impl WaitForAll {
                 let pending = engine.request(request);
                 (ready, overhead) = (ready.max(pending.ready), overhead | !pending.overhead.is_zero());
             }
-            let causes = if engine.is_observed() { self.causes(engine, requests) } else { [Cause::Poll; 2] };
+            let causes = if engine.is_observed() {
+                Self::causes(engine, self.since, requests)
+            } else {
+                [Cause::Poll; 2]
+            };
             engine.blocked(rank, self.since, ready, causes);
             if overhead {
-                self.charge(engine, requests);
+                let overhead = Self::overhead(engine, self.since, requests);
+                self.paying = Some(Spending::new(engine, overhead));
             }
         }
         self.paying.as_mut().map_or(Poll::Ready(()), |paying| paying.poll(engine))
@@ -108,17 +129,18 @@ impl WaitForAll {
 
     /// What was ready last, and what completed last.
     #[inline(never)]
-    fn causes(&self, engine: &mut Engine, requests: &[Request]) -> [Cause; 2] {
-        let (mut late, mut last) = ((self.since, 0), (self.since, 0));
+    fn causes(engine: &mut Engine, since: Time, requests: &[Request]) -> [Cause; 2] {
+        let (mut late, mut last) = ((since, 0), (since, 0));
         for &request in requests {
             let pending = engine.request(request);
             (late, last) = (late.max((pending.ready, request.0)), last.max((pending.completed, request.0)));
         }
-        [if late.0 > self.since { late.1 } else { last.1 }, last.1].map(Cause::Request)
+        [if late.0 > since { late.1 } else { last.1 }, last.1].map(Cause::Request)
     }
 
+    /// Takes the requests' overheads, and says how much of them is still to pass.
     #[inline(never)]
-    fn charge(&mut self, engine: &mut Engine, requests: &[Request]) {
+    fn overhead(engine: &mut Engine, since: Time, requests: &[Request]) -> Span {
         let mut overheads = SmallVec::<[(Time, Span); 8]>::new();
         for &request in requests {
             let pending = engine.request(request);
@@ -128,8 +150,8 @@ impl WaitForAll {
         }
         overheads.sort_unstable();
         let paid =
-            overheads.iter().fold(self.since, |free, &(completed, overhead)| free.max(completed) + overhead);
-        self.paying = Some(Spending::new(engine, paid - engine.kernel.now()));
+            overheads.iter().fold(since, |free, &(completed, overhead)| free.max(completed) + overhead);
+        paid - engine.kernel.now()
     }
 }
 

@@ -4,13 +4,14 @@
 //! move the program's data, and with them its cache misses and its counted time.
 //!
 //! Most of a large run's memory is a few tables that keep growing. Each of those gets a range of
-//! addresses to itself, where it grows without being copied. Only very large ones get huge pages,
-//! which cost a short run more than they save.
+//! addresses to itself, where it grows without being copied. Huge pages are only for very large
+//! ones, and for the rest of the heap once it is large: they cost a short run more than they save.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::ptr;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use mimalloc::MiMalloc;
 
@@ -24,6 +25,9 @@ const RANGE: usize = 256 << 30;
 
 /// A bit for each range in use.
 static TAKEN: AtomicU64 = AtomicU64::new(0);
+
+/// The address up to which the size of mimalloc's pages is settled.
+static REACHED: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) struct Heap;
 
@@ -54,11 +58,19 @@ fn open_range(size: usize) -> Option<*mut u8> {
     None
 }
 
-#[inline]
+/// Notes that mimalloc, whose addresses rise, has got further.
+#[cold]
+fn reach(block: *mut u8, size: usize) {
+    let size = size + HUGE_TABLE;
+    if REACHED.fetch_max(block.addr() + size, Relaxed) != 0 && block.addr() < FIRST_RANGE {
+        advised(block, size);
+    }
+}
+
 fn advised(block: *mut u8, size: usize) -> *mut u8 {
     if size >= HUGE_TABLE && !block.is_null() {
         let before = block.addr() % PAGE;
-        // SAFETY: advice about the pages that hold the block.
+        // SAFETY: advice about the pages that hold the block, and perhaps some after it.
         unsafe { libc::madvise(block.wrapping_sub(before).cast(), size + before, libc::MADV_HUGEPAGE) };
     }
     block
@@ -69,7 +81,11 @@ unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        advised(unsafe { MiMalloc.alloc(layout) }, layout.size())
+        let block = unsafe { MiMalloc.alloc(layout) };
+        if block.addr() + layout.size() > REACHED.load(Relaxed) {
+            reach(block, layout.size());
+        }
+        block
     }
 
     #[inline]

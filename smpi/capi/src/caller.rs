@@ -67,18 +67,22 @@ impl Visit {
     pub(crate) fn caller(&self) -> &'static Caller {
         self.me
     }
-
-    /// Records that the program makes `call`, which this visit is for.
-    #[inline]
-    pub(crate) fn record(&mut self, call: Call) {
-        self.recorded = true;
-        self.me.rank.record_entry(call, None);
-    }
 }
 
 impl Drop for Visit {
-    #[inline(never)]
+    #[inline(always)]
     fn drop(&mut self) {
+        if !self.entered && self.outer.is_none() && self.me.meters().is_idle() {
+            self.me.inside.set(false);
+        } else {
+            self.end();
+        }
+    }
+}
+
+impl Visit {
+    #[inline(never)]
+    fn end(&mut self) {
         if self.entered {
             self.me.rank.leave();
         }
@@ -112,9 +116,29 @@ impl Caller {
         Runtime::current_caller().unwrap_or_else(|| crate::run::outside_any_rank(name))
     }
 
+    /// Enters the library for a call of the program's.
+    #[inline(always)]
+    pub(crate) fn call(&'static self, call: Call) -> Visit {
+        let is_watched = self.rank.job().kernel().observers().any() || self.recorder().is_some();
+        if is_watched || self.inside.get() || !self.meters().is_idle() {
+            return self.watched_call(call.name, call.site);
+        }
+        self.inside.set(true);
+        self.rank.continue_call(call);
+        Visit { me: self, outer: None, entered: false, recorded: false, _floats: DefaultFloats::enter() }
+    }
+
+    #[inline(never)]
+    fn watched_call(&'static self, name: &'static str, site: usize) -> Visit {
+        let mut visit = self.visit(Some(Call { name, site }));
+        visit.recorded = true;
+        self.rank.record_entry(Call { name, site }, None);
+        visit
+    }
+
     /// Enters the library: ends the program's burst and lets its time pass. `call` is recorded for
     /// diagnostics.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn visit(&'static self, call: Option<Call>) -> Visit {
         let floats = DefaultFloats::enter();
         let outer = self.inside.get().then(|| self.rank.call());

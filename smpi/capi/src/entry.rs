@@ -58,10 +58,7 @@ fn current_call(me: &Caller, name: &'static str) -> Call {
 #[inline(never)]
 fn begin(name: &'static str) -> Visit {
     let me = Caller::current(name);
-    let call = current_call(me, name);
-    let mut visit = me.visit(Some(call));
-    visit.record(call);
-    visit
+    me.call(current_call(me, name))
 }
 
 /// Runs a call that returns an error code.

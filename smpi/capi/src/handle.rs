@@ -159,6 +159,7 @@ impl<T> Table<T> {
     }
 
     /// Takes out the object that an argument names, and makes the argument null.
+    #[inline]
     pub(crate) fn free(&self, me: &Caller, handle: Out<Handle>) -> Result<T> {
         let object = self.remove(me, handle.get()).ok_or_else(|| self.kind.bad_handle(handle.argument()))?;
         handle.set(self.kind.null());

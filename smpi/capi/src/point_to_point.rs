@@ -13,10 +13,9 @@ use crate::status::FROM_NOBODY;
 /// Messages that a matched probe took, each with the communicator that it came through.
 static MESSAGES: Table<(Message, Subject)> = Table::new(ObjectKind::Message);
 
-/// Checked arguments of a send.
-#[derive(Clone)]
+/// Checked arguments of a send, but for its buffer.
+#[derive(Clone, Copy)]
 struct Outgoing {
-    buffer: Buffer,
     /// `None` is `MPI_PROC_NULL`.
     dest: Option<u32>,
     tag: i32,
@@ -25,36 +24,35 @@ struct Outgoing {
 
 impl Outgoing {
     #[inline]
-    fn new(buffer: Buffer, dest: Arg<i64>, tag: i32, comm: &CommRef, mode: Mode) -> Result<Self> {
-        Ok(Outgoing { buffer, dest: comm.peer(dest)?, tag, mode })
+    fn new(dest: Arg<i64>, tag: i32, comm: &CommRef, mode: Mode) -> Result<Self> {
+        Ok(Outgoing { dest: comm.peer(dest)?, tag, mode })
     }
 
     /// The destination, if there is one and the message can go there.
     #[inline]
-    fn admit(&self, me: &Caller) -> Result<Option<u32>> {
+    fn admit(self, me: &Caller, buffer: &Buffer) -> Result<Option<u32>> {
         if self.mode == Mode::Buffered && self.dest.is_some() {
-            check_attached(me, self.buffer.bytes())?;
+            check_attached(me, buffer.bytes())?;
         }
         Ok(self.dest)
     }
 
-    #[inline]
-    fn send(self, me: &Caller, comm: &CommRef) -> Result<()> {
-        let Some(dest) = self.admit(me)? else { return Ok(()) };
-        me.record(|| {
-            Action::Send(action::Outgoing::of(comm, dest, self.tag, self.buffer.bytes(), self.mode))
-        });
-        me.perform(comm.send(self.buffer, dest, self.tag, self.mode))
+    #[inline(always)]
+    fn send(self, me: &Caller, comm: &CommRef, buffer: &Buffer) -> Result<()> {
+        let Some(dest) = self.admit(me, buffer)? else { return Ok(()) };
+        me.record(|| Action::Send(action::Outgoing::of(comm, dest, self.tag, buffer.bytes(), self.mode)));
+        me.pass(comm.send(buffer, dest, self.tag, self.mode))
     }
 
     #[inline]
-    fn start(self, me: &Caller, comm: &CommRef) -> Result<Request> {
-        Ok(match self.admit(me)? {
+    fn start(self, me: &Caller, comm: &CommRef, buffer: &Buffer) -> Result<Request> {
+        Ok(match self.admit(me, buffer)? {
             Some(dest) => {
-                let Outgoing { buffer, tag, mode, .. } = self;
-                let bytes = buffer.bytes();
-                let request = me.perform(comm.isend(buffer, dest, tag, mode));
-                me.record(|| Action::Isend(action::Outgoing::of(comm, dest, tag, bytes, mode), request.0));
+                let Outgoing { tag, mode, .. } = self;
+                let request = me.pass(comm.isend(buffer, dest, tag, mode));
+                me.record(|| {
+                    Action::Isend(action::Outgoing::of(comm, dest, tag, buffer.bytes(), mode), request.0)
+                });
                 request
             }
             None => completed(me, FROM_NOBODY),
@@ -63,6 +61,7 @@ impl Outgoing {
 }
 
 /// Messages are really kept elsewhere, but the attached buffer must have room for them.
+#[inline(never)]
 fn check_attached(me: &Caller, bytes: u64) -> Result<()> {
     let (size, (earlier, held)) = (me.rare().attached.map_or(0, |(_, size)| size), me.rank().buffered());
     let overhead = MPI_BSEND_OVERHEAD as u64;
@@ -91,7 +90,7 @@ fn pattern(me: &Caller, source: Arg<i64>, tag: Option<i32>, comm: &CommRef) -> R
 }
 
 #[inline]
-fn start_receive(me: &Caller, buffer: Buffer, pattern: Option<Pattern>, comm: &CommRef) -> Request {
+fn start_receive(me: &Caller, buffer: &Buffer, pattern: Option<Pattern>, comm: &CommRef) -> Request {
     let Some((source, tag)) = pattern else { return completed(me, FROM_NOBODY) };
     let request = comm.irecv(buffer, source, tag);
     me.record(|| Action::Irecv(Incoming { comm: comm.id(), source, tag }, request.0));
@@ -108,7 +107,7 @@ macro_rules! sends {
             tag: i32,
             comm: CommRef,
         ) -> Result<()> {
-            Outgoing::new(buffer, dest, tag, &comm, $mode)?.send(me, &comm)
+            Outgoing::new(dest, tag, &comm, $mode)?.send(me, &comm, &buffer)
         }
 
         pub(crate) fn $immediate(
@@ -119,8 +118,8 @@ macro_rules! sends {
             comm: CommRef,
             request: Out<Handle>,
         ) -> Result<()> {
-            let send = Outgoing::new(buffer, dest, tag, &comm, $mode)?;
-            request.answer(started(me, send.start(me, &comm)?, comm.subject()))
+            let send = Outgoing::new(dest, tag, &comm, $mode)?;
+            request.answer(started(me, send.start(me, &comm, &buffer)?, comm.subject()))
         }
 
         pub(crate) fn $persistent(
@@ -131,8 +130,8 @@ macro_rules! sends {
             comm: CommRef,
             request: Out<Handle>,
         ) -> Result<()> {
-            let send = Outgoing::new(buffer, dest, tag, &comm, $mode)?;
-            request.answer(persistent(me, comm.subject(), move |me| send.clone().start(me, &comm)))
+            let send = Outgoing::new(dest, tag, &comm, $mode)?;
+            request.answer(persistent(me, comm.subject(), move |me| send.start(me, &comm, &buffer)))
         }
     };
 }
@@ -159,7 +158,7 @@ pub(crate) fn mpi_recv(
     if source.is_some() {
         me.record(|| Action::Recv(Incoming { comm: comm.id(), source, tag }));
     }
-    let completion = me.perform(comm.recv(buffer, source, tag));
+    let completion = me.pass(comm.recv(&buffer, source, tag));
     if source.is_none() {
         me.record(|| Action::Recv(Incoming::found(&comm, completion.status)));
     }
@@ -176,7 +175,7 @@ pub(crate) fn mpi_irecv(
 ) -> Result<()> {
     request.answer(started(
         me,
-        start_receive(me, buffer, pattern(me, source, tag, &comm)?, &comm),
+        start_receive(me, &buffer, pattern(me, source, tag, &comm)?, &comm),
         comm.subject(),
     ))
 }
@@ -190,9 +189,7 @@ pub(crate) fn mpi_recv_init(
     request: Out<Handle>,
 ) -> Result<()> {
     let pattern = pattern(me, source, tag, &comm)?;
-    request.answer(persistent(me, comm.subject(), move |me| {
-        Ok(start_receive(me, buffer.clone(), pattern, &comm))
-    }))
+    request.answer(persistent(me, comm.subject(), move |me| Ok(start_receive(me, &buffer, pattern, &comm))))
 }
 
 pub(crate) fn mpi_sendrecv(
@@ -207,10 +204,9 @@ pub(crate) fn mpi_sendrecv(
     status: StatusOut,
 ) -> Result<()> {
     if let (Some(dest), Some((source, tag))) = (comm.peer(dest)?, pattern(me, source, tag, &comm)?) {
-        let bytes = outgoing.bytes();
-        let completion = me.perform(comm.sendrecv(outgoing, dest, send_tag, incoming, source, tag));
+        let completion = me.pass(comm.sendrecv(&outgoing, dest, send_tag, &incoming, source, tag));
         me.record(|| {
-            let send = action::Outgoing::of(&comm, dest, send_tag, bytes, Mode::Standard);
+            let send = action::Outgoing::of(&comm, dest, send_tag, outgoing.bytes(), Mode::Standard);
             // A message to itself can cost less if its source is named, so that stays open.
             let found = Incoming::found(&comm, completion.status);
             Action::Sendrecv(
@@ -220,7 +216,7 @@ pub(crate) fn mpi_sendrecv(
         });
         return report(completion, status);
     }
-    let send = Outgoing::new(outgoing, dest, send_tag, &comm, Mode::Standard)?.start(me, &comm)?;
+    let send = Outgoing::new(dest, send_tag, &comm, Mode::Standard)?.start(me, &comm, &outgoing)?;
     me.record(|| Action::WaitAll(vec![send.0]));
     me.perform(me.rank().wait_all(&[send]))?;
     mpi_recv(me, incoming, source, tag, comm, status)
@@ -251,8 +247,8 @@ pub(crate) fn mpi_isendrecv(
     request: Out<Handle>,
 ) -> Result<()> {
     let pattern = pattern(me, source, tag, &comm)?;
-    let send = Outgoing::new(outgoing, dest, send_tag, &comm, Mode::Standard)?.start(me, &comm)?;
-    let receive = start_receive(me, incoming, pattern, &comm);
+    let send = Outgoing::new(dest, send_tag, &comm, Mode::Standard)?.start(me, &comm, &outgoing)?;
+    let receive = start_receive(me, &incoming, pattern, &comm);
     let both = me.rank().both(send, receive);
     me.record(|| Action::Both { send: send.0, receive: receive.0, request: both.0 });
     request.answer(started(me, both, comm.subject()))

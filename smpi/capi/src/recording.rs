@@ -41,12 +41,13 @@ impl Caller {
     /// Lets the time of an action that is recorded pass.
     #[inline(always)]
     pub(crate) fn perform<F: Future>(&self, future: F) -> F::Output {
-        // A large future has deep calls too. The small ones are those of plain messages.
-        if size_of::<F>() > 128 {
-            maquette_loader::block_on_deep(future)
-        } else {
-            maquette_loader::block_on(future)
-        }
+        maquette_loader::block_on_deep(future)
+    }
+
+    /// The same for the small future of a plain message.
+    #[inline(always)]
+    pub(crate) fn pass<F: Future + Unpin>(&self, future: F) -> F::Output {
+        maquette_loader::block_on_movable(future)
     }
 
     /// Lets the time of a call pass, and records it if it succeeds. One that fails at once did nothing.

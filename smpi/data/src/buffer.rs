@@ -189,7 +189,8 @@ impl Buffer {
     /// Whether the type signatures agree, as far as the shorter buffer goes.
     #[inline]
     pub fn accepts(&self, sent: &Buffer) -> bool {
-        self.datatype.matches(&sent.datatype, self.bytes().min(sent.bytes()))
+        self.datatype == sent.datatype
+            || self.datatype.matches(&sent.datatype, self.bytes().min(sent.bytes()))
     }
 
     /// Whether it is plain that two buffers of one rank share no byte.
@@ -201,12 +202,8 @@ impl Buffer {
                 if ours.is(theirs) => {}
             _ => return true,
         }
-        let is_dense = |buffer: &Buffer| {
-            let shape = buffer.datatype.shape();
-            shape.is_run(buffer.count) && shape.true_lower == 0
-        };
-        is_dense(self)
-            && is_dense(other)
+        self.datatype.shape().is_dense()
+            && other.datatype.shape().is_dense()
             && other.address.wrapping_sub(self.address) as u64 >= self.bytes()
             && self.address.wrapping_sub(other.address) as u64 >= other.bytes()
     }

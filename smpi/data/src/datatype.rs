@@ -90,6 +90,12 @@ impl Shape {
         uniform: None,
     };
 
+    /// Whether any number of elements are one run of bytes, from their address on.
+    #[inline]
+    pub(crate) fn is_dense(&self) -> bool {
+        self.contiguous && self.extent == self.size as i64 && self.true_lower == 0
+    }
+
     /// Whether `count` consecutive elements are one run of bytes.
     #[inline]
     pub(crate) fn is_run(&self, count: u64) -> bool {

@@ -251,23 +251,29 @@ fn end(rank: u32, pause: Pause) -> ! {
 /// The future is polled once in place. After that it is polled from the simulator's stack, while
 /// any rank's variables may be in memory: it must reach the program's memory only through
 /// [`address_space`](crate::address_space) or [`with_rank`]. The caller must hold a [`DefaultFloats`].
-#[inline(always)]
+#[inline]
 pub fn block_on<F: Future>(future: F) -> F::Output {
+    block_on_movable(pin!(future))
+}
+
+/// As [`block_on`]. A small future then stays in registers, unless it has to wait.
+#[inline(always)]
+pub fn block_on_movable<F: Future + Unpin>(mut future: F) -> F::Output {
     if on_other_thread() || hooks::children::is_child() {
         refuse_to_block();
     }
     CALLS.store(calls() + 1, Relaxed);
-    let mut future: Pin<&mut F> = pin!(future);
     let waker = match RUNNING.yielder.get().is_null() {
         true => Waker::noop(),
         // SAFETY: while a rank runs, this points at the waker with which it is being polled.
         false => unsafe { &*RUNNING.waker.get() },
     };
-    if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(waker)) {
+    if let Poll::Ready(output) = Pin::new(&mut future).poll(&mut Context::from_waker(waker)) {
         return output;
     }
     let mut output = None;
-    suspend(&mut |context| future.as_mut().poll(context).map(|value| output = Some(value)));
+    let place = &mut output;
+    suspend(&mut move |context| Pin::new(&mut future).poll(context).map(|value| *place = Some(value)));
     output.expect("a rank is resumed only when its future is ready")
 }
 
@@ -276,7 +282,7 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
 #[inline(always)]
 pub fn block_on_deep<F: Future>(future: F) -> F::Output {
     let mut future = pin!(future);
-    block_on(poll_fn(|context| {
+    block_on_movable(poll_fn(|context| {
         let (yielder, mut state) = (RUNNING.yielder.replace(ptr::null()), Poll::Pending);
         let mut poll = || state = future.as_mut().poll(context);
         // SAFETY: unless it is null, the yielder is the running coroutine's.

@@ -45,6 +45,11 @@ fn default_size(ranks: usize) -> usize {
     }
 }
 
+/// What keeps the page-table entries of large stacks from all falling into one set of the data cache.
+fn skew(size: usize) -> usize {
+    if size >= 32 << 20 { 9 * sys::PAGE_TABLE_SPAN } else { 0 }
+}
+
 impl Stacks {
     pub(crate) fn new(ranks: usize, size: Option<usize>, executable: bool) -> io::Result<Stacks> {
         let mut default = default_size(ranks);
@@ -62,7 +67,7 @@ impl Stacks {
         let size = size.max(SMALLEST).checked_next_multiple_of(PAGE).ok_or_else(too_large)?;
         // A large frame steps over a small guard, so it is wide wherever that costs nothing.
         let few = ranks <= MOST_PROTECTED_GUARDS;
-        let guard = if few { size.min(WIDEST_GUARD) } else { NARROW_GUARD };
+        let guard = if few { size.min(WIDEST_GUARD) + skew(size) } else { NARROW_GUARD };
         // An odd number of pages spreads the stacks over the sets of the processor's address cache.
         let stride = size.checked_add(guard).ok_or_else(too_large)? | PAGE;
         let bytes = stride.checked_mul(ranks).ok_or_else(too_large)?;
@@ -120,8 +125,8 @@ impl Stacks {
             self.install_guard(rank);
         }
         let range = self.range(rank);
-        // Staggering them does the same for the data caches, at the price of one more page each.
-        let stagger = if self.is_staggered { rank as usize * 5 * 64 % PAGE } else { 0 };
+        // Staggering them does the same for the data caches. Half a page is enough for most calls.
+        let stagger = if self.is_staggered { rank as usize * 5 * 64 % (PAGE / 2) } else { 0 };
         Stack(range.start..range.end - 16 - stagger)
     }
 

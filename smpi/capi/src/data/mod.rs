@@ -24,7 +24,7 @@ pub(crate) fn buffer(me: &Caller, data: Data) -> Result<Buffer> {
 }
 
 /// Checks a count of a datatype that is to be communicated.
-#[inline]
+#[inline(always)]
 pub(crate) fn elements(me: &Caller, count: Arg<i64>, datatype: Arg<Handle>) -> Result<(u64, Datatype)> {
     let (elements, Committed(datatype)) = (count.get(me)?, datatype.get(me)?);
     match count.value.checked_mul(datatype.size().cast_signed()) {

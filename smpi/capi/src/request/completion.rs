@@ -34,7 +34,7 @@ fn finish(me: &Caller, handle: Out<Handle>, status: StatusOut) -> Result<()> {
         return Ok(());
     };
     me.record(|| Action::Wait(request.0));
-    let mut completion = me.perform(me.rank().wait(request));
+    let mut completion = me.pass(me.rank().wait(request));
     let (lasting, subject) = REQUESTS.with(me, handle.argument(), |entry| {
         entry.active = None;
         (matches!(entry.kind, Kind::Persistent(_) | Kind::Partitioned(_)), entry.subject)
@@ -157,7 +157,7 @@ pub(crate) fn mpi_waitall(
     let statuses = StatusOut::array(me, statuses, count)?;
     let requests = requests_of(me, count, handles)?;
     me.record(|| Action::AwaitAll(ids(&requests)));
-    me.perform(me.rank().complete_all(&requests));
+    me.pass(me.rank().complete_all(&requests));
     finish_each(me, handles.elements(count)?, statuses)
 }
 

@@ -17,10 +17,20 @@ impl Buffer {
     /// Copies as much of the data of `source` as fits, and returns the bytes copied.
     #[inline]
     pub fn copy_from(&self, source: &Buffer) -> u64 {
-        let bytes = self.bytes().min(source.bytes());
+        let (ours, theirs) = (self.datatype.shape(), source.datatype.shape());
+        let bytes = (self.count * ours.size).min(source.count * theirs.size);
         if bytes == 0 || self.is_phantom() || source.is_phantom() {
-            return bytes;
+        } else if ours.is_dense() && theirs.is_dense() {
+            // SAFETY: each was located for `bytes`, which both buffers hold.
+            unsafe { ptr::copy(source.locate(0, bytes), self.locate(0, bytes), bytes as usize) };
+        } else {
+            self.copy_layouts(source, bytes);
         }
+        bytes
+    }
+
+    #[inline(never)]
+    fn copy_layouts(&self, source: &Buffer, bytes: u64) {
         // SAFETY: each run was located for `bytes`, which both buffers hold.
         unsafe {
             match (self.run(bytes), source.run(bytes)) {
@@ -30,10 +40,9 @@ impl Buffer {
                 (None, None) => self.copy_staged(source, bytes),
             }
         }
-        bytes
     }
 
-    /// The same, for data that will have left the host's caches before anything reads it. Going past
+    /// As [`Buffer::copy_from`], for data that will have left the host's caches before anything reads it. Going past
     /// them is twice as fast.
     pub fn copy_past_caches(&self, source: &Buffer) -> u64 {
         let bytes = self.bytes().min(source.bytes());

@@ -57,6 +57,7 @@ impl Storage {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
+    #[inline(never)]
     fn recycle(&self) {
         // While the thread is ending there is no pool, and the memory is simply freed.
         let _ = POOL.try_with(|pool| {

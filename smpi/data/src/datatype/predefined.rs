@@ -100,11 +100,21 @@ macro_rules! predefined {
             /// The predefined datatype that C programs know by `handle`.
             #[inline]
             pub fn from_handle(handle: i32) -> Option<Datatype> {
-                let named = match handle as u32 {
-                    $($handle => Named::$id,)*
-                    _ => return None,
+                /// Few handles share their lowest byte, so that nearly always names the type.
+                static BY_LOW_BYTE: [(u32, Named); 256] = {
+                    let mut table = [(0x4c00_0101, Named::CHAR); 256];
+                    $(if ($handle as u32) >> 24 == 0x4c { table[($handle as u32 & 0xff) as usize] = ($handle, Named::$id); })*
+                    table
                 };
-                Some(named.into())
+                #[inline(never)]
+                fn search(handle: u32) -> Option<Named> {
+                    match handle {
+                        $($handle => Some(Named::$id),)*
+                        _ => None,
+                    }
+                }
+                let (known, named) = BY_LOW_BYTE[handle as usize & 0xff];
+                if known == handle as u32 { Some(named.into()) } else { search(handle as u32).map(Datatype::from) }
             }
         }
     };
