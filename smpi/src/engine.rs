@@ -285,6 +285,13 @@ impl Engine {
         self.messages_sent <= self.most_messages
     }
 
+    /// What a non-blocking send spends first. Past the limit it is never zero, as the run stops only
+    /// when its sender waits.
+    #[inline(always)]
+    pub(crate) fn unless_stopping(&self, overhead: Span) -> Span {
+        if self.messages_sent > self.most_messages { Span::from_picos(1) } else { overhead }
+    }
+
     #[inline]
     pub(crate) fn rank(&mut self, index: u32) -> &mut RankState {
         &mut self.ranks[index as usize]

@@ -90,6 +90,7 @@ impl<'a> Channel<'a> {
     ) -> impl Future<Output = Request> + Unpin + 'a {
         let send = self.outgoing(dest, tag, mode, false);
         let overhead = self.overhead(&send, buffer.borrow(), false);
+        let overhead = self.comm.owner().engine().unless_stopping(overhead);
         Begun::after(
             self.comm.owner(),
             overhead,

@@ -44,8 +44,9 @@ fn endless_programs_stop_at_the_same_point_every_time() {
         run.fails_with(&["2.500 ms", "--max-simulated-time"]);
         assert_eq!(ends(&scratch, &line, 122, "limit").0, summary);
     }
-    for way in ["chatter", "flood"] {
-        let line = format!("RUN --max-simulated-time 1s --max-messages 1000 ./greedy {way}");
+    for way in ["chatter", "flood", "isends", "puts"] {
+        let line =
+            format!("RUN --max-simulated-time 1s --max-messages 1000 --max-host-time 20s ./greedy {way}");
         let (summary, _) = ends(&scratch, &line, 123, "limit");
         assert_eq!(summary["limit"], json!({"name": "messages", "allowed": 1000}));
         assert_eq!(summary["messages"], 1001);

@@ -281,7 +281,9 @@ impl Window {
     async fn issue(&self, effect: Effect, target: u32) {
         let (owner, origin) = (self.comm.owner(), self.comm.rank());
         let bytes = effect.access.data.bytes() * if effect.access.expected.is_some() { 2 } else { 1 };
-        owner.spend(owner.job().model().isend_overhead.at(owner.host(), bytes)).await;
+        let overhead = owner.job().model().isend_overhead.at(owner.host(), bytes);
+        let overhead = owner.engine().unless_stopping(overhead);
+        owner.spend(overhead).await;
         let (state, started) = (&mut *self.state(), Pending { local: effect.borrows.into(), remote: 1 });
         state.member(origin).pending.add(started);
         state.with_pair(origin, target, |pair| pair.pending.add(started));

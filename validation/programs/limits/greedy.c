@@ -23,6 +23,14 @@ int main(int argc, char **argv) {
   if (!strcmp(way, "ten")) for (int hop = 0; hop < 10; hop++) pass(rank, hop % 2);
   if (!strcmp(way, "chatter")) for (int from = 0;; from = 1 - from) pass(rank, from);
   if (!strcmp(way, "flood")) for (;;) pass(rank, 0);
+  if (!strcmp(way, "isends")) for (MPI_Request lost;;) MPI_Isend(NULL, 0, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, &lost);
+  if (!strcmp(way, "puts")) {
+    MPI_Win window;
+    int target;
+    MPI_Win_create(&target, sizeof target, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_fence(0, window);
+    for (;;) MPI_Put(&rank, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, window);
+  }
   if (!strcmp(way, "work")) for (;;) maquette_work_seconds(0.001);
   if (!strcmp(way, "deadlock")) pass(rank, 1 - rank);
   if (!strcmp(way, "abort")) MPI_Abort(MPI_COMM_WORLD, 124);
