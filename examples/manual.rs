@@ -10,6 +10,9 @@ mod kernel {}
 #[doc = include_str!("../docs/platforms.md")]
 mod platforms {}
 
+#[doc = include_str!("../docs/replay.md")]
+mod replay {}
+
 #[doc = include_str!("../docs/running.md")]
 mod running {}
 

@@ -44,7 +44,7 @@ async fn broadcast(world: &Communicator, mut bytes: Vec<u8>) -> Result<Vec<u8>> 
     Ok(bytes)
 }
 
-async fn merge(world: Communicator, profiles: Rc<[Profile]>) -> Result<Option<Summary>> {
+pub(crate) async fn merge(world: Communicator, profiles: Rc<[Profile]>) -> Result<Option<Summary>> {
     const OURS: &str = "another rank of this program packed it";
     let mine = profiles.iter().skip(world.rank() as usize).step_by(world.size() as usize);
 
@@ -86,7 +86,7 @@ fn merge_on(ranks: u32, profile: &Profile) -> Result<(Summary, Span), LaunchErro
 }
 
 /// The profile of a program in which rank 0 collects from the others, so that their trees differ.
-fn sample(ranks: u32) -> Result<Profile, LaunchError> {
+pub(crate) fn sample(ranks: u32) -> Result<Profile, LaunchError> {
     let contexts = Rc::new(RefCell::new(Contexts::new(Symbols::default())));
     let profiler = Rc::new(RefCell::new(Profiler::new(contexts.clone())));
     let run = Launcher::new(ranks).observe(contexts).observe(profiler.clone()).run(|world| async move {

@@ -14,6 +14,9 @@ use crate::{replayed_seconds, replays_exactly};
 mod cholesky;
 #[path = "../../../examples/fibonacci.rs"]
 mod fibonacci;
+#[path = "../../../examples/merge_profiles.rs"]
+#[expect(dead_code, reason = "its `main` reads the command line")]
+mod merge_profiles;
 #[path = "../../../examples/ring.rs"]
 #[expect(dead_code, reason = "its `main` reads the command line")]
 mod ring;
@@ -63,6 +66,10 @@ fn those_in_rust() {
     check(
         maquette_smpi::Launcher::new(7).record(recorder()).run(|world| ring::pass(world, 10)).unwrap().time,
     );
+    let profile = merge_profiles::sample(9).unwrap();
+    let each: Rc<[_]> = profile.ranks().iter().map(|rank| profile.of_rank(rank)).collect();
+    let merge = move |world| merge_profiles::merge(world, each.clone());
+    check(maquette_smpi::Launcher::new(5).record(recorder()).run(merge).unwrap().time);
     let four = || Launcher::new(1).workers(4).record(recorder());
     check(four().run(|tasks| fibonacci::fibonacci(tasks, 11)).unwrap().time);
     check(four().overheads(stencil::OVERHEADS).run(|tasks| stencil::heat(tasks, 1024)).unwrap().time);

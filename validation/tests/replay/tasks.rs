@@ -75,6 +75,21 @@ fn a_task_still_waits_for_those_that_were_over_when_it_was_recorded() {
     assert_eq!(replayed_seconds(&scratch, "--speed-up child=0.1"), 10.0 + 4.0);
 }
 
+#[test]
+fn threads_that_call_mpi_at_once_replay_exactly() {
+    let scratch = built("validation/programs/replay/partitions.c", "-fopenmp");
+    let live = summary(&scratch, "run", "-n 2 --workers 4 --compute none --platform loggp ./program");
+    replays_exactly(&scratch, "-n 2 --workers 4 --compute none", "./program");
+    assert_eq!(summary(&scratch, "replay", "r --platform loggp"), live);
+}
+
+#[test]
+fn recordings_of_tasks_share_a_platform() {
+    let scratch = Scratch::default();
+    let alone = record_random_program(&scratch, 2);
+    assert_eq!(replayed_seconds(&scratch, "r"), alone.as_secs_f64());
+}
+
 /// A seeded program that uses every construct, and does the same however it is scheduled.
 fn random_program(tasks: Tasks, seed: u64, depth: u32) -> Pin<Box<dyn Future<Output = ()>>> {
     Box::pin(async move {
@@ -166,6 +181,10 @@ fn mpi_from_rust_equals_a_live_run_on_another_network_with_tasks_or_without() {
     let slow = [("cluster.latency", "40us"), ("cluster.bandwidth", "1Gbps")]
         .map(|(key, value)| (key.into(), value.into()));
     let plain = maquette_smpi::Launcher::new(4);
+    // The default platform has a core for each worker, as the command's does.
+    let two = plain.clone().tasks(Config { workers: Some(2), ..Config::default() });
+    let time = two.record(Recorder::create(scratch.path("r")).unwrap()).run(program).unwrap().time;
+    assert_eq!(replayed_seconds(&scratch, ""), time.as_secs_f64());
     for launcher in [plain.clone(), plain.tasks(Config::default())] {
         let time =
             launcher.clone().record(Recorder::create(scratch.path("r")).unwrap()).run(program).unwrap().time;
