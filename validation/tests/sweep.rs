@@ -199,16 +199,20 @@ fn fortrans_inputs_are_told_from_its_outputs_and_reach_replays() {
     scratch.copy("validation/programs/sweep/units.f90").run("maquette fc units.f90 -o units").success();
     let sweep = || {
         scratch.run(&format!("{SWEEP} -n 2 --vary cluster.latency=1us,2us ./units")).success();
-        let sample = &scratch.json("sweep/results.json")["series"][1]["rows"][0]["samples"][0];
-        (starts(&scratch), sample["messages"].as_u64().unwrap())
+        let series = &scratch.json("sweep/results.json")["series"];
+        (
+            starts(&scratch),
+            [0, 1].map(|index| series[index]["rows"][0]["samples"][0]["messages"].as_u64().unwrap()),
+        )
     };
     // The broadcast is one message, and each barrier two.
     scratch.write("deck", "1\n");
-    assert_eq!([sweep(), sweep()], [(1, 3), (0, 3)]);
+    assert_eq!([sweep(), sweep()], [(1, [3, 3]), (0, [3, 3])]);
     scratch.write("deck", "2\n");
-    assert_eq!([sweep(), sweep()], [(1, 5), (0, 5)]);
+    assert_eq!([sweep(), sweep()], [(1, [5, 5]), (0, [5, 5])]);
     scratch.write("deck", "9\n");
-    assert_eq!([sweep(), sweep(), sweep()], [(2, 3), (1, 3), (0, 3)]);
+    // The first point rewrites it, and so is stale. The next sweep replays the second point's run.
+    assert_eq!([sweep(), sweep()], [(2, [19, 3]), (0, [3, 3])]);
 }
 
 #[test]
@@ -233,11 +237,14 @@ fn one_run_serves_every_platform_placement_and_algorithm_that_it_cannot_notice()
 #[test]
 fn a_faster_region_is_an_axis() {
     let scratch = scratch();
-    scratch.run(&format!("{SWEEP} -n 1,4 --vary speed-up.serial=1,2,10 ./amdahl 64")).success();
+    scratch.run(&format!("{SWEEP} -n 1,4 --explain all --vary speed-up.serial=1,2,10 ./amdahl 64")).success();
     assert_eq!(starts(&scratch), 2);
     for (index, saved) in [0.0, 0.5e-3, 0.9e-3].into_iter().enumerate() {
-        let row = &scratch.json("sweep/results.json")["series"][index]["rows"][1];
-        assert_near(&row["seconds"], amdahl(4.0, 64.0, 12.5e9) - saved);
+        let (series, time) =
+            (&scratch.json("sweep/results.json")["series"][index], amdahl(4.0, 64.0, 12.5e9) - saved);
+        assert_near(&series["rows"][1]["seconds"], time);
+        assert_near(&series["rows"][1]["samples"][0]["pop"]["parallel"], (17e-3 - saved) / time);
+        assert!(series["losses"].to_string().contains("amdahl.c"), "{series}");
     }
 }
 

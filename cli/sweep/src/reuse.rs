@@ -68,14 +68,14 @@ pub(crate) fn forget(point: &Point, store: &Store) -> Result<()> {
 pub(crate) fn awaited<'a>(setup: &Setup, point: &'a Point, store: &Store) -> Option<&'a Family> {
     Some(family(point, store)).filter(|family| match verdict(setup, family, store) {
         None => family.size > 1,
-        Some((Verdict::Doubtful { .. }, _)) => is_checked(point, family),
+        Some((Verdict::Doubtful { .. }, _)) => is_checked(family),
         _ => false,
     })
 }
 
 /// With only one other point, the check would cost as much as it saves.
-fn is_checked(point: &Point, family: &Family) -> bool {
-    family.size > 2 && !point.explained
+fn is_checked(family: &Family) -> bool {
+    family.size > 2
 }
 
 fn record(attempt: &mut Attempt<'_>) -> Result<Measures> {
@@ -106,6 +106,7 @@ fn confirm(attempt: &Attempt<'_>, path: &str, seconds: f64) -> Result<Verdict> {
     let Attempt { setup, point, store, .. } = *attempt;
     let erratic = probes::erratic(&plan::source(&point.options)?, point.ranks)?;
     let scratch = store.scratch()?;
+    let point = &Point { explained: false, ..point.clone() };
     let mut check = Attempt { setup, point, store, peak: 0, reads: Reads::default() };
     Ok(match check.record(&scratch.path().join("slow.rec"), &erratic) {
         Ok((slow, Some(found)))
@@ -122,9 +123,7 @@ fn measure(attempt: &mut Attempt<'_>) -> Result<Measures> {
     let family = family(point, store);
     match verdict(setup, family, store) {
         None if family.size > 1 => record(attempt),
-        // A recording has no stacks, and so no call paths.
-        _ if point.explained => attempt.live(),
-        Some((Verdict::Doubtful { path, seconds }, reads)) if is_checked(point, family) => {
+        Some((Verdict::Doubtful { path, seconds }, reads)) if is_checked(family) => {
             decide(family, store, &confirm(attempt, &path, seconds)?, &reads)?;
             measure(attempt)
         }
