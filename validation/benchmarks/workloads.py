@@ -89,13 +89,16 @@ def alltoall(bench: Bench) -> None:
 
 
 def irregular(bench: Bench) -> None:
-    heading("Irregular flows on a 2:1 fat tree", "Workload", "Ranks:", "Seconds:", "MB:", "µs a message:", "Growth:")
+    heading("Irregular flows, 2:1 YAML fat tree", "Workload", "Ranks:", "Seconds:", "MB:", "µs a message:",
+            "Growth:")
     for workload in ["shuffle 131072 20", "uneven 16 8192 2"]:
         (program, arguments), first = workload.split(" ", 1), 0.0
         built = bench.build(f"workloads/{program}.c")
         for ranks in [128, 1024] if bench.quick else [1024, 16384]:
+            shape = f"fat-tree: {{down: [32, {ranks // 32}], up: [1, 16]}}"
+            tree = bench.write("tree.yaml", f"cluster: {{{shape}, bandwidth: 12.5GB/s, latency: 1us}}")
             try:
-                cost = bench.run(f"{RUN} -n {ranks} --platform {fat_tree(bench, ranks)} {built} {arguments}")
+                cost = bench.run(f"{RUN} -n {ranks} --platform {tree} {built} {arguments}")
             except Failed as why:
                 bench.fail(f"{workload} | {ranks:,}", why)
                 break
