@@ -41,7 +41,8 @@ impl std::str::FromStr for Pattern {
 #[serde(deny_unknown_fields)]
 struct Row {
     pattern: String,
-    rank: Option<u32>,
+    /// Data frames write whole numbers with a point, if their column has gaps.
+    rank: Option<f64>,
     #[serde(rename = "where")]
     place: Option<String>,
     seconds: f64,
@@ -55,9 +56,12 @@ impl TryFrom<Row> for Finding {
             return Err(Error::new(format!("{seconds} is not a number of seconds"))
                 .help("give the time lost, from 0 up"));
         }
+        if let Some(rank) = rank.filter(|&rank| f64::from(rank as u32) != rank) {
+            return Err(Error::new(format!("`{rank:?}` is not a rank")).help("give a whole number from 0 up"));
+        }
         Ok(Finding {
             pattern: pattern.parse()?,
-            rank,
+            rank: rank.map(|rank| rank as u32),
             place: place.filter(|place| !place.is_empty()),
             seconds,
         })
@@ -115,6 +119,8 @@ fn from_csv(name: &str, text: &str) -> Result<Vec<Finding>> {
         };
         match &header {
             _ if record.iter().all(str::is_empty) => {}
+            // Excel's way to name the separator.
+            None if record[0].eq_ignore_ascii_case("sep=") => {}
             None => header = Some((columns(&record).map_err(here)?, record.len())),
             Some(header) => findings.push(finding(header, &record).map_err(here)?),
         }
@@ -149,6 +155,13 @@ fn columns(header: &csv::StringRecord) -> Result<[Option<usize>; 4]> {
     }
 }
 
+/// A decimal comma becomes a point, unless it could as well stand between thousands.
+fn with_point(number: &str) -> String {
+    let is_doubtful =
+        |(whole, part): (&str, &str)| whole.len() <= 3 && !whole.starts_with('0') && part.len() == 3;
+    if number.split_once(',').is_some_and(is_doubtful) { number.into() } else { number.replacen(',', ".", 1) }
+}
+
 fn finding((header, width): &([Option<usize>; 4], usize), record: &csv::StringRecord) -> Result<Finding> {
     if record.iter().skip(*width).any(|cell| !cell.is_empty()) {
         return Err(Error::new("the row has more cells than the header")
@@ -157,10 +170,8 @@ fn finding((header, width): &([Option<usize>; 4], usize), record: &csv::StringRe
     let [pattern, rank, place, seconds] =
         header.map(|place| place.and_then(|place| record.get(place)).unwrap_or(""));
     let bad = |cell: &str, what| Error::new(format!("`{cell}` is not {what}"));
-    let rank = (!rank.is_empty())
-        .then(|| rank.strip_suffix(".0").unwrap_or(rank).parse().map_err(|_| bad(rank, "a rank")))
-        .transpose()?;
-    let seconds = seconds
+    let rank = (!rank.is_empty()).then(|| rank.parse().map_err(|_| bad(rank, "a rank"))).transpose()?;
+    let seconds = with_point(seconds)
         .parse()
         .map_err(|_| bad(seconds, "a number of seconds").help("write it like 0.25 or 2.5e-3"))?;
     Row { pattern: pattern.to_owned(), rank, place: Some(place.to_owned()), seconds }.try_into()

@@ -129,6 +129,11 @@ pub trait Format {
 
     /// Completes the trace. No record is later than `end`.
     fn finish(&mut self, names: &Definitions, end: u64) -> io::Result<()>;
+
+    /// Whether its times must never fall from one record to the next, even on different tracks.
+    fn has_one_clock(&self) -> bool {
+        false
+    }
 }
 
 /// Bytes on their way to a file.

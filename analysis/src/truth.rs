@@ -90,6 +90,11 @@ impl Truth {
         self.listing = Some(Listing::new(spool));
     }
 
+    /// Whether the spool could not be written.
+    pub fn has_failed(&self) -> bool {
+        self.listing.as_ref().is_some_and(Listing::has_failed)
+    }
+
     /// Writes its document as JSON, with the transfers that were spooled.
     pub fn write(&mut self, document: &Document, out: &mut dyn Write) -> io::Result<()> {
         match &mut self.listing {

@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::{Context, Result, ensure};
 use maquette_calibration::{BENCHMARK, Fit, Measurements};
 use maquette_platforms::{Bytes, read_text};
-use maquette_session::Output;
+use maquette_session::{Output, say};
 
 const DEFAULT_OUTPUT: &str = "calibrated.yaml";
 
@@ -70,11 +70,11 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     measurements.eager_below = args.eager_below.map(Bytes::count).or(measurements.eager_below);
     let fit = Fit::new(&path.file_stem().unwrap_or_default().to_string_lossy(), measurements)?;
     platform.write(|out| out.write_all(fit.description.to_yaml().as_bytes()))?;
-    eprint!("{fit}");
-    eprintln!("  platform     {}", path.display());
+    say(&fit.to_string());
+    say(&format!("  platform     {}\n", path.display()));
     if let Some((plot, path)) = plot.zip(plot_path) {
         plot.write(|out| out.write_all(fit.plot().as_bytes()))?;
-        eprintln!("  plot         {}", path.display());
+        say(&format!("  plot         {}\n", path.display()));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -119,7 +119,7 @@ fn measure(args: &Args) -> Result<Measurements> {
     let (source, program) = (folder.path().join("benchmark.c"), folder.path().join("benchmark"));
     fs::write(&source, BENCHMARK).context("cannot write the benchmark's source")?;
     shell("--mpicc", &args.mpicc, &["-O2".as_ref(), source.as_ref(), "-o".as_ref(), program.as_ref()])?;
-    eprintln!("Running the benchmark with `{}`; keep the machine idle.", args.launcher);
+    say(&format!("Running the benchmark with `{}`; keep the machine idle.\n", args.launcher));
     let printed = shell("--launcher", &args.launcher, &[program.as_ref()])?;
     if let Some(save) = save {
         save.write(|out| out.write_all(printed.as_bytes()))?;
@@ -127,8 +127,8 @@ fn measure(args: &Args) -> Result<Measurements> {
     let mut measurements = Measurements::default();
     measurements.read("the benchmark's output", &printed)?;
     if measurements.library.as_ref().is_some_and(|name| name.starts_with("Maquette")) {
-        eprintln!(
-            "maquette: warning: that MPI is Maquette's own, so these times are simulated; see --mpicc and --launcher"
+        say(
+            "maquette: warning: that MPI is Maquette's own, so these times are simulated; see --mpicc and --launcher\n",
         );
     }
     let here = rustix::system::uname().nodename().to_string_lossy().into_owned();
@@ -136,8 +136,8 @@ fn measure(args: &Args) -> Result<Measurements> {
     if measurements.hosts.first().is_some_and(|host| short(host) != short(&here)) {
         measurements.local_speed = local_speed(&program);
         if measurements.local_speed.is_none() {
-            eprintln!(
-                "maquette: note: the benchmark does not run here, so this machine is taken to be as fast as that one"
+            say(
+                "maquette: note: the benchmark does not run here, so this machine is taken to be as fast as that one\n",
             );
         }
     }

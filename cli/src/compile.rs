@@ -104,7 +104,7 @@ pub(crate) fn run(language: Language, Args { mut arguments }: Args) -> Result<Ex
     let mut command = command(language, &toolkit::unpack()?, &arguments, counters, links)?;
     if show {
         let words = [command.get_program()].into_iter().chain(command.get_args());
-        println!("{}", words.map(quote).collect::<Vec<_>>().join(" "));
+        crate::print(&(words.map(quote).collect::<Vec<_>>().join(" ") + "\n"))?;
         return Ok(ExitCode::SUCCESS);
     }
     Err(language.missing(command.exec()))

@@ -20,9 +20,14 @@ mod task_graph;
 mod toolkit;
 mod wrappers;
 
+use std::alloc::System;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use maquette_session::Candid;
+
+#[global_allocator]
+static HEAP: Candid<System> = Candid(System);
 
 const EXAMPLES: &str = "Examples:
   maquette examples                                        (copies out programs and lessons)
@@ -85,7 +90,8 @@ enum Command {
 fn print(text: &str) -> std::io::Result<()> {
     match std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        written => written,
+        written => written
+            .map_err(|error| std::io::Error::other(format!("cannot write to standard output: {error}"))),
     }
 }
 

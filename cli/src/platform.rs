@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use maquette_platforms::{Bytes, Description, Placement, Platform, Source};
-use maquette_session::{Output, key_and_value};
+use maquette_session::{Output, key_and_value, say};
 use maquette_sim_core::HostId;
 
 const EXAMPLES: &str = "Examples:
@@ -94,7 +94,7 @@ impl Choice {
         let source = Source::open(&self.platform)?.configure(&self.changes.cfg)?;
         let platform = source.build(self.changes.ranks)?;
         platform.check_algorithms(maquette_smpi::check_algorithms)?;
-        platform.notes.iter().for_each(|note| eprintln!("maquette: note: {note}"));
+        platform.notes.iter().for_each(|note| say(&format!("maquette: note: {note}\n")));
         Ok((source, platform))
     }
 }
@@ -122,7 +122,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     };
     match output {
         Some(file) => Output::claim(&file)?.write(|file| file.write_all(text.as_bytes()))?,
-        None => crate::print(&text).context("cannot write to standard output")?,
+        None => crate::print(&text)?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -138,7 +138,7 @@ fn list() -> Result<String> {
 fn check(choice: &Choice, hostfile: Option<PathBuf>) -> Result<String> {
     let (_, platform) = choice.open()?;
     if let Err(error) = platform.check_routes() {
-        eprintln!("maquette: warning: {error}");
+        say(&format!("maquette: warning: {error}\n"));
     }
     let mut text = format!("{} is valid; hosts: {}\n", choice.platform, platform.topology.host_count());
     if let Some(file) = hostfile {

@@ -36,7 +36,7 @@ fn seconds(text: &str) -> Result<Span, &'static str> {
 
 fn open(path: &Path) -> Result<Box<dyn Source>> {
     Ok(if Otf2Trace::is_named(path) {
-        Box::new(Otf2Trace::open(path)?)
+        Box::new(Otf2Trace::open(path, &maquette_analysis::trace::OTF2_LIBRARIES)?)
     } else if !Recording::is_one(path) && TiTrace::may_be_one(path) {
         Box::new(TiTrace::open(path)?)
     } else {
@@ -95,12 +95,13 @@ pub(crate) fn run(Args { recordings, mut start, mut options }: Args) -> Result<E
     };
     let parts = recordings.iter().zip(start).map(part).collect::<Result<Vec<_>>>()?;
     adapt(&mut options, &parts)?;
+    options.subjects = recordings;
     let mut session = Session::prepare(&options, driver(&parts))?;
     session.replayed = parts.iter().find_map(|part| part.source.compute()).or(Some(Compute::Measured));
     let job = &session.job;
     let note = |text: String| {
         if !options.quiet {
-            eprintln!("maquette: note: {text}");
+            maquette_session::say(&format!("maquette: note: {text}\n"));
         }
     };
     let mut shares = Vec::new();
@@ -111,6 +112,7 @@ pub(crate) fn run(Args { recordings, mut start, mut options }: Args) -> Result<E
         }
         shares.push((name.clone(), source.ranks(), *start));
     }
+    maquette_session::heed_interruptions();
     let mut outcome = maquette_replay::replay(job, &session.meters, parts)?;
     let status = session.conclude(&mut outcome);
     let mut first = 0;

@@ -61,6 +61,7 @@ impl Args {
 pub(crate) fn run(mut args: Args) -> Result<ExitCode> {
     crate::deadline::enforce(&mut args.options)?;
     let name = Path::new(&args.command[0]);
+    args.options.subjects.extend(find(name).to_str().map(PathBuf::from));
     if maquette_tasks::Graph::is_named(name) {
         anyhow::ensure!(
             args.command.len() == 1,

@@ -27,14 +27,21 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     patterns: Option<Vec<Pattern>>,
     /// Lost time below this share of the run does not matter
-    #[arg(long, value_name = "SHARE", default_value = "1%")]
+    #[arg(long, value_name = "SHARE", default_value = "1%", value_parser = share)]
     threshold: Fraction,
     /// How far a severity may be off
-    #[arg(long, value_name = "SHARE", default_value = "10%")]
+    #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = share)]
     tolerance: Fraction,
     /// Print JSON
     #[arg(long)]
     json: bool,
+}
+
+/// `--tolerance 10` would pass nearly any tool.
+fn share(text: &str) -> Result<Fraction> {
+    let share: Fraction = text.parse()?;
+    anyhow::ensure!(share.0 <= 1.0 || text.contains('%'), "write {text}%, or {share} if you mean that");
+    Ok(share)
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {

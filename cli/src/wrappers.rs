@@ -39,7 +39,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let Some(folder) = args.install else {
-        println!("{}", toolkit::unpack()?.wrapper_dir().display());
+        crate::print(&format!("{}\n", toolkit::unpack()?.wrapper_dir().display()))?;
         return Ok(ExitCode::SUCCESS);
     };
     let binary = env::current_exe()?;

@@ -276,6 +276,11 @@ impl Meters {
         self.0.printer.take().map_or(Ok(()), |printer| printer.borrow_mut().finish())
     }
 
+    /// Whether counters could not be printed. [`Meters::stop_printing`] says why.
+    pub fn printing_has_failed(&self) -> bool {
+        self.0.printer.borrow().as_ref().is_some_and(|printer| printer.borrow().has_failed())
+    }
+
     /// Ends the run, and returns the totals.
     pub fn finish(&self) -> Result<Report> {
         self.stop_printing()?;
@@ -298,7 +303,7 @@ impl Meters {
         let mut notes: Vec<String> =
             state.tally.never_declared().map(|name| format!("the program never declared `{name}`")).collect();
         if state.cache_levels > 0 && self.0.compute == Compute::Measured {
-            notes.push("tracing for the cache model slows the program, so measured times are too long; use `--compute counted`".into());
+            notes.push("the cache model disturbs the program, so measured times can be several times off; use `--compute counted`".into());
         }
         notes
     }

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use maquette_emulation::Event;
 use maquette_platforms::Platform;
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Sources, is_known};
+use crate::event::{Sources, is_known, split_source};
 use crate::path::named_events;
 use crate::{Error, Program, Result, units};
 
@@ -59,7 +60,7 @@ pub enum Format {
 #[command(next_help_heading = "Computation and counters")]
 #[serde(default)]
 pub struct Options {
-    /// Where the duration of computation comes from [default: measured]
+    /// Where the duration of computation comes from [default: measured; counted if cache misses are emulated]
     #[arg(long, value_name = "HOW")]
     pub compute: Option<Compute>,
     /// Count computation with the costs that --save-fit found for this program
@@ -99,7 +100,7 @@ pub struct Options {
 
 impl Options {
     /// Where the duration of bursts comes from, on a platform that may have turned measurement off.
-    pub(crate) fn compute_on(&self, platform: &Platform) -> Result<Compute> {
+    pub(crate) fn compute_on(&self, platform: &Platform, program: Program) -> Result<Compute> {
         match (self.compute, &self.fit) {
             (None | Some(Compute::Counted), Some(_)) => Ok(Compute::Counted),
             (Some(_), Some(_)) => Err(Error::new("`--fit` applies only to `--compute counted`")),
@@ -107,8 +108,13 @@ impl Options {
                 Err(Error::new("with `--compute none` there is nothing for `--save-fit` to fit"))
             }
             (Some(compute), None) => Ok(compute),
-            (None, None) if platform.compute.measure || self.save_fit.is_some() => Ok(Compute::Measured),
-            (None, None) => Ok(Compute::None),
+            (None, None) if self.save_fit.is_some() => Ok(Compute::Measured),
+            (None, None) if !platform.compute.measure => Ok(Compute::None),
+            // The time of code that feeds the cache model says little of the program's own.
+            (None, None) if program == Program::Instrumented && self.emulates_caches(platform) => {
+                Ok(Compute::Counted)
+            }
+            (None, None) => Ok(Compute::Measured),
         }
     }
 
@@ -116,6 +122,25 @@ impl Options {
     pub(crate) fn paths(&self) -> impl Iterator<Item = (&str, bool)> {
         let kept = self.print_counter.iter().map(|path| (path.as_str(), self.reset_counters));
         kept.chain(self.print_counter_reset.iter().map(|path| (path.as_str(), true)))
+    }
+
+    /// The events, or patterns of events, that units and paths name.
+    fn events<'a>(&'a self, platform: &'a Platform) -> impl Iterator<Item = &'a str> {
+        let setting = platform.compute.papi_events.as_deref().unwrap_or_default();
+        let units = units::parse(setting, &is_known).unwrap_or_default();
+        let in_units = units.into_iter().flat_map(|unit| unit.events).map(|word| word.text);
+        in_units.chain(self.paths().flat_map(|(path, _)| named_events(path)))
+    }
+
+    fn emulates_caches(&self, platform: &Platform) -> bool {
+        let is_miss = |written: &str| {
+            let (source, name) = split_source(written);
+            let pattern = glob::Pattern::new(&name.to_ascii_uppercase()).unwrap_or_default();
+            let mut misses = Event::ALL.into_iter().filter(|event| event.cache_level().is_some());
+            source.or(self.counter_source).is_none_or(|source| source == Source::Emulated)
+                && misses.any(|event| pattern.matches(event.name()))
+        };
+        self.events(platform).any(is_miss)
     }
 
     fn uses_cost_model(&self) -> bool {
@@ -128,13 +153,9 @@ impl Options {
         if matches!(self.counter_source, Some(Source::Real | Source::Declared)) {
             return false;
         }
-        let setting = platform.compute.papi_events.as_deref().unwrap_or_default();
-        let units = units::parse(setting, &is_known).unwrap_or_default();
-        let in_units = units.iter().flat_map(|unit| &unit.events).map(|word| word.text);
-        let in_paths = self.paths().flat_map(|(path, _)| named_events(path));
         let works = |program, name| Sources { program, insist: self.counter_source }.resolve(name).is_ok();
         let is_pattern = |name: &str| name.contains(['*', '?', '[']) && !name.contains("::");
-        let mut names = in_units.chain(in_paths).chain(calls_papi.then_some("PAPI_TOT_INS"));
+        let mut names = self.events(platform).chain(calls_papi.then_some("PAPI_TOT_INS"));
         self.uses_cost_model()
             || names.any(|name| {
                 is_pattern(name) || !works(Program::Plain, name) && works(Program::Instrumented, name)

@@ -23,6 +23,23 @@ impl Job {
     pub fn runtime(&self) -> Option<&Runtime> {
         self.0.runtime.get()
     }
+
+    /// After a run in which each rank had only its main task, makes the figures those of one worker a rank.
+    pub fn forget_unused_workers(&self) {
+        let is_alone = |runtime: &Runtime, rank| {
+            let ended: u64 =
+                (0..runtime.workers(rank)).map(|worker| runtime.worker_stats(rank, worker).tasks).sum();
+            let now = runtime.locality_stats(rank);
+            ended + now.staged + now.pending + now.active + now.suspended <= 1
+        };
+        let all_alone = |runtime| (0..self.size()).all(|rank| is_alone(runtime, rank));
+        self.0.ignores_workers.set(self.runtime().is_some_and(all_alone));
+    }
+
+    /// Its task runtime, unless that has been [forgotten](Job::forget_unused_workers).
+    pub fn runtime_in_use(&self) -> Option<&Runtime> {
+        self.runtime().filter(|_| !self.0.ignores_workers.get())
+    }
 }
 
 impl Rank {
@@ -42,6 +59,12 @@ impl Rank {
 }
 
 impl Stats {
+    /// With the computation of all the rank's workers, of which only one ever worked at a time.
+    pub(crate) fn on_one_worker(self, runtime: &Runtime, rank: u32) -> Stats {
+        let computed = (0..runtime.workers(rank)).map(|worker| runtime.worker_stats(rank, worker).compute);
+        Stats { compute: computed.sum(), ..self }
+    }
+
     /// With the times of the rank's mean worker, whose idling counts as waiting, apart from the time
     /// in which the program was blocked on `transfers`.
     pub(crate) fn over_workers(self, runtime: &Runtime, rank: u32, now: Time, transfers: Span) -> Stats {

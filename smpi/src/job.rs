@@ -61,6 +61,7 @@ pub(crate) struct State {
     meters: OnceCell<Meters>,
     pub(crate) runtime: OnceCell<Runtime>,
     pub(crate) journal: OnceCell<Rc<dyn crate::Journal>>,
+    pub(crate) ignores_workers: Cell<bool>,
     pub(crate) failure: RefCell<Option<Failure>>,
 }
 
@@ -120,6 +121,7 @@ impl Job {
             meters: OnceCell::new(),
             runtime: OnceCell::new(),
             journal: OnceCell::new(),
+            ignores_workers: Cell::new(false),
         }))
     }
 
@@ -174,8 +176,11 @@ impl Job {
             Some((Occupation::Asleep, since)) => stats.asleep += stats.end - since,
             None => {}
         }
-        self.runtime()
-            .map_or(stats, |runtime| stats.over_workers(runtime, rank, self.0.kernel.now(), state.transfers))
+        match self.runtime() {
+            None => stats,
+            Some(runtime) if self.0.ignores_workers.get() => stats.on_one_worker(runtime, rank),
+            Some(runtime) => stats.over_workers(runtime, rank, self.0.kernel.now(), state.transfers),
+        }
     }
 
     /// Has `report` called every few thousand events of the run.

@@ -61,6 +61,11 @@ impl Job {
         self.kernel().stop();
     }
 
+    /// Stops the run from outside, with an exit status and a message.
+    pub fn stop(&self, status: i32, message: String) {
+        self.fail(Failure::Aborted { rank: None, status, message });
+    }
+
     /// Runs `program` once for each rank, to the end.
     ///
     /// # Panics

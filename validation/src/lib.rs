@@ -31,15 +31,20 @@ pub struct Outcome {
     pub stderr: String,
 }
 
-impl Outcome {
-    /// Runs `command` to its end.
-    pub fn of(command: &mut Command) -> Outcome {
-        let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+impl From<std::process::Output> for Outcome {
+    fn from(output: std::process::Output) -> Outcome {
         Outcome {
             status: output.status.code(),
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
             stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
         }
+    }
+}
+
+impl Outcome {
+    /// Runs `command` to its end.
+    pub fn of(command: &mut Command) -> Outcome {
+        command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")).into()
     }
 
     /// Asserts that the command succeeded.

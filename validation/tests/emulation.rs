@@ -197,3 +197,17 @@ fn the_assembler_passes_on_what_it_cannot_count() {
     scratch.write("wrong.c", "void f(void) {\n  __asm__(\"frobnicate %eax\");\n}\n");
     scratch.run("maquette cc --counters -c wrong.c").fails_with(&["wrong.c:2", "frobnicate"]);
 }
+
+#[test]
+fn time_is_not_measured_through_the_cache_model_unless_that_is_asked_for() {
+    let scratch = pieces();
+    for (option, event, compute) in [
+        ("", "L1_DCM", "counted"),
+        ("", "L?_*", "counted"),
+        ("", "TOT_INS", "measured"),
+        ("--compute measured", "L1_DCM", "measured"),
+    ] {
+        scratch.run(&format!("{RUN} -n 1 {option} {} ./exact uneven 10", printing(&[event]))).success();
+        assert_eq!(scratch.json("run.json")["compute"], compute, "{option} {event}");
+    }
+}

@@ -210,6 +210,22 @@ fn findings() {
 }
 
 #[test]
+fn findings_read_alike_from_spreadsheets_and_data_frames() {
+    let scratch = Scratch::default();
+    let read = |name, text: &str| read_findings(&scratch.write(name, text).path(name));
+    let clean = read("clean.csv", "pattern,rank,seconds\nlate_sender,1,0.125\n").unwrap();
+    assert_eq!((clean[0].rank, clean[0].seconds), (Some(1), 0.125));
+    assert_eq!(read("excel.csv", "sep=;\r\nPattern;Rank;Seconds\r\nLate Sender;1;0,125\r\n").unwrap(), clean);
+    let frame = r#"{"findings": [{"pattern": "late_sender", "rank": 1.0, "seconds": 0.125}]}"#;
+    assert_eq!(read("frame.json", frame).unwrap(), clean);
+    for doubtful in ["1;1,125", "1.5;1", "-1;1"] {
+        let error =
+            read("doubtful.csv", &format!("pattern;rank;seconds\nlate_sender;{doubtful}\n")).unwrap_err();
+        assert_eq!(error.line(), Some(2), "{error}");
+    }
+}
+
+#[test]
 fn benchmark_tables() {
     let table = "# OSU MPI Latency Test\n# Size  Latency (us)\n0 1.0\n1 1.0\n64 1.1\n1024 2.0\n4096 5.0\n65536 66.5\n\
                  1048576 1050\n# Size  Bandwidth (MB/s)\n1 2.0\n1024 800\n65536 990\n1048576 999\n";

@@ -145,7 +145,7 @@ fn real_threads_give_right_answers_or_are_refused() {
     scratch.copy("validation/programs/ranks/threads.c");
     scratch.run("maquette cc -shared -fPIC -fopenmp threads.c -o threads.so").success();
     let run = |misuse| scratch.run(&format!("maquette run -n 3 ./program {misuse}"));
-    run("").success();
+    assert!(run("").success().stderr.contains("threads that are not simulated"));
     run("region").fails_with(&["inside an OpenMP parallel region", "OMP_NUM_THREADS=1"]);
     run("call").fails_with(&["thread"]);
     run("stay").fails_with(&["left a thread running", "Join"]);

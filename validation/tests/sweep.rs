@@ -316,6 +316,7 @@ fn slurm_gives_the_same_table_and_resumes_alike() {
     // The first sweep is killed while its array is held up. The second must collect that array.
     let script = r#"
         mkfifo hold-4
+        export SQUEUE_STATES=SUSPENDED
         "$0" sweep --study study.yaml --slurm & sweep=$!
         for _ in $(seq 600); do grep -q 'start 4' runs && test -e sweep/slurm-job && break; sleep 0.1; done
         kill -9 $sweep; wait $sweep

@@ -54,6 +54,29 @@ fn control_variables_follow_libgomp() {
 }
 
 #[test]
+fn a_library_that_could_start_threads_changes_no_result_unless_it_does() {
+    let scratch = Scratch::default();
+    let library = "#include <pthread.h>\n#include <stdlib.h>\nstatic void *idle(void *it) { return it; }\n\
+        __attribute__((constructor)) static void start(void) { pthread_t it;\n\
+        if (getenv(\"START\") && !pthread_create(&it, 0, idle, 0)) pthread_join(it, 0); }\n";
+    scratch.write("maybe.c", library).run("cc -shared -fPIC maybe.c -o libmaybe.so").success();
+    scratch.copy("examples/uneven.c").run("maquette cc uneven.c -o plain").success();
+    scratch.run("maquette cc uneven.c -o linked -L. -Wl,--no-as-needed,-rpath,$ORIGIN -lmaybe").success();
+    for options in ["", "-n 4 --platform laptop"] {
+        let [plain, linked] = ["plain", "linked"].map(|name| {
+            let line =
+                format!("maquette run {options} --compute none --summary s.json --truth t.json ./{name}");
+            scratch.run(&line).success();
+            (scratch.json("s.json"), scratch.json("t.json")["efficiency"].clone())
+        });
+        assert_eq!(linked, plain);
+    }
+    let mut started = scratch.command("maquette run -n 4 --platform laptop --summary s.json ./linked");
+    Outcome::of(started.env("START", "1")).success();
+    assert_eq!(scratch.json("s.json")["tasks"]["workers"], 8);
+}
+
+#[test]
 fn a_source_file_that_uses_openmp_is_compiled_for_it() {
     let scratch = Scratch::default();
     scratch.copy("validation/programs/ranks/check.h").copy("validation/programs/threads/constructs.c");

@@ -195,7 +195,7 @@ fn a_score_tells_found_misjudged_missed_and_invented_apart() {
     let typo =
         score("typo.csv", "pattern,seconds\n\nlate_sendr,1\n").fails_with(&["typo.csv:3", "late_sender"]);
     assert_eq!(typo.status, Some(2));
-    score("european.csv", "pattern;seconds\nlate_sender;0,12\n").fails_with(&["`0,12`", "0.25"]);
+    score("european.csv", "pattern;seconds\nlate_sender;1,125\n").fails_with(&["`1,125`", "0.25"]);
     let wide = "tool\tpattern\tseconds\nmine\tlate_sender\t0.12\nmine\twrong_order\t0.12\n";
     assert!(score("wide.tsv", wide).success().stdout.contains("passed: 2 found"));
     score("slip.csv", "pattern,rnak,seconds\n").fails_with(&["did you mean `rank`"]);

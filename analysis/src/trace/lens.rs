@@ -70,6 +70,10 @@ pub(super) struct Lens {
 }
 
 impl Lens {
+    pub(super) fn has_failed(&self) -> bool {
+        self.formats.iter().any(|(_, result)| result.is_err())
+    }
+
     pub(super) fn new(formats: Vec<Box<dyn Format>>, scope: Scope, faults: Degradation, seed: u64) -> Lens {
         Lens {
             names: Definitions::default(),

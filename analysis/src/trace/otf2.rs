@@ -59,7 +59,7 @@ pub struct Otf2 {
 }
 
 impl Otf2 {
-    /// Starts an archive, `traces.otf2` in the empty `folder`. `spool` is a file for its own use.
+    /// Starts an archive, `traces.otf2` in a `folder` that it makes at the end. `spool` is a file for its own use.
     /// `ranks` are the traced ones, in order, each with its host's name.
     pub fn new(folder: PathBuf, spool: File, ranks: Vec<(u32, String)>) -> Otf2 {
         Otf2 { folder, ranks, streams: Vec::new(), spool, batch: Vec::new(), spooled: 0 }
@@ -197,6 +197,7 @@ impl Format for Otf2 {
 
     fn finish(&mut self, names: &Definitions, end: u64) -> io::Result<()> {
         self.spool.write_all(&self.batch)?;
+        std::fs::create_dir(&self.folder)?;
         let library = Library::open()?;
         let archive = Archive::create(&library, &self.folder, self.ranks.len())?;
         let mut catalog = Catalog::new(names, &self.ranks);

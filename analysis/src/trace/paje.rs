@@ -105,6 +105,10 @@ impl Paje {
 }
 
 impl Format for Paje {
+    fn has_one_clock(&self) -> bool {
+        true
+    }
+
     fn record(&mut self, names: &Definitions, track: Track, time: u64, record: &Record) -> io::Result<()> {
         if (self.regions, self.counters) != (names.regions.len(), names.counters.len()) {
             self.define(names);

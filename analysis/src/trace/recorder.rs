@@ -65,6 +65,11 @@ impl Trace {
         self.lens.finish(picos(end))
     }
 
+    /// Whether one of its formats could not be written.
+    pub fn has_failed(&self) -> bool {
+        self.lens.has_failed()
+    }
+
     fn region(&mut self, name: &str, kind: RegionKind) -> u32 {
         let known = &mut self.regions[kind as usize];
         known.get(name).copied().unwrap_or_else(|| {

@@ -1,12 +1,12 @@
 //! SimGrid's time-independent traces: a file of actions for each rank, with sizes in bytes.
 //!
 //! Every receive is written with the message that it got. A non-blocking one learns that later, so
-//! its line is left blank, and filled in then.
+//! its line is left blank, and filled in then. Until the run ends, all ranks' blocks go to one spool.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use maquette_sim_core::{Event, Message, Observer, Participation, Place, RegionKind, TaskId, Time};
 
@@ -38,6 +38,8 @@ struct Script {
     speed: f64,
     text: Vec<u8>,
     flushed: u64,
+    /// Where each block that has been flushed starts, in its file and in the spool.
+    blocks: Vec<(u64, u64)>,
     /// The name of the call that it is in, and how deep in regions from there.
     call: String,
     depth: u32,
@@ -46,9 +48,14 @@ struct Script {
     pending: Vec<Pending>,
 }
 
+struct Spool {
+    file: File,
+    length: u64,
+}
+
 /// Writes a time-independent trace.
 pub struct TimeIndependent {
-    folder: PathBuf,
+    spool: Spool,
     ranks: Vec<Script>,
     failure: Option<io::Error>,
 }
@@ -58,11 +65,15 @@ fn beyond(rank: u32, what: &str) -> io::Error {
 }
 
 impl TimeIndependent {
-    /// Starts a file in `folder` for each rank, given the flops a second of its host.
-    pub fn new(folder: PathBuf, speeds: impl Iterator<Item = f64>) -> TimeIndependent {
+    /// Starts a trace, given the flops a second of each rank's host. `spool` is a file for its own use.
+    pub fn new(spool: File, speeds: impl Iterator<Item = f64>) -> TimeIndependent {
         let start =
             |(rank, speed)| Script { speed, text: format!("{rank} init\n").into(), ..Script::default() };
-        TimeIndependent { folder, ranks: speeds.enumerate().map(start).collect(), failure: None }
+        TimeIndependent {
+            spool: Spool { file: spool, length: 0 },
+            ranks: speeds.enumerate().map(start).collect(),
+            failure: None,
+        }
     }
 
     /// The name of a rank's file.
@@ -70,12 +81,26 @@ impl TimeIndependent {
         format!("rank-{rank}.txt")
     }
 
-    /// Completes the files, or says what they could not hold.
-    pub fn finish(&mut self) -> io::Result<()> {
+    /// Whether the spool could not be written.
+    pub fn has_failed(&self) -> bool {
+        self.failure.as_ref().is_some_and(|error| error.raw_os_error().is_some())
+    }
+
+    /// Makes `folder` with a file for each rank, or says what they could not hold.
+    pub fn finish(&mut self, folder: &Path) -> io::Result<()> {
         self.failure.take().map_or(Ok(()), Err)?;
+        fs::create_dir(folder)?;
+        let mut block = Vec::new();
         self.ranks.iter_mut().zip(0..).try_for_each(|(script, rank)| {
+            let mut file = File::create(folder.join(TimeIndependent::file_name(rank)))?;
+            let ends = script.blocks.iter().skip(1).map(|block| block.0).chain([script.flushed]);
+            for (&(start, spooled), end) in script.blocks.iter().zip(ends) {
+                block.resize((end - start) as usize, 0);
+                self.spool.file.read_exact_at(&mut block, spooled)?;
+                file.write_all(&block)?;
+            }
             writeln!(script.text, "{rank} finalize")?;
-            script.flush(&self.folder, rank)
+            file.write_all(&script.text)
         })
     }
 }
@@ -84,28 +109,22 @@ impl Observer for TimeIndependent {
     fn observe(&mut self, time: Time, place: Place, event: &Event<'_>) {
         if self.failure.is_none() && place.task != TaskId::NONE {
             let rank = place.locality;
-            self.failure = self.ranks[rank as usize].hear(&self.folder, rank, time, event).err();
+            self.failure = self.ranks[rank as usize].hear(&mut self.spool, rank, time, event).err();
         }
     }
 }
 
-fn open(folder: &Path, rank: u32) -> io::Result<File> {
-    File::options()
-        .write(true)
-        .create(true)
-        .truncate(false)
-        .open(folder.join(TimeIndependent::file_name(rank)))
-}
-
 impl Script {
-    fn flush(&mut self, folder: &Path, rank: u32) -> io::Result<()> {
-        open(folder, rank)?.write_all_at(&self.text, self.flushed)?;
+    fn flush(&mut self, spool: &mut Spool) -> io::Result<()> {
+        spool.file.write_all_at(&self.text, spool.length)?;
+        self.blocks.push((self.flushed, spool.length));
+        spool.length += self.text.len() as u64;
         self.flushed += self.text.len() as u64;
         self.text.clear();
         Ok(())
     }
 
-    fn hear(&mut self, folder: &Path, rank: u32, time: Time, event: &Event<'_>) -> io::Result<()> {
+    fn hear(&mut self, spool: &mut Spool, rank: u32, time: Time, event: &Event<'_>) -> io::Result<()> {
         let refuse = |detail: &str| Err(beyond(rank, &format!("{}{detail}", self.call)));
         match *event {
             Event::Enter { name, kind: RegionKind::Call, .. } if self.depth == 0 => {
@@ -119,7 +138,7 @@ impl Script {
             Event::Leave if self.depth > 0 => {
                 self.depth -= 1;
                 if self.depth == 0 {
-                    self.conclude(folder, rank)?;
+                    self.conclude(spool, rank)?;
                 }
             }
             Event::Computed { since } => {
@@ -150,11 +169,11 @@ impl Script {
             Event::Finish { request, .. } => self.steps.push(Step::Finish(request)),
             _ => {}
         }
-        if self.text.len() > BLOCK { self.flush(folder, rank) } else { Ok(()) }
+        if self.text.len() > BLOCK { self.flush(spool) } else { Ok(()) }
     }
 
     /// Writes the messages of a call that has returned.
-    fn conclude(&mut self, folder: &Path, rank: u32) -> io::Result<()> {
+    fn conclude(&mut self, spool: &mut Spool, rank: u32) -> io::Result<()> {
         let line =
             |action: &str, it: &Message| format!("{rank} {action} {} {} {}", it.peer, it.tag, it.bytes);
         match &self.steps[..] {
@@ -187,7 +206,13 @@ impl Script {
                                 Some(at) => {
                                     self.text[at as usize..][..line.len()].copy_from_slice(line.as_bytes())
                                 }
-                                None => open(folder, rank)?.write_all_at(line.as_bytes(), pending.offset)?,
+                                None => {
+                                    let (start, spooled) = self.blocks
+                                        [self.blocks.partition_point(|block| block.0 <= pending.offset) - 1];
+                                    spool
+                                        .file
+                                        .write_all_at(line.as_bytes(), spooled + pending.offset - start)?
+                                }
                             }
                         }
                         Step::Finish(request) => {

@@ -17,6 +17,10 @@ impl Listing {
         Listing { file: BufWriter::with_capacity(1 << 16, file), is_empty: true, error: None }
     }
 
+    pub(super) fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
     pub(super) fn extend(&mut self, transfers: &[TransferTime]) {
         if self.error.is_none() {
             let add = |transfer| {

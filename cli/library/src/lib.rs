@@ -8,12 +8,12 @@ use anyhow::{Context, Result};
 use maquette_analysis::{SourceFrame, Symbols};
 use maquette_fortran as _;
 use maquette_loader::{self as loader, Program};
-use maquette_session::{Driver, OPTIONS_VARIABLE, Options, Session, report};
+use maquette_session::{Candid, Driver, OPTIONS_VARIABLE, Options, Session, report};
 use maquette_smpi::Failure;
 use maquette_threads::OpenMp;
 
 #[global_allocator]
-static HEAP: heap::Heap = heap::Heap;
+static HEAP: Candid<heap::Heap> = Candid(heap::Heap);
 
 thread_local! {
     /// Empty on the program's own threads, and once the run is being concluded.
@@ -47,6 +47,8 @@ fn simulate(program: Program) -> Result<i32> {
         progress_drawn: loader::erase_line_before_output,
         symbols: Symbols { stack: loader::call_stack, describe: source_frames },
         has_tasks: openmp.is_some(),
+        may_not_use_tasks: openmp.is_some() && !program.starts_threads_itself(),
+        lost_output: loader::lost_output,
         program: maquette_counters::Program::running(),
     };
     // Nothing is freed: the process is about to end, and a million ranks take a while to drop.

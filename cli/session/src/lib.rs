@@ -1,6 +1,8 @@
 //! One simulation as a user asks for it: options, set-up, progress and summary.
 
+mod draft;
 mod limits;
+mod memory;
 mod options;
 mod output;
 mod products;
@@ -9,9 +11,11 @@ mod recording;
 mod session;
 mod speed_up;
 mod summary;
+mod watch;
 mod workers;
 
 pub use limits::{Exceeded, Limits, TERMINATED};
+pub use memory::{Candid, available_memory};
 pub use options::{MOST_RANKS, Options, key_and_value};
 pub use output::Output;
 pub use products::Products;
@@ -19,6 +23,7 @@ pub use progress::erase as erase_progress;
 pub use session::{Driver, Session};
 pub use speed_up::region_and_factor;
 pub use summary::write_bare_summary;
+pub use watch::heed_interruptions;
 pub use workers::Workers;
 
 /// The environment variable in which `maquette run` hands its [`Options`] to the library, as JSON.
@@ -30,7 +35,7 @@ pub fn report(error: &dyn std::fmt::Display) {
 }
 
 /// Writes to standard error. If that is closed, there is nobody left to tell.
-fn say(text: &str) {
+pub fn say(text: &str) {
     use std::io::Write;
     let _ = std::io::stderr().write_all(text.as_bytes());
 }

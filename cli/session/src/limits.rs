@@ -8,11 +8,11 @@ use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
+use maquette_platforms::grouped;
 use maquette_sim_core::Span;
 use maquette_smpi::{Failure, Job, Outcome};
 use serde::{Deserialize, Serialize};
 
-use crate::summary::grouped;
 use crate::workers::picoseconds;
 
 /// What a shell reports for a process that `SIGTERM` ended.

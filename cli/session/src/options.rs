@@ -1,6 +1,6 @@
 //! The options that every simulation takes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use maquette_platforms::{Placement, Platform};
@@ -67,6 +67,9 @@ pub struct Options {
     /// Print no summary, notes or progress
     #[arg(short, long)]
     pub quiet: bool,
+    /// The program or the recordings, which no output may replace.
+    #[arg(skip)]
+    pub subjects: Vec<PathBuf>,
     /// Outputs.
     #[command(flatten)]
     pub products: Products,
@@ -87,8 +90,17 @@ impl Options {
         Options { ranks: Some(1), quiet: true, ..Options::default() }
     }
 
+    /// The files that the run reads or adds to.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let counters = &self.counters;
+        let fit = counters.fit.iter().filter(|_| counters.fit != counters.save_fit);
+        let files = self.subjects.iter().chain(&self.hostfile).chain(&self.products.tool).chain(fit);
+        let files = files.chain(&counters.print_counter_destination).map(PathBuf::as_path);
+        files.chain(self.platform.iter().map(Path::new))
+    }
+
     /// Loads the platform. For ranks with `tasks`, the default one has a core for each worker.
-    pub fn load_platform(&self, tasks: Option<&Config>) -> maquette_platforms::Result<Platform> {
+    pub(crate) fn load_platform(&self, tasks: Option<&Config>) -> maquette_platforms::Result<Platform> {
         let fitted =
             tasks.filter(|_| self.platform.is_none()).map(|config| config.fitting(self.ranks.unwrap_or(1)));
         let cfg = [fitted.unwrap_or_default(), self.cfg.clone()].concat();

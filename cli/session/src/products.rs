@@ -18,6 +18,9 @@ use maquette_sim_core::Observer;
 use maquette_smpi::{Job, Outcome};
 use serde::{Deserialize, Serialize};
 
+use crate::output::Outputs;
+use crate::watch::Alarm;
+
 /// What to write besides the summary.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[command(next_help_heading = "Outputs")]
@@ -61,7 +64,7 @@ pub(crate) type Finisher = Box<dyn FnOnce(&Job, &Outcome) -> Result<()>>;
 /// Checks an output's options and attaches its observers, if it was asked for.
 type Preparer = fn(&Products, &Bench<'_>) -> Result<Option<Finisher>>;
 
-const ALL: [Preparer; 8] = [
+const ALL: &[Preparer] = &[
     tools::prepare,
     timers::prepare,
     truth::prepare,
@@ -75,6 +78,8 @@ const ALL: [Preparer; 8] = [
 /// What outputs attach their observers to.
 pub(crate) struct Bench<'a> {
     job: &'a Job,
+    outputs: &'a Outputs,
+    alarms: RefCell<Vec<Alarm>>,
     symbols: Symbols,
     contexts: OnceCell<SharedContexts>,
     truth: OnceCell<Rc<truth::SharedTruth>>,
@@ -87,6 +92,12 @@ impl Bench<'_> {
         observer
     }
 
+    /// Stops the run if an observer that writes as it goes `has_failed`.
+    fn watch<O: 'static>(&self, observer: &Rc<RefCell<O>>, has_failed: fn(&O) -> bool) {
+        let observer = observer.clone();
+        self.alarms.borrow_mut().push(Box::new(move || has_failed(&observer.borrow())));
+    }
+
     /// The calling contexts, which cost an unwinding at every call, and so are shared.
     fn contexts(&self) -> SharedContexts {
         self.contexts.get_or_init(|| self.attach(Contexts::new(self.symbols))).clone()
@@ -94,8 +105,16 @@ impl Bench<'_> {
 }
 
 impl Products {
-    pub(crate) fn prepare(&self, job: &Job, symbols: Symbols) -> Result<Vec<Finisher>> {
-        let bench = Bench { job, symbols, contexts: OnceCell::new(), truth: OnceCell::new() };
-        ALL.iter().filter_map(|prepare| prepare(self, &bench).transpose()).collect()
+    pub(crate) fn prepare(
+        &self,
+        job: &Job,
+        symbols: Symbols,
+        outputs: &Outputs,
+    ) -> Result<(Vec<Finisher>, Vec<Alarm>)> {
+        let (alarms, contexts, truth) = Default::default();
+        let bench = Bench { job, outputs, alarms, symbols, contexts, truth };
+        let finishers =
+            ALL.iter().filter_map(|prepare| prepare(self, &bench).transpose()).collect::<Result<_>>()?;
+        Ok((finishers, bench.alarms.take()))
     }
 }

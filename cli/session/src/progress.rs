@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use maquette_smpi::Job;
+use maquette_platforms::grouped;
+use maquette_smpi::Progress;
 
 use crate::say;
-use crate::summary::grouped;
 
 const FIRST: Duration = Duration::from_secs(1);
 const EVERY: Duration = Duration::from_millis(200);
@@ -17,16 +17,12 @@ thread_local! {
     static SHOWN: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Shows a job's progress from a second after `started`, if standard error is a terminal.
-/// `drawn` is called each time.
-pub(crate) fn follow(job: &Job, started: Instant, drawn: fn()) {
-    if !io::stderr().is_terminal() {
-        return;
-    }
-    let mut due = started + FIRST;
-    job.on_progress(move |progress| {
-        let now = Instant::now();
-        if now >= due {
+/// Gives a function that shows a job's progress from a second after `started`, if that `is_wanted` and
+/// standard error is a terminal. `drawn` is called each time.
+pub(crate) fn follower(is_wanted: bool, started: Instant, drawn: fn()) -> impl FnMut(Progress, Instant) {
+    let (is_shown, mut due) = (is_wanted && io::stderr().is_terminal(), started + FIRST);
+    move |progress, now| {
+        if is_shown && now >= due {
             due = now + EVERY;
             SHOWN.set(true);
             say(&format!(
@@ -38,7 +34,7 @@ pub(crate) fn follow(job: &Job, started: Instant, drawn: fn()) {
             ));
             drawn();
         }
-    });
+    }
 }
 
 /// Removes the line, before anything else is printed.

@@ -11,8 +11,8 @@ use maquette_replay::symbols::Unwinder;
 use maquette_smpi::{Job, Outcome};
 use maquette_tasks::journal::Journal;
 
-use crate::output::cannot_write;
-use crate::{Driver, Output};
+use crate::Driver;
+use crate::output::{Outputs, cannot_write};
 
 /// A recording that takes its name only once it is whole.
 pub(crate) struct Draft {
@@ -21,8 +21,8 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    pub(crate) fn begin(name: &Path, job: &Job, driver: Driver) -> Result<Draft> {
-        let (file, commit) = Output::claim(name)?.open()?;
+    pub(crate) fn begin(name: &Path, job: &Job, driver: Driver, outputs: &Outputs) -> Result<Draft> {
+        let (file, commit) = outputs.claim(name)?.open()?;
         ensure!(file.metadata()?.is_file(), "{}: a recording must be a regular file", cannot_write(name));
         let Driver { describe_site, symbols, program, .. } = driver;
         let frames = move |address| {
@@ -37,7 +37,7 @@ impl Draft {
 
     pub(crate) fn finish(&self, job: &Job, outcome: &Outcome) -> Result<()> {
         ensure!(
-            outcome.failure.is_none(),
+            outcome.failure.is_none() || self.recorder.has_failed(),
             "{}: only a run that succeeds is recorded",
             cannot_write(&self.name)
         );

@@ -1,20 +1,26 @@
 //! From options to a job that is ready to run, and from its outcome to an exit status.
 
 use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use maquette_analysis::Symbols;
 use maquette_counters::{Compute, Meters, Program};
 use maquette_smpi::{Failure, Job, Outcome, Settings};
 
 use crate::limits::{Exceeded, Referee};
+use crate::output::{Outputs, cannot_write};
 use crate::products::Finisher;
 use crate::recording::Draft;
 use crate::speed_up::SpeedUps;
 use crate::summary::{self, Summary};
-use crate::{MOST_RANKS, Options, Output, progress, report, say};
+use crate::watch::{self, Cause};
+use crate::{MOST_RANKS, Options, Output, memory, progress, report, say};
+
+/// A rank of a program touches a page of its stack at the least.
+const LEAST_STACK: u64 = 4096;
 
 /// What a session needs from the code that runs its ranks.
 #[derive(Clone, Copy)]
@@ -27,6 +33,10 @@ pub struct Driver {
     pub symbols: Symbols,
     /// Whether the ranks need workers, for tasks or threads.
     pub has_tasks: bool,
+    /// Whether only a library might need them. If it starts no thread, the run counts one worker for each rank.
+    pub may_not_use_tasks: bool,
+    /// Why the ranks' standard output could not be written, if it could not.
+    pub lost_output: fn() -> Option<std::io::Error>,
     /// What the ranks do towards counting themselves.
     pub program: Program,
 }
@@ -40,6 +50,8 @@ impl Default for Driver {
             progress_drawn: || {},
             symbols: Symbols::default(),
             has_tasks: false,
+            may_not_use_tasks: false,
+            lost_output: || None,
             program: Program::Declaring,
         }
     }
@@ -57,26 +69,37 @@ pub struct Session {
     speed_ups: Option<Rc<RefCell<SpeedUps>>>,
     referee: Referee,
     quiet: bool,
+    driver: Driver,
+    stopped: Rc<Cell<Option<Cause>>>,
+    outputs: Outputs,
     summary: Option<Output>,
+    fit: Option<(PathBuf, Output)>,
     finishers: Cell<Vec<Finisher>>,
     started: Instant,
 }
 
 impl Session {
     /// Finds every mistake in the options and the files that they name, before anything runs.
-    pub fn prepare(options: &Options, driver: Driver) -> Result<Session> {
+    pub fn prepare(options: &Options, mut driver: Driver) -> Result<Session> {
+        driver.may_not_use_tasks &= options.tasks.workers.is_none();
         let started = Instant::now();
         let tasks = driver.has_tasks.then(|| options.tasks.config());
-        let platform = options.load_platform(tasks.as_ref())?;
+        let expected = tasks.as_ref().filter(|_| !driver.may_not_use_tasks);
+        let platform = options.load_platform(expected)?;
         platform.check_algorithms(maquette_smpi::check_algorithms)?;
         // A platform that was fitted to the workers has one rank's worth of cores on each host.
-        let fitted = (tasks.is_some() && options.platform.is_none()).then_some(1);
+        let fitted = (expected.is_some() && options.platform.is_none()).then_some(1);
         let placement = platform.place(options.ranks.or(fitted), &options.placement(tasks.as_ref()))?;
         ensure!(placement.len() <= MOST_RANKS as usize, "the platform has too many places: choose with -n");
         let workers =
             tasks.as_ref().map(|config| config.workers_on(&platform, &placement)).unwrap_or_default();
+        let stack =
+            if matches!(driver.program, Program::Plain | Program::Instrumented) { LEAST_STACK } else { 0 };
+        memory::check(placement.len(), workers.iter().copied().map(u64::from).sum(), stack)?;
+        let outputs = Outputs::new(options.inputs());
+        let summary = outputs.claim_if(&options.summary)?;
+        let fit = options.counters.save_fit.clone().zip(outputs.claim_if(&options.counters.save_fit)?);
         let meters = Meters::new(driver.program, &options.counters, &platform, &placement, &workers)?;
-        let summary = Output::claim_if(&options.summary)?;
         if !options.quiet {
             platform.notes.iter().for_each(|note| say(&format!("maquette: note: {note}\n")));
         }
@@ -95,13 +118,19 @@ impl Session {
         let job = Job::new(Rc::new(platform), placement, settings);
         tasks.inspect(|config| job.enable_tasks(config, &meters));
         job.install_meters(&meters)?;
-        let finishers = Cell::new(options.products.prepare(&job, driver.symbols)?);
+        let (finishers, mut alarms) = options.products.prepare(&job, driver.symbols, &outputs)?;
         let speed_ups = SpeedUps::attach(&options.speed_up, job.kernel())?;
         let referee = options.limits.impose(&job)?;
-        let recording = options.record.as_deref().map(|name| Draft::begin(name, &job, driver)).transpose()?;
-        if !options.quiet {
-            progress::follow(&job, started, driver.progress_drawn);
-        }
+        let recording =
+            options.record.as_deref().map(|name| Draft::begin(name, &job, driver, &outputs)).transpose()?;
+        let (recorder, printer) = (recording.as_ref().map(|draft| draft.recorder.clone()), meters.clone());
+        alarms.push(Box::new(move || {
+            recorder.as_ref().is_some_and(|recorder| recorder.has_failed())
+                || printer.printing_has_failed()
+                || (driver.lost_output)().is_some()
+        }));
+        let stopped =
+            watch::start(&job, alarms, progress::follower(!options.quiet, started, driver.progress_drawn));
         Ok(Session {
             job,
             meters,
@@ -110,21 +139,40 @@ impl Session {
             speed_ups,
             referee,
             quiet: options.quiet,
+            driver,
+            stopped,
+            outputs,
             summary,
-            finishers,
+            fit,
+            finishers: Cell::new(finishers),
             started,
         })
     }
 
     /// Reports how the run went, writes its outputs, and gives its exit status.
     pub fn conclude(&self, outcome: &mut Outcome) -> i32 {
+        // SAFETY: it installs no handler. A reader of the messages that has gone must not cost the files.
+        #[allow(unsafe_code)]
+        unsafe {
+            libc::signal(libc::SIGPIPE, libc::SIG_IGN)
+        };
         progress::erase();
+        if self.driver.may_not_use_tasks {
+            self.job.forget_unused_workers();
+        }
         if let (None, Some(speed_ups)) = (&outcome.failure, &self.speed_ups) {
             let failure = |message| Failure::Aborted { rank: None, status: 1, message };
             outcome.failure = speed_ups.borrow().check().err().map(failure);
         }
         let exceeded = self.referee.judge(&self.job, outcome);
         let outcome = &*outcome;
+        if self.stopped.get().is_some() || outcome.failure.as_ref().is_some_and(watch::is_interruption) {
+            self.outputs.make_partial();
+        }
+        if self.stopped.get() == Some(Cause::Memory) {
+            // They would need more of it.
+            self.finishers.take();
+        }
         let mut status = match &outcome.failure {
             None => 0,
             // A shell sees only the low byte, and an abort must never look like success.
@@ -137,7 +185,9 @@ impl Session {
         let printed = self.meters.stop_printing().map_err(anyhow::Error::from);
         let products = self.finishers.take().into_iter().map(|finish| finish(&self.job, outcome));
         let recorded = self.recording.iter().map(|draft| draft.finish(&self.job, outcome));
-        let products = std::iter::once(printed).chain(recorded).chain(products);
+        let shown =
+            (self.driver.lost_output)().map_or(Ok(()), Err).context("cannot write the program's output");
+        let products = [shown, printed].into_iter().chain(recorded).chain(products);
         for error in
             products.chain(std::iter::once_with(|| self.summarise(outcome, exceeded))).filter_map(Result::err)
         {
@@ -149,6 +199,14 @@ impl Session {
 
     fn summarise(&self, outcome: &Outcome, exceeded: Option<Exceeded>) -> Result<()> {
         let mut counters = self.meters.finish()?;
+        let saved = self.fit.iter().try_for_each(|(name, output)| {
+            ensure!(outcome.failure.is_none(), "{}: only a run that succeeds is fitted", cannot_write(name));
+            let report = counters.emulation.as_mut().context("a fit needs emulated counters")?;
+            let (fit, deed) = report.fit.take().context("nothing was fitted")??;
+            output.write(|file| writeln!(file, "{fit}"))?;
+            report.notes.push(format!("{deed} the fit in {}", name.display()));
+            Ok(())
+        });
         counters.compute = self.replayed.unwrap_or(counters.compute);
         let mut summary = Summary::of(&self.job, outcome, exceeded, counters, self.started.elapsed());
         summary.is_replay = self.replayed.is_some();
@@ -156,6 +214,6 @@ impl Session {
         if !self.quiet && outcome.failure.is_none() {
             say(&summary.to_string());
         }
-        self.summary.iter().try_for_each(|output| summary::write(output, &summary))
+        self.summary.iter().try_for_each(|output| summary::write(output, &summary)).and(saved)
     }
 }

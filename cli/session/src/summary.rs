@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use maquette_counters::{Compute, Report};
+use maquette_platforms::{counted, grouped};
 use maquette_sim_core::Span;
 use maquette_smpi::{Failure, Job, Outcome, Stats};
 use maquette_tasks::{Runtime, WorkerStats};
@@ -181,7 +182,7 @@ impl Summary {
             waiting_seconds: Spread::of(job, |stats| stats.waiting),
             sleep_seconds: Spread::of(job, |stats| stats.asleep),
             finished_seconds: Spread::of(job, |stats| outcome.end - stats.end),
-            tasks: job.runtime().map(TaskSummary::of),
+            tasks: job.runtime_in_use().map(TaskSummary::of),
             messages: total(|stats| stats.messages_sent),
             bytes: total(|stats| stats.bytes_sent),
             collectives,
@@ -202,10 +203,7 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plural = |count: u32, noun| {
-            format!("{} {noun}{}", grouped(count.into()), if count == 1 { "" } else { "s" })
-        };
-        let (ranks, hosts) = (plural(self.ranks, "rank"), plural(self.hosts, "host"));
+        let (ranks, hosts) = (counted(self.ranks, "rank"), counted(self.hosts, "host"));
         writeln!(out, "maquette: {ranks} on {hosts} of platform {}", self.platform)?;
         writeln!(out, "  simulated time {:>10}         of which, for the mean rank:", self.simulated)?;
         let source = match self.counters.compute {
@@ -236,13 +234,5 @@ impl fmt::Display for Summary {
         self.tasks.iter().try_for_each(|tasks| write!(out, "{tasks}"))?;
         writeln!(out, "  host time      {:>10}", Span::from_secs_f64(self.host_time.as_secs_f64()))?;
         write!(out, "{}", self.counters)
-    }
-}
-
-/// Such as `1,024`.
-pub(crate) fn grouped(count: u64) -> String {
-    match count {
-        0..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
     }
 }

@@ -19,12 +19,11 @@ mod statistics;
 mod store;
 mod study;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use maquette_platforms::Bytes;
-use maquette_session::Options;
+use maquette_session::{Options, say};
 
 use crate::answers::Answers;
 use crate::store::Store;
@@ -117,9 +116,4 @@ pub fn run(args: Args, build: Builder<'_>, print: impl Fn(&str) -> std::io::Resu
         args.output.join("logs").display()
     );
     Ok(())
-}
-
-/// Writes to standard error. If that is closed, there is nobody left to tell.
-fn say(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
 }

@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::time::Instant;
 
 use anyhow::Result;
+use maquette_session::available_memory;
 use maquette_sim_core::Span;
 
 use crate::plan::{Point, Setup};
@@ -26,14 +27,6 @@ impl Peaks {
     fn fit<'a>(&self, mut points: impl Iterator<Item = &'a Point>, budget: u64) -> bool {
         points.try_fold(budget, |left, point| left.checked_sub(self.estimate(point.ranks)?)).is_some()
     }
-}
-
-fn available_memory() -> Option<u64> {
-    let text = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let line = text.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-    let free = line.split_whitespace().next()?.parse::<u64>().ok()? * 1024;
-    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
-    Some(free.min(container.trim().parse().unwrap_or(u64::MAX)))
 }
 
 /// A point may always run alone, so one that needs more than the budget still gets its turn.

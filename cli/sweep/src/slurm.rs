@@ -17,7 +17,7 @@ use crate::{reuse, say};
 /// Slurm's default limit on an array's size is 1,001.
 const MOST_TASKS: usize = 1000;
 
-/// Holds the number of an array that may still be running.
+/// Holds the number of an array that may still be running, and its cluster if Slurm names one.
 const JOB_FILE: &str = "slurm-job";
 
 /// Paths reach the script as arguments, so none is ever quoted.
@@ -42,6 +42,20 @@ pub(crate) fn run_task(file: &Path) -> Result<()> {
     missing.try_for_each(|point| reuse::run(&setup, point, &store).map(drop))
 }
 
+/// Lists what is left of a job, which is `NUMBER` or `NUMBER;CLUSTER` as `sbatch --parsable` prints it.
+/// Neither a hidden partition nor the user's own filters may make it seem to have ended.
+fn query(job: &str) -> Command {
+    let (number, cluster) =
+        job.split_once(';').map_or((job, None), |(number, cluster)| (number, Some(cluster)));
+    let mut squeue = Command::new("squeue");
+    squeue.args(["--all", "--noheader", "--format=%i", "--jobs", number]);
+    squeue.args(cluster.map(|cluster| format!("--clusters={cluster}")));
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SQUEUE_")) {
+        squeue.env_remove(name);
+    }
+    squeue
+}
+
 /// Waits for the array of a sweep that was interrupted, so that no point runs twice.
 pub(crate) fn await_earlier(store: &Store) -> Result<()> {
     let file = store.path(JOB_FILE);
@@ -50,11 +64,11 @@ pub(crate) fn await_earlier(store: &Store) -> Result<()> {
     say(&format!("maquette: waiting for Slurm job {job}\n"));
     let mut pause = Duration::from_millis(250);
     loop {
-        let queue = Command::new("squeue").args(["--noheader", "--format=%i", "--jobs", &job]).output();
-        let queue = queue.with_context(remedy)?;
+        let queue = query(&job).output().with_context(remedy)?;
         let forgotten = String::from_utf8_lossy(&queue.stderr).contains("Invalid job id");
         ensure!(queue.status.success() || forgotten, remedy());
-        if queue.stdout.is_empty() {
+        if !queue.stdout.split(|&byte| byte == b'\n').any(|line| line.first().is_some_and(u8::is_ascii_digit))
+        {
             return Ok(std::fs::remove_file(&file)?);
         }
         std::thread::sleep(pause);
@@ -100,7 +114,9 @@ pub(crate) fn submit(
     let answer = sbatch.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
     let answer = answer.context("cannot run sbatch: is this a Slurm cluster's login node?")?;
     let answer = String::from_utf8_lossy(&answer.stdout);
-    let job = answer.trim().split(';').next().and_then(|job| job.parse::<u64>().ok());
+    // A site's wrapper may print more.
+    let is_job = |line: &&str| line.split(';').next().is_some_and(|number| number.parse::<u64>().is_ok());
+    let job = answer.lines().map(str::trim).rfind(is_job);
     let job =
         job.context("Slurm did not take the job array\nGive it what it asks for with --sbatch=OPTION.")?;
     store.write(JOB_FILE, |file| write!(file, "{job}"))?;

@@ -1,13 +1,13 @@
 //! Turns what counted code did in a burst into events and time.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use maquette_platforms::{Error, Processor, Result};
 
 use crate::blocks::Blocks;
 use crate::cache::{Hierarchy, LEVELS};
-use crate::fit::{self, Fit};
+use crate::fit::Fit;
 use crate::layout::{Row, VERSION};
 use crate::report::{Report, abridged, readable};
 use crate::sampler::Sampler;
@@ -57,7 +57,7 @@ pub struct Emulator {
     newcomers: Vec<(usize, &'static Row, u64, u64)>,
     fit: Option<Fit>,
     /// The fit to be saved, with what it held if this run adds misses.
-    saving: Option<(PathBuf, Option<Fit>)>,
+    saving: Option<Option<Fit>>,
     sampler: Option<Sampler>,
     estimated_cycles: f64,
     measured_cycles: f64,
@@ -267,37 +267,32 @@ impl Emulator {
         self.measured_cycles += seconds * self.host().processor.frequency;
     }
 
-    /// Ends the run, and saves the fit if one was asked for.
+    /// Ends the run, and makes the fit if one was asked for.
     pub fn finish(&mut self) -> Result<Report> {
+        if shared::saw_other_threads() {
+            let error = Error::new(
+                "counted code ran in threads that are not simulated, so emulated values are wrong",
+            );
+            return Err(
+                error.help("use GCC's OpenMP, link libraries and do not `dlopen` them, or use one thread")
+            );
+        }
         let samples = self.sampler.take().map(|mut sampler| std::mem::take(&mut sampler.samples));
         let shares = self.blocks.attribute(&samples.unwrap_or_default());
         let traced = !self.caches.is_empty();
         let mut report = Report::new(&self.blocks, self.estimated_cycles, shares, traced);
         report.notes = std::mem::take(&mut self.notes);
         report.warnings = self.warnings(&report);
-        match self.saving.take() {
-            None => {}
-            Some((_, None)) if traced => return Err(tracing_spoils_timing()),
-            Some((path, None)) => {
-                Fit::new(&self.blocks, self.measured_cycles)?.save(&path)?;
-                report.notes.push(format!("saved the fit in {}", path.display()));
-            }
-            Some((path, Some(mut fit))) => {
-                fit.add_misses(&self.blocks)?;
-                fit.save(&path)?;
-                report.notes.push(format!("added cache misses to the fit in {}", path.display()));
-            }
-        }
+        report.fit = self.saving.take().map(|earlier| match earlier {
+            None if traced => Err(tracing_spoils_timing()),
+            None => Ok((Fit::new(&self.blocks, self.measured_cycles)?.to_json(), "saved")),
+            Some(mut fit) => fit.add_misses(&self.blocks).map(|()| (fit.to_json(), "added cache misses to")),
+        });
         Ok(report)
     }
 
     fn warnings(&self, report: &Report) -> Vec<String> {
         let mut warnings = Vec::new();
-        if shared::saw_other_threads() {
-            warnings.push(
-                "the program ran counted code in threads of its own, so emulated values are wrong".into(),
-            );
-        }
         if self.counted && self.fit.is_none() && report.host_uncounted_share > Some(DOUBTFUL_SHARE) {
             warnings.push(
                 "much of the program is not counted, so its time is a guess; build its libraries with \
@@ -332,18 +327,16 @@ fn tracing_spoils_timing() -> Error {
         .help("leave the miss events out of the measured run")
 }
 
-/// Fails now if the fit could not be saved later. The program may change directory meanwhile.
-fn prepare_to_save(settings: &Settings, path: &PathBuf) -> Result<(PathBuf, Option<Fit>)> {
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.clone());
-    fit::draft(&absolute)?;
+/// The fit that a counted run adds to. Fails now if none could be made later.
+fn prepare_to_save(settings: &Settings, path: &Path) -> Result<Option<Fit>> {
     match (settings.counted, settings.cache_levels > 0) {
         (false, true) => Err(tracing_spoils_timing()),
-        (false, false) => Ok((absolute, None)),
+        (false, false) => Ok(None),
         (true, _) if !path.exists() => {
             Err(Error::new("a counted run only adds misses to a fit, and this one does not exist yet")
                 .from_origin(path.display().to_string())
                 .help("make it first, with `--compute measured`"))
         }
-        (true, _) => Ok((absolute, Some(Fit::load(path)?))),
+        (true, _) => Fit::load(path).map(Some),
     }
 }

@@ -62,11 +62,6 @@ impl Event {
             _ => None,
         }
     }
-
-    /// Whether the event needs the cache model.
-    pub fn needs_caches(self) -> bool {
-        self.cache_level().is_some()
-    }
 }
 
 /// A value for each event.

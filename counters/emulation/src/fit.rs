@@ -9,7 +9,6 @@
 //! function's measured time between core and memory, in the generic model's proportions.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::Path;
 
 use maquette_platforms::{Error, Result, read_text};
@@ -200,27 +199,7 @@ impl Fit {
         }
     }
 
-    /// Replaces the file at `path` in one step.
-    pub(crate) fn save(&self, path: &Path) -> Result<()> {
-        let mut file = draft(path)?;
-        let written = serde_json::to_writer_pretty(std::io::BufWriter::new(&file), self).map_err(Into::into);
-        let saved = written.and_then(|()| writeln!(file)).and_then(|()| Ok(file.persist(path)?));
-        saved.map(drop).map_err(|error| cannot_write(path, error))
+    pub(crate) fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a fit holds only maps and numbers")
     }
-}
-
-/// A temporary file that can take the place of `path`.
-pub(crate) fn draft(path: &Path) -> Result<tempfile::NamedTempFile> {
-    use std::os::unix::fs::PermissionsExt;
-    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-        return Err(cannot_write(path, std::io::Error::other("it is not a regular file")));
-    }
-    let mut builder = tempfile::Builder::new();
-    builder.permissions(std::fs::Permissions::from_mode(0o666));
-    let made = builder.tempfile_in(path.parent().unwrap_or(path));
-    made.map_err(|error| cannot_write(path, error.kind().into()))
-}
-
-fn cannot_write(path: &Path, error: std::io::Error) -> Error {
-    Error::new(format!("cannot write the fit: {error}")).from_origin(path.display().to_string())
 }

@@ -145,7 +145,7 @@ pub fn call_key(fingerprint: u64, number: u32) -> u32 {
 }
 
 /// The size and alignment of the trace buffer.
-pub const TRACE_BYTES: usize = 1 << 16;
+pub(crate) const TRACE_BYTES: usize = 1 << 16;
 /// The trace is due to be drained once the cursor has one of these bits set. Two blocks of
 /// [`LONGEST_BLOCK`] gathers fit in the rest.
 pub const TRACE_FULL: usize = 0xc000;

@@ -122,6 +122,7 @@ fn split_line<'a>(line: &'a str, pieces: &mut Vec<&'a str>) {
             b'\\' if quoted => escaped = true,
             b'"' => quoted = !quoted,
             _ if quoted => {}
+            b'/' if line[..at].trim_ascii().is_empty() && !line[at..].starts_with("/*") => return,
             b'#' => return push(&line[start..at]),
             b';' => push(&line[std::mem::replace(&mut start, at + 1)..at]),
             b':' if line[start..at].trim_ascii().chars().all(is_symbol_char) => {
@@ -360,7 +361,7 @@ pub(crate) fn memory_operand<'a>(statement: &Statement<'a>) -> Option<&'a str> {
                 operand.split_once("PTR ").or(operand.split_once("ptr ")).or(operand.split_once("BCST "));
             // An indirect call is written `[QWORD PTR f[rip]]`.
             let inner = |(size, rest): (&str, &'a str)| {
-                if size.starts_with('[') { &rest[..rest.len() - 1] } else { rest }
+                rest.strip_suffix(']').filter(|_| size.starts_with('[')).unwrap_or(rest)
             };
             sized.map(inner).or(operand.contains('[').then_some(operand))
         })
@@ -383,7 +384,7 @@ mod tests {
 
     #[test]
     fn strings_hide_comments_and_separators() {
-        let source = Source::parse("x: .string \"a#b;c:\\\"\" # note\n");
+        let source = Source::parse("x: .string \"a#b;c:\\\"\" # note\n // a; b\n");
         let texts: Vec<&str> = source.statements.iter().map(|statement| statement.text).collect();
         assert_eq!(texts, ["x:", ".string \"a#b;c:\\\"\""]);
     }
@@ -423,6 +424,24 @@ mod tests {
         ] {
             let source = Source::parse(text);
             assert_eq!(memory_operand(source.statements.last().unwrap()), Some(expected));
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::prelude::ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        /// An `asm` statement may hold anything, and the assembler has not yet had its say.
+        #[test]
+        fn any_text_is_split_in_order(
+            text in r#"(\n#APP\n|\n#NO_APP\n|\.(section|pushsection|popsection|previous|set|macro|intel_syntax|size) |lock|jmp |call |1[bf]?|x@tlsgd|\[?PTR |[\n\n\t ;:#"'\\,(){}\[\]%*.é]){0,40}"#,
+        ) {
+            let mut end = text.as_ptr();
+            for statement in &Source::parse(&text).statements {
+                let place = statement.text.as_bytes().as_ptr_range();
+                proptest::prop_assert!(std::mem::replace(&mut end, place.end) <= place.start);
+                proptest::prop_assert!(memory_operand(statement).is_none_or(|it| statement.text.contains(it)));
+            }
         }
     }
 }

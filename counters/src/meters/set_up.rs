@@ -30,7 +30,7 @@ impl Meters {
         if workers.iter().map(|&count| u64::from(count)).sum::<u64>() > MOST_WORKERS {
             return Err(Error::new(format!("a run has at most {MOST_WORKERS} workers in all")));
         }
-        let compute = options.compute_on(platform)?;
+        let compute = options.compute_on(platform, program)?;
         if platform.compute.adjustment_file.is_some() {
             let help =
                 "to speed up part of a program, declare its work with `maquette_work` or `SMPI_SAMPLE_FLOPS`";

@@ -113,6 +113,10 @@ impl Printer {
         Ok(Some(printer))
     }
 
+    pub(crate) fn has_failed(&self) -> bool {
+        self.failure.is_some()
+    }
+
     fn print(&mut self) {
         if self.failure.is_none() {
             self.failure = self.write_sample().err();

@@ -58,7 +58,7 @@ impl Parameter {
     }
 
     /// Its declaration in C, such as `const int counts[]`.
-    pub fn c_declaration(&self, large: bool) -> String {
+    pub(crate) fn c_declaration(&self, large: bool) -> String {
         let (name, value) = (self.name, self.kind.c_type(large));
         let qualifier = if self.constant { "const " } else { "" };
         match self.kind {

@@ -181,7 +181,7 @@ impl Group {
     }
 
     /// Whether every member is also in `other`.
-    pub fn is_subset_of(&self, other: &Group) -> bool {
+    pub(crate) fn is_subset_of(&self, other: &Group) -> bool {
         self.ranks_in(other).iter().map(|ranks| ranks.end - ranks.start).sum::<u32>() == self.size()
     }
 

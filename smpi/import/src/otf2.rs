@@ -37,13 +37,14 @@ impl Otf2Trace {
     }
 
     /// Reads the archive that has this anchor file.
-    pub fn open(anchor: &Path) -> Result<Otf2Trace> {
-        Otf2Trace::read(anchor).with_context(|| format!("cannot replay {}", anchor.display()))
+    /// `libraries` are the file names under which to look for OTF2 3.
+    pub fn open(anchor: &Path, libraries: &[&str]) -> Result<Otf2Trace> {
+        Otf2Trace::read(anchor, libraries).with_context(|| format!("cannot replay {}", anchor.display()))
     }
 
-    fn read(anchor: &Path) -> Result<Otf2Trace> {
+    fn read(anchor: &Path, libraries: &[&str]) -> Result<Otf2Trace> {
         ensure!(anchor.metadata()?.is_file(), "it is not a regular file");
-        let reader = Reader::open(anchor)?;
+        let reader = Reader::open(anchor, libraries)?;
         let names = reader.definitions()?;
         ensure!(!names.ranks.is_empty(), "it has no MPI ranks");
         ensure!(names.ticks_a_second > 0, "it does not say how fast its clock ticks");

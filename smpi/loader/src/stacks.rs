@@ -53,6 +53,10 @@ fn skew(size: usize) -> usize {
 impl Stacks {
     pub(crate) fn new(ranks: usize, size: Option<usize>, executable: bool) -> io::Result<Stacks> {
         let mut default = default_size(ranks);
+        // With their guards, they leave the program half of a limited address space.
+        while default > default_size(usize::MAX) && default * ranks > sys::address_limit() / 4 {
+            default /= 2;
+        }
         loop {
             // Where address space is limited, the default makes do with less.
             match Stacks::with_size(ranks, size.unwrap_or(default), executable) {

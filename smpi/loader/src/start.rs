@@ -61,21 +61,21 @@ pub struct Settings {
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages describe them")]
 pub enum Error {
-    #[error("cannot set aside stacks for {ranks} ranks: {source}. Use fewer ranks or a smaller --stack-size")]
-    Stacks { ranks: u32, source: io::Error },
+    #[error("cannot set aside stacks for {ranks} ranks: {cause}. Use fewer ranks or a smaller --stack-size")]
+    Stacks { ranks: u32, cause: io::Error },
     #[error(
-        "cannot give {ranks} ranks their own global variables: {source}. Use fewer ranks, or allocate \
+        "cannot give {ranks} ranks their own global variables: {cause}. Use fewer ranks, or allocate \
          large arrays with malloc"
     )]
-    Variables { ranks: u32, source: io::Error },
-    #[error("cannot redirect the calls that {object} makes to the C library: {source}")]
-    Rebinding { object: String, source: io::Error },
+    Variables { ranks: u32, cause: io::Error },
+    #[error("cannot redirect the calls that {object} makes to the C library: {cause}")]
+    Rebinding { object: String, cause: io::Error },
     #[error(
         "the program defines its own malloc, which ranks cannot share with the simulator. Link the \
          allocator as a shared library, or leave it out"
     )]
     OwnAllocator,
-    #[error("cannot prepare the process for simulation: {0}")]
+    #[error("cannot prepare the process for simulation")]
     Process(#[from] io::Error),
 }
 
@@ -136,13 +136,23 @@ impl Program {
 
     /// Whether the program has threads that can be simulated: POSIX's, C++'s, or GCC's for OpenMP.
     pub fn starts_threads(&self) -> bool {
+        Program::imports_threads(|_| true)
+    }
+
+    /// Whether the executable itself has them. Many libraries can start threads, and seldom do.
+    pub fn starts_threads_itself(&self) -> bool {
+        Program::imports_threads(|object| object.elf.is_executable())
+    }
+
+    fn imports_threads(counts: fn(&Object) -> bool) -> bool {
         let starts = |name: &[u8]| {
             name == b"pthread_create"
                 || name.starts_with(b"GOMP_")
                 || name.starts_with(b"_ZNSt6thread15_M_start_thread")
         };
         // Every Fortran program has this library, which starts threads only for asynchronous input and output.
-        let mut objects = catalog::all().into_iter().filter(|object| !object.is_fortran_runtime());
+        let mut objects =
+            catalog::all().into_iter().filter(|object| counts(object) && !object.is_fortran_runtime());
         objects.any(|object| object.imports_any(starts)) && !catalog::program_imports(c"__kmpc_fork_call")
     }
 
@@ -165,7 +175,7 @@ impl Program {
         }
         let executable = objects.iter().any(|object| object.elf.needs_executable_stack());
         let stacks = Stacks::new(ranks as usize, settings.stack_size, executable)
-            .map_err(|source| Error::Stacks { ranks, source })?;
+            .map_err(|cause| Error::Stacks { ranks, cause })?;
         // Libraries that were preloaded come before the executable, though it does not need them.
         let order = catalog::construction_order(objects.iter().rev().copied());
         let Program { main, arguments } = self;

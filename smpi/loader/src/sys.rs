@@ -114,6 +114,14 @@ pub(crate) fn is_traced() -> bool {
     status.lines().filter_map(|line| line.strip_prefix("TracerPid:")).any(|pid| pid.trim() != "0")
 }
 
+/// What `ulimit -v` allows, in bytes.
+pub(crate) fn address_limit() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: it only fills in the limit.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &raw mut limit) };
+    limit.rlim_cur as usize
+}
+
 /// The machine's memory in bytes.
 pub(crate) fn physical_memory() -> usize {
     // SAFETY: a query without arguments.

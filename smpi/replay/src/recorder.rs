@@ -118,6 +118,11 @@ impl Recorder {
         })))
     }
 
+    /// Whether its file could not be written.
+    pub fn has_failed(&self) -> bool {
+        self.0.try_borrow().is_ok_and(|state| state.writer.has_failed())
+    }
+
     /// What has been found so far. There is nothing if a crash came in the middle of recording.
     pub fn findings(&self) -> Option<Findings> {
         let state = self.0.try_borrow().ok()?;

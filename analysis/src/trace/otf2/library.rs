@@ -10,6 +10,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 /// The file names of the OTF2 library: Debian's, and the project's own.
 pub const OTF2_LIBRARIES: [&str; 2] = ["libopen-trace-format2.so.10", "libotf2.so.10"];
@@ -31,6 +32,18 @@ extern "C" fn always_flush(_: Handle, _: u8, _: u64, _: Handle, _: bool) -> u8 {
 }
 
 static FLUSH: FlushCallbacks = FlushCallbacks(always_flush, 0);
+
+/// The code of the first error. The library would print a line for each caller that it passes through,
+/// and return the vaguest, or none at all from some failures to write.
+static FIRST_ERROR: AtomicI32 = AtomicI32::new(0);
+
+type ErrorCallback = extern "C" fn(Handle, Text, u64, Text, i32, Text, Handle) -> i32;
+
+/// Warnings have negative codes.
+extern "C" fn note_error(_: Handle, _: Text, _: u64, _: Text, code: i32, _: Text, _: Handle) -> i32 {
+    let _ = FIRST_ERROR.compare_exchange(0, code.max(0), Relaxed, Relaxed);
+    code
+}
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
@@ -54,6 +67,7 @@ macro_rules! functions {
 
 functions! {
     Error_GetDescription(i32) -> Text;
+    Error_RegisterCallback(ErrorCallback, Handle) -> Handle;
     Archive_Open(Text, Text, u8, u64, u64, u8, u8) -> Handle;
     Archive_SetFlushCallbacks(Handle, &'static FlushCallbacks, Handle) -> i32;
     Archive_SetSerialCollectiveCallbacks(Handle) -> i32;
@@ -112,7 +126,10 @@ macro_rules! make {
         // SAFETY: see the module's note.
         Some(unsafe { ($library.$name)($($argument),*) })
             .filter(|handle| !handle.is_null())
-            .ok_or_else(|| io::Error::other(concat!("OTF2_", stringify!($name), " failed")))
+            .ok_or_else(|| {
+                let vague = io::Error::other(concat!("OTF2_", stringify!($name), " failed"));
+                $library.check(0).err().unwrap_or(vague)
+            })
     };
 }
 
@@ -127,6 +144,7 @@ impl Library {
 
     #[inline]
     fn check(&self, code: i32) -> io::Result<()> {
+        let code = Some(FIRST_ERROR.load(Relaxed)).filter(|&first| first != 0).unwrap_or(code);
         match code {
             0 => Ok(()),
             // SAFETY: it returns a static string for any code.
@@ -147,6 +165,9 @@ pub(super) struct Archive<'a> {
 
 impl<'a> Archive<'a> {
     pub(super) fn create(library: &'a Library, folder: &Path, ranks: usize) -> io::Result<Self> {
+        FIRST_ERROR.store(0, Relaxed);
+        // SAFETY: see the module's note.
+        unsafe { (library.Error_RegisterCallback)(note_error, null_mut()) };
         let (write, posix, uncompressed) = (0, 1, 1);
         let folder = CString::new(folder.as_os_str().as_bytes())?;
         // The list of all ranks must fit in one chunk.

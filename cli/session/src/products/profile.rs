@@ -4,10 +4,9 @@ use anyhow::Result;
 use maquette_analysis::profile::Profiler;
 
 use super::{Bench, Finisher, Products};
-use crate::Output;
 
 pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
-    let Some(output) = Output::claim_if(&options.profile)? else { return Ok(None) };
+    let Some(output) = bench.outputs.claim_if(&options.profile)? else { return Ok(None) };
     let profiler = bench.attach(Profiler::new(bench.contexts()));
     Ok(Some(Box::new(move |_, outcome| {
         let profile = profiler.try_borrow_mut()?.conclude(outcome.end);

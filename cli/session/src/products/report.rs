@@ -6,10 +6,9 @@ use anyhow::Result;
 use maquette_analysis::Report;
 
 use super::{Bench, Finisher, Products};
-use crate::Output;
 
 pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
-    let Some(output) = Output::claim_if(&options.report)? else { return Ok(None) };
+    let Some(output) = bench.outputs.claim_if(&options.report)? else { return Ok(None) };
     let truth = bench.truth();
     let report = bench.attach(Report::new(bench.contexts(), bench.job.size()));
     let program = program_name();

@@ -4,11 +4,14 @@ use anyhow::Result;
 use maquette_analysis::Timers;
 
 use super::{Bench, Finisher, Products};
-use crate::{Output, say};
+use crate::say;
 
 pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
-    let (table, tree, graph) =
-        (options.timers, Output::claim_if(&options.task_tree)?, Output::claim_if(&options.task_graph)?);
+    let (table, tree, graph) = (
+        options.timers,
+        bench.outputs.claim_if(&options.task_tree)?,
+        bench.outputs.claim_if(&options.task_graph)?,
+    );
     if !table && tree.is_none() && graph.is_none() {
         return Ok(None);
     }

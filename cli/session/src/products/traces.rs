@@ -9,17 +9,47 @@ use maquette_analysis::PerWorker;
 use maquette_analysis::trace::{Degradation, Format, GoogleJson, Otf2, Paje, Perfetto, Scope, Trace};
 use maquette_platforms::{Fraction, Seconds};
 use maquette_sim_core::Span;
-use maquette_smpi::Job;
 use serde::{Deserialize, Serialize};
 
 use super::{Bench, Finisher, Products};
-use crate::Output;
-use crate::output::cannot_write;
+use crate::draft::spool_and_folder;
+use crate::output::{cannot_write, tell_of_partial};
 
 /// An OTF2 archive has two files for each rank.
 const MOST_OTF2_RANKS: usize = 200_000;
 /// What an archive consists of: a folder, the definitions, and the file that readers open.
 const ARCHIVE: [&str; 3] = ["traces", "traces.def", "traces.otf2"];
+
+/// Starts a trace in a file of this name.
+type Start = fn(fs::File, &Path) -> Box<dyn Format>;
+
+/// Declares the option of each format that is one file.
+macro_rules! formats {
+    ($($(#[$help:meta])* $option:ident => $start:expr,)*) => {
+        #[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
+        #[serde(default)]
+        struct Files {
+            $($(#[$help])* #[arg(long, value_name = "FILE")] $option: Option<PathBuf>,)*
+        }
+
+        impl Files {
+            fn wanted(&self) -> impl Iterator<Item = (&PathBuf, Start)> {
+                [$(self.$option.as_ref().zip(Some::<Start>($start))),*].into_iter().flatten()
+            }
+        }
+    };
+}
+
+formats! {
+    /// Write a Perfetto trace; Google trace JSON if the name ends in .json
+    perfetto => |file, name| if is_json(name) { Box::new(GoogleJson::new(file)) } else { Box::new(Perfetto::new(file)) },
+    /// Write a Paje trace
+    paje => |file, _| Box::new(Paje::new(file)),
+}
+
+fn is_json(name: &Path) -> bool {
+    name.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"))
+}
 
 /// Which traces to write, of what, and how faithfully.
 #[derive(Clone, Debug, Default, PartialEq, clap::Args, Serialize, Deserialize)]
@@ -29,12 +59,9 @@ pub struct TraceOptions {
     /// Write an OTF2 archive, DIR/traces.otf2
     #[arg(long, value_name = "DIR")]
     otf2: Option<PathBuf>,
-    /// Write a Perfetto trace; Google trace JSON if the name ends in .json
-    #[arg(long, value_name = "FILE")]
-    perfetto: Option<PathBuf>,
-    /// Write a Paje trace
-    #[arg(long, value_name = "FILE")]
-    paje: Option<PathBuf>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    files: Files,
     /// Trace only these ranks, such as 0-3,8
     #[arg(long, value_name = "RANKS", value_delimiter = ',', value_parser = parse_ranks)]
     trace_ranks: Vec<RangeInclusive<u32>>,
@@ -106,13 +133,18 @@ impl TraceOptions {
 /// Puts a finished trace in its place.
 type Commit = Box<dyn FnOnce() -> std::io::Result<()>>;
 
-fn file(name: &Path, start: fn(fs::File) -> Box<dyn Format>) -> Result<(Box<dyn Format>, Commit)> {
-    let (file, commit) = Output::claim(name)?.open()?;
-    Ok((start(file), Box::new(commit)))
+fn check_replaceable(folder: &Path) -> std::io::Result<()> {
+    let is_ours = |file: &Path| file.extension().is_some_and(|end| end == "evt" || end == "def");
+    let events = folder.join(ARCHIVE[0]);
+    let replaceable = fs::read_dir(&events)
+        .map_or(!events.exists(), |mut files| files.all(|file| file.is_ok_and(|file| is_ours(&file.path()))));
+    let refusal = || format!("{} is in the way, and is not an earlier trace", events.display());
+    if replaceable { Ok(()) } else { Err(std::io::Error::other(refusal())) }
 }
 
-/// The archive is made in a hidden folder inside `name`, and replaces an earlier one only when whole.
-fn archive(name: &Path, job: &Job, scope: &Scope) -> Result<(Box<dyn Format>, Commit)> {
+/// The archive is made in a hidden folder, and replaces an earlier one only when whole.
+fn archive(name: &Path, bench: &Bench<'_>, scope: &Scope) -> Result<(Box<dyn Format>, Commit)> {
+    let (job, outputs, name) = (bench.job, bench.outputs.clone(), name.to_owned());
     let traced = (0..job.size()).filter(|rank| scope.ranks.iter().any(|range| range.contains(rank)));
     let ranks: Vec<_> =
         traced.map(|rank| (rank, job.platform().topology.host_name(job.host(rank)))).collect();
@@ -121,27 +153,30 @@ fn archive(name: &Path, job: &Job, scope: &Scope) -> Result<(Box<dyn Format>, Co
         "OTF2 takes {MOST_OTF2_RANKS} ranks at most: choose some with --trace-ranks"
     );
     Otf2::check_installed()?;
-    let folder = std::path::absolute(name)?;
-    let is_ours = |file: &Path| file.extension().is_some_and(|end| end == "evt" || end == "def");
-    let events = folder.join(ARCHIVE[0]);
-    let replaceable = fs::read_dir(&events)
-        .map_or(!events.exists(), |mut files| files.all(|file| file.is_ok_and(|file| is_ours(&file.path()))));
-    ensure!(replaceable, "{} is in the way, and is not an earlier trace", events.display());
-    fs::create_dir_all(&folder)?;
-    let draft = tempfile::Builder::new().prefix(".maquette-").tempdir_in(&folder)?;
-    let format = Otf2::new(draft.path().to_owned(), tempfile::tempfile_in(&folder)?, ranks);
+    let folder = std::path::absolute(&name)?;
+    check_replaceable(&folder)?;
+    let (spool, draft) = spool_and_folder(&folder)?;
+    let format = Otf2::new(draft.path().to_owned(), spool, ranks);
     let commit = move || {
-        if events.exists() {
-            fs::rename(&events, draft.path().join("earlier"))?;
+        let spares = outputs.are_partial() && folder.join(ARCHIVE[2]).exists();
+        let folder = if spares { folder.join("partial") } else { folder };
+        check_replaceable(&folder)?;
+        fs::create_dir_all(&folder)?;
+        if folder.join(ARCHIVE[0]).exists() {
+            fs::rename(folder.join(ARCHIVE[0]), draft.path().join("earlier"))?;
         }
-        ARCHIVE.iter().try_for_each(|part| fs::rename(draft.path().join(part), folder.join(part)))
+        ARCHIVE.iter().try_for_each(|part| fs::rename(draft.path().join(part), folder.join(part)))?;
+        if spares {
+            tell_of_partial(&name, &folder);
+        }
+        Ok(())
     };
     Ok((Box::new(format), Box::new(commit)))
 }
 
 pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
     let options = &options.traces;
-    if options.otf2.is_none() && options.perfetto.is_none() && options.paje.is_none() {
+    if options.otf2.is_none() && options.files.wanted().next().is_none() {
         ensure!(
             *options == TraceOptions::default(),
             "there is no trace to limit or degrade: add --otf2, --perfetto or --paje"
@@ -150,28 +185,25 @@ pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Fi
     }
     let (scope, degradation) = (options.scope(bench.job.size())?, options.degradation()?);
     let is_skewed = [degradation.offset, degradation.overhead] != [Span::ZERO; 2] || degradation.drift > 0.0;
-    ensure!(
-        !is_skewed || options.paje.is_none(),
-        "Paje has one clock for all ranks: for offsets, drift or overhead, use --otf2 or --perfetto"
-    );
     let mut outputs = Vec::new();
-    if let Some(name) = &options.perfetto {
-        let output = match name.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
-            true => file(name, |file| Box::new(GoogleJson::new(file))),
-            false => file(name, |file| Box::new(Perfetto::new(file))),
-        };
-        outputs.push((name.clone(), output?));
-    }
-    if let Some(name) = &options.paje {
-        outputs.push((name.clone(), file(name, |file| Box::new(Paje::new(file)))?));
+    for (name, start) in options.files.wanted() {
+        let (file, commit) = bench.outputs.claim(name)?.open()?;
+        let format = start(file, name);
+        ensure!(
+            !(is_skewed && format.has_one_clock()),
+            "the format of {} has one clock for all ranks: for offsets, drift or overhead, use --otf2 or --perfetto",
+            name.display()
+        );
+        outputs.push((name.clone(), (format, Box::new(commit) as Commit)));
     }
     if let Some(name) = &options.otf2 {
-        outputs.push((name.clone(), archive(name, bench.job, &scope).with_context(|| cannot_write(name))?));
+        outputs.push((name.clone(), archive(name, bench, &scope).with_context(|| cannot_write(name))?));
     }
     let (formats, places): (Vec<_>, Vec<_>) =
         outputs.into_iter().map(|(name, (format, commit))| (format, (name, commit))).unzip();
     let trace =
         bench.attach(PerWorker::new(Trace::new(formats, scope, degradation, bench.job.settings().seed)));
+    bench.watch(&trace, |trace| trace.tool.has_failed());
     Ok(Some(Box::new(move |_, outcome| {
         let written = trace.try_borrow_mut()?.tool.finish(outcome.end).into_iter().zip(places);
         // One that fails does not cost the others.

@@ -9,7 +9,6 @@ use maquette_sim_core::Span;
 use maquette_smpi::{Job, Outcome};
 
 use super::{Bench, Finisher, Products};
-use crate::Output;
 
 /// The ground truth, worked out once for all the outputs that need it.
 pub(super) struct SharedTruth {
@@ -36,9 +35,10 @@ impl Bench<'_> {
 }
 
 pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
-    let Some(output) = Output::claim_if(&options.truth)? else { return Ok(None) };
+    let Some(output) = bench.outputs.claim_if(&options.truth)? else { return Ok(None) };
     let truth = bench.truth();
     truth.observer.borrow_mut().spool_transfers(output.spool()?);
+    bench.watch(&truth.observer, Truth::has_failed);
     Ok(Some(Box::new(move |job, outcome| {
         let document = truth.document(job, outcome)?;
         output.write(|file| {
@@ -49,7 +49,7 @@ pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Fi
 }
 
 pub(super) fn prepare_efficiency(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
-    let Some(output) = Output::claim_if(&options.efficiency)? else { return Ok(None) };
+    let Some(output) = bench.outputs.claim_if(&options.efficiency)? else { return Ok(None) };
     let truth = bench.truth();
     Ok(Some(Box::new(move |job, outcome| {
         let efficiency = truth.document(job, outcome)?.efficiency;
@@ -58,7 +58,7 @@ pub(super) fn prepare_efficiency(options: &Products, bench: &Bench<'_>) -> Resul
 }
 
 fn facts<'a>(job: &'a Job, outcome: &Outcome) -> Facts<'a> {
-    let workers = |rank| match job.runtime() {
+    let workers = |rank| match job.runtime_in_use() {
         Some(runtime) => {
             let count = runtime.workers(rank);
             (count, (0..count).map(|worker| runtime.worker_stats(rank, worker).overhead).sum())
@@ -70,7 +70,7 @@ fn facts<'a>(job: &'a Job, outcome: &Outcome) -> Facts<'a> {
         network: &job.platform().network,
         end: outcome.end,
         workers: (0..job.size()).map(workers).collect(),
-        has_tasks: job.runtime().is_some(),
+        has_tasks: job.runtime_in_use().is_some(),
         failure: outcome.failure.as_ref().map(ToString::to_string),
         injected: job.platform().injected.clone(),
     }

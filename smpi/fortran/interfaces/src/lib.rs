@@ -58,7 +58,7 @@ impl Procedure {
     }
 
     /// The name that programs call, which in `mpi_f08` covers the large-count form too.
-    pub fn generic_name(&self) -> &'static str {
+    pub(crate) fn generic_name(&self) -> &'static str {
         let name = &self.function.name;
         name.strip_suffix("_c").filter(|base| base.starts_with("MPI_Type_")).unwrap_or(name)
     }

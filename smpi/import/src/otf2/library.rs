@@ -137,10 +137,10 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn open(anchor: &Path) -> Result<Reader> {
+    pub(super) fn open(anchor: &Path, libraries: &[&str]) -> Result<Reader> {
         // SAFETY: OTF2 has no harmful constructors.
         let load = |name| unsafe { libloading::Library::new(name) }.ok();
-        let library = maquette_analysis::trace::OTF2_LIBRARIES.into_iter().find_map(load);
+        let library = libraries.iter().find_map(load);
         let library =
             library.context("OTF2 3 is not installed. Install it (on Debian, libopen-trace-format2-dev)")?;
         call!(library, "Error_RegisterCallback", Callback, silence as Callback => Callback, null_mut() => Handle);

@@ -137,7 +137,7 @@ pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, 
         if object.is_cxx_runtime() && object.role == Role::Runtime {
             streams::construct_cxx_streams(object);
         }
-        let failed = |source| Error::Rebinding { object: object.elf.file_name(), source };
+        let failed = |cause| Error::Rebinding { object: object.elf.file_name(), cause };
         for relocation in object.elf.relocations() {
             let is_address = matches!(relocation.kind, R_X86_64_JUMP_SLOT | R_X86_64_GLOB_DAT | R_X86_64_64);
             let name = relocation.import().filter(|_| is_address && relocation.addend == 0);

@@ -103,7 +103,12 @@ pub(super) fn forget_all() {
 
 fn expect_threads() {
     local::expect_threads();
-    EVER_STARTED.store(true, Ordering::Relaxed);
+    if !EVER_STARTED.swap(true, Ordering::Relaxed) && rank::able_to_block().is_some() {
+        crate::start::prepared().services.warn(
+            "the program started threads that are not simulated, so their work takes no simulated time. GCC's \
+             OpenMP and the threads of linked libraries are simulated",
+        );
+    }
     // The new thread extrapolates from this reading.
     clock::read_clock();
     announce();

@@ -155,7 +155,7 @@ pub(crate) fn privatize(
     if ranks == 1 {
         return Ok(());
     }
-    let failed = |source| Error::Variables { ranks, source };
+    let failed = |cause| Error::Variables { ranks, cause };
     let at_start = REPLICAS.get().is_none();
     let replicas = REPLICAS.get_or_init(|| replica::plan(objects, ranks));
     let is_replicated = |range: &Range<usize>| replicas.iter().any(|each| each.extent.contains(&range.start));

@@ -52,6 +52,10 @@ pub(super) struct Writer {
 }
 
 impl Writer {
+    pub(super) fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
     pub(super) fn new(file: File) -> Writer {
         let error = file.write_all_at(&[&MAGIC[..], &VERSION.to_le_bytes()].concat(), 0).err();
         Writer { file, end: START, block_size: 0, chains: Vec::new(), error }

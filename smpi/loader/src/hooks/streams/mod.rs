@@ -13,7 +13,7 @@ use std::mem::offset_of;
 use std::ops::Range;
 use std::os::fd::IntoRawFd;
 use std::ptr::{null_mut, slice_from_raw_parts};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use libc::FILE;
@@ -86,6 +86,8 @@ struct Own {
 static STANDARD: OnceLock<Standard> = OnceLock::new();
 static OWN: Mutex<FxHashMap<u32, Own>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 static ANY_OWN: AtomicBool = AtomicBool::new(false);
+/// The error with which standard output refused what ranks had printed, or zero.
+static LOSS: AtomicI32 = AtomicI32::new(0);
 static INPUT_IS_SWAPPED: AtomicBool = AtomicBool::new(false);
 
 #[inline]
@@ -212,7 +214,7 @@ fn write_lines(index: usize, take: impl FnOnce(&mut Vec<u8>)) -> c_int {
             rest.extend(&pending[finished..]);
             (*stream).write_next = (*stream).write_start.add(finished);
         }
-        let result = libc::fflush(stream.cast());
+        let result = write_all(index);
         take(&mut rest);
         put(index, &rest);
         funlockfile(stream);
@@ -231,7 +233,28 @@ fn put(index: usize, bytes: &[u8]) -> usize {
 
 fn write_all(index: usize) -> c_int {
     // SAFETY: the stream is open.
-    if index == INPUT { 0 } else { unsafe { libc::fflush(stream(index).cast()) } }
+    let result = if index == INPUT { 0 } else { unsafe { libc::fflush(stream(index).cast()) } };
+    if result != 0 && index == 1 {
+        note_loss();
+    }
+    result
+}
+
+/// The program cannot learn that a write failed if it was made on its behalf, so the run must say so.
+#[cold]
+fn note_loss() {
+    let error = io::Error::last_os_error().raw_os_error().unwrap_or(0);
+    let file = |descriptor: c_int| std::fs::read_link(format!("/proc/self/fd/{descriptor}")).ok();
+    let is_full = [libc::ENOSPC, libc::EDQUOT, libc::EFBIG, libc::EIO].contains(&error);
+    if is_full && file(1) == file(standard().initial[1]) {
+        LOSS.store(error, Relaxed);
+    }
+    sys::fail_with(error);
+}
+
+/// Why the run's standard output lacks some of what the ranks printed, if it does.
+pub fn lost_output() -> Option<io::Error> {
+    Some(LOSS.load(Relaxed)).filter(|&error| error != 0).map(io::Error::from_raw_os_error)
 }
 
 /// Writes what the running rank has finished printing, so that a long computation shows progress.
@@ -325,6 +348,7 @@ pub(super) fn finish() {
         let mut ranks: Vec<_> = all.drain().collect();
         ranks.sort_by_key(|(rank, _)| *rank);
         ranks.into_iter().for_each(|(_, own)| own.release(b"\n"));
+        write_all(1);
     }
     // SAFETY: flushes every open file.
     unsafe { libc::fflush(null_mut()) };
