@@ -78,6 +78,9 @@ fn boxed<'a, F: Future<Output = Result<()>> + 'a>(make: impl FnOnce() -> F) -> R
 
 fn run<'a>(exchange: &'a Exchange, algorithm: Algorithm, operation: &'a Collective) -> Running<'a> {
     let (all, from) = (Team::from(exchange, 0), |root: &u32| Team::from(exchange, *root));
+    if let Some(running) = algorithm.start(all, operation) {
+        return running;
+    }
     match operation {
         Collective::Barrier => boxed(|| barrier(all, algorithm)),
         Collective::Bcast { buffer, root } => boxed(|| bcast::call(from(root), algorithm, buffer)),

@@ -1,5 +1,8 @@
 //! The collectives, their algorithms, and the names of both.
 
+use super::team::Team;
+use super::{Collective, Running, boxed};
+
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
         $(#[$doc])*
@@ -16,6 +19,33 @@ macro_rules! named {
             pub fn name(self) -> &'static str {
                 match self {
                     $($type::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+/// A line that ends with `in MODULE for KINDS` is all that an algorithm with a file of its own needs. That
+/// file has `async fn run(Team, &Collective)`, whose team is numbered as the communicator is.
+macro_rules! algorithms {
+    ($($(#[$doc:meta])* $variant:ident = $name:literal $(in $module:ident for $($kind:ident)|+)?,)*) => {
+        $($(mod $module;)?)*
+
+        named! {
+            /// A pattern of messages. [`Kind::algorithms`] says which serve each collective.
+            Algorithm { $($(#[$doc])* $variant = $name,)* }
+        }
+
+        /// The algorithms with files of their own, and what each serves.
+        const APART: &[(Algorithm, Kind)] = &[$($($((Algorithm::$variant, Kind::$kind),)+)?)*];
+
+        impl Algorithm {
+            /// Starts it, if it has a file of its own.
+            #[inline]
+            pub(super) fn start<'a>(self, all: Team<'a>, operation: &'a Collective) -> Option<Running<'a>> {
+                match self {
+                    $($(Algorithm::$variant => Some(boxed(|| $module::run(all, operation))),)?)*
+                    _ => None,
                 }
             }
         }
@@ -45,63 +75,66 @@ named! {
     }
 }
 
-named! {
-    /// A pattern of messages. [`Kind::algorithms`] says which serve each collective.
-    Algorithm {
-        /// Every message goes straight to the rank that needs it, and all are posted at once.
-        Linear = "linear",
-        /// The same messages, which the root handles one at a time.
-        Sequential = "sequential",
-        /// The same messages, to and from 32 peers at a time.
-        Scattered = "scattered",
-        /// A binomial tree.
-        Binomial = "binomial",
-        /// A 4-nomial tree.
-        Knomial = "knomial",
-        /// A balanced binary tree.
-        Binary = "binary",
-        /// Half of the data down each half of a binary tree; the halves then swap.
-        SplitBinary = "split_binary",
-        /// From each rank to the next.
-        Chain = "chain",
-        /// Two chains that meet at the root.
-        TwoChains = "two_chains",
-        /// A chain, in segments of 8 KiB.
-        Pipeline = "pipeline",
-        /// A binomial scatter, then an allgather by recursive doubling.
-        ScatterDoubling = "scatter_doubling",
-        /// A binomial scatter, then an allgather around a ring.
-        ScatterRing = "scatter_ring",
-        /// Exchanges at distances 1, 2, 4 and so on.
-        RecursiveDoubling = "recursive_doubling",
-        /// Exchanges of half as much at half the distance.
-        RecursiveHalving = "recursive_halving",
-        /// Exchanges of half as much at twice the distance, which keeps the operands in order.
-        Butterfly = "butterfly",
-        /// A butterfly reduce-scatter, then a gather or an allgather.
-        Rabenseifner = "rabenseifner",
-        /// Signals at distances 1, 2, 4 and so on, around a ring.
-        Dissemination = "dissemination",
-        /// Blocks forwarded at distances 1, 2, 4 and so on, around a ring.
-        Bruck = "bruck",
-        /// P − 1 steps around a ring.
-        Ring = "ring",
-        /// P − 1 steps, each with another peer.
-        Pairwise = "pairwise",
-        /// P / 2 steps, with each neighbour in turn.
-        NeighborExchange = "neighbor_exchange",
-        /// A gather to rank 0, then a broadcast.
-        GatherBcast = "gather_bcast",
-        /// A reduction to rank 0, then a broadcast.
-        ReduceBcast = "reduce_bcast",
-        /// A reduction to rank 0, then a scatter.
-        ReduceScatterv = "reduce_scatterv",
-    }
+algorithms! {
+    /// Every message goes straight to the rank that needs it, and all are posted at once.
+    Linear = "linear",
+    /// The same messages, which the root handles one at a time.
+    Sequential = "sequential",
+    /// The same messages, to and from 32 peers at a time.
+    Scattered = "scattered",
+    /// A binomial tree.
+    Binomial = "binomial",
+    /// A 4-nomial tree.
+    Knomial = "knomial",
+    /// A balanced binary tree.
+    Binary = "binary",
+    /// Half of the data down each half of a binary tree; the halves then swap.
+    SplitBinary = "split_binary",
+    /// From each rank to the next.
+    Chain = "chain",
+    /// Two chains that meet at the root.
+    TwoChains = "two_chains",
+    /// A chain, in segments of 8 KiB.
+    Pipeline = "pipeline",
+    /// A binomial scatter, then an allgather by recursive doubling.
+    ScatterDoubling = "scatter_doubling",
+    /// A binomial scatter, then an allgather around a ring.
+    ScatterRing = "scatter_ring",
+    /// Exchanges at distances 1, 2, 4 and so on.
+    RecursiveDoubling = "recursive_doubling",
+    /// Exchanges of half as much at half the distance.
+    RecursiveHalving = "recursive_halving",
+    /// Exchanges of half as much at twice the distance, which keeps the operands in order.
+    Butterfly = "butterfly",
+    /// A butterfly reduce-scatter, then a gather or an allgather.
+    Rabenseifner = "rabenseifner",
+    /// Signals at distances 1, 2, 4 and so on, around a ring.
+    Dissemination = "dissemination",
+    /// Blocks forwarded at distances 1, 2, 4 and so on, around a ring.
+    Bruck = "bruck",
+    /// P − 1 steps around a ring.
+    Ring = "ring",
+    /// P − 1 steps, each with another peer.
+    Pairwise = "pairwise",
+    /// P / 2 steps, with each neighbour in turn.
+    NeighborExchange = "neighbor_exchange" in neighbor_exchange for Allgather | Allgatherv,
+    /// A gather to rank 0, then a broadcast.
+    GatherBcast = "gather_bcast",
+    /// A reduction to rank 0, then a broadcast.
+    ReduceBcast = "reduce_bcast",
+    /// A reduction to rank 0, then a scatter.
+    ReduceScatterv = "reduce_scatterv",
 }
 
 impl Kind {
     /// The algorithms that can be chosen for it.
-    pub fn algorithms(self) -> &'static [Algorithm] {
+    pub fn algorithms(self) -> Vec<Algorithm> {
+        let apart = APART.iter().filter(|(_, kind)| *kind == self).map(|(algorithm, _)| *algorithm);
+        self.family().iter().copied().chain(apart).collect()
+    }
+
+    /// Those that its own module runs.
+    fn family(self) -> &'static [Algorithm] {
         use Algorithm::*;
         match self {
             Kind::Barrier => &[Linear, Binomial, Dissemination, RecursiveDoubling],
@@ -119,7 +152,7 @@ impl Kind {
             Kind::Gather | Kind::Scatter => &[Linear, Sequential, Binomial],
             Kind::Gatherv | Kind::Scatterv => &[Linear, Sequential],
             Kind::Allgather | Kind::Allgatherv => {
-                &[Linear, Pairwise, Ring, NeighborExchange, Bruck, RecursiveDoubling, GatherBcast]
+                &[Linear, Pairwise, Ring, Bruck, RecursiveDoubling, GatherBcast]
             }
             Kind::Alltoall => &[Linear, Scattered, Pairwise, Ring, Bruck, RecursiveDoubling],
             Kind::Alltoallv => &[Linear, Scattered, Pairwise, Ring],

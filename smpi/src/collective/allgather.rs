@@ -1,13 +1,12 @@
-//! Allgathers. Each starts with every member's own block in its place.
+//! Allgathers. Each algorithm starts with every member's own block in its place.
 
 use std::ops::Range;
 
 use maquette_data::{Buffer, Result};
 
 use super::pieces::{Pieces, keep};
-use super::rules::Facts;
 use super::team::Team;
-use super::{Algorithm, Blocks, Kind, bcast};
+use super::{Algorithm, Blocks, Collective};
 
 pub(super) async fn run(
     all: Team<'_>,
@@ -15,11 +14,7 @@ pub(super) async fn run(
     send: Option<&Buffer>,
     blocks: &Blocks,
 ) -> Result<()> {
-    let own = blocks.block(all.rank);
-    if let Some(send) = send {
-        keep(&own, send)?;
-    }
-    let own = send.unwrap_or(&own);
+    let own = &place_own(all, send, blocks)?;
     match algorithm {
         Algorithm::Linear => {
             let receives = all.others().map(|peer| (blocks.block(peer), peer));
@@ -32,34 +27,47 @@ pub(super) async fn run(
             Ok(())
         }
         Algorithm::Ring => ring(all, |member| blocks.block(member)).await,
-        _ => Box::pin(in_runs(all, algorithm, blocks)).await,
+        Algorithm::Bruck => Box::pin(in_runs(all, blocks, async |pieces| bruck(all, pieces).await)).await,
+        Algorithm::RecursiveDoubling => {
+            Box::pin(in_runs(all, blocks, async |pieces| doubling(all, |members| pieces.run(members)).await))
+                .await
+        }
+        _ => Box::pin(in_runs(all, blocks, async |pieces| through_root(all, pieces).await)).await,
     }
 }
 
-/// The algorithms that send several blocks as one message.
-async fn in_runs(all: Team<'_>, algorithm: Algorithm, blocks: &Blocks) -> Result<()> {
+/// Puts this rank's block in its place, and returns what to send as that block.
+pub(super) fn place_own(all: Team<'_>, send: Option<&Buffer>, blocks: &Blocks) -> Result<Buffer> {
+    let own = blocks.block(all.rank);
+    let Some(send) = send else { return Ok(own) };
+    keep(&own, send)?;
+    Ok(send.clone())
+}
+
+/// Runs an algorithm that sends several blocks as one message.
+pub(super) async fn in_runs(
+    all: Team<'_>,
+    blocks: &Blocks,
+    algorithm: impl AsyncFnOnce(&Pieces) -> Result<()>,
+) -> Result<()> {
     let pieces = Pieces::for_blocks(blocks, all.size);
     let is_scratch = matches!(blocks, Blocks::Varying(_));
     if is_scratch {
         pieces.one(all.rank).copy_from(&blocks.block(all.rank));
     }
-    match algorithm {
-        Algorithm::Bruck => bruck(all, &pieces).await?,
-        Algorithm::RecursiveDoubling => doubling(all, |members| pieces.run(members)).await?,
-        Algorithm::NeighborExchange => neighbor_exchange(all, &pieces).await?,
-        _ => {
-            match all.rank {
-                0 => all.post(all.others().map(|peer| (pieces.one(peer), peer)), []).await?,
-                _ => all.send(pieces.one(all.rank), 0).await?,
-            }
-            let algorithm = all.choose(&Facts::plain(Kind::Bcast, all.size, pieces.whole.bytes()));
-            bcast::run(all, algorithm, &pieces.whole).await?;
-        }
-    }
+    algorithm(&pieces).await?;
     if is_scratch {
         all.others().for_each(|peer| _ = blocks.block(peer).copy_from(&pieces.one(peer)));
     }
     Ok(())
+}
+
+async fn through_root(all: Team<'_>, pieces: &Pieces) -> Result<()> {
+    match all.rank {
+        0 => all.post(all.others().map(|peer| (pieces.one(peer), peer)), []).await?,
+        _ => all.send(pieces.one(all.rank), 0).await?,
+    }
+    all.call(&Collective::Bcast { buffer: pieces.whole.clone(), root: 0 })?.await
 }
 
 /// Each member passes to the next what it last received.
@@ -122,24 +130,6 @@ async fn bruck(team: Team<'_>, pieces: &Pieces) -> Result<()> {
             wanted.0.copy_from(&incoming);
             wanted.1.copy_from(&beyond(&incoming, &wanted));
         }
-    }
-    Ok(())
-}
-
-/// For an even size: pairs swap blocks, and then pairs of blocks travel both ways around the ring
-/// (Chen, Zhang, Zhang and Yuan, HPC Asia 2005).
-async fn neighbor_exchange(team: Team<'_>, pieces: &Pieces) -> Result<()> {
-    let twin = team.rank ^ 1;
-    team.sendrecv(pieces.one(team.rank), twin, pieces.one(twin), twin).await?;
-    let mut latest = aligned(team.rank, 2);
-    for step in 1..team.size / 2 {
-        let distance = step.next_multiple_of(2);
-        let (peer, origin) = match (team.rank + step) % 2 {
-            0 => (team.after(1), team.after(distance)),
-            _ => (team.before(1), team.before(distance)),
-        };
-        let outgoing = pieces.run(std::mem::replace(&mut latest, aligned(origin, 2)));
-        team.sendrecv(outgoing, peer, pieces.run(latest.clone()), peer).await?;
     }
     Ok(())
 }

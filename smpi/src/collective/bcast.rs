@@ -32,7 +32,7 @@ pub(super) async fn call(team: Team<'_>, algorithm: Algorithm, buffer: &Buffer) 
     Ok(())
 }
 
-pub(super) async fn run(team: Team<'_>, algorithm: Algorithm, buffer: &Buffer) -> Result<()> {
+async fn run(team: Team<'_>, algorithm: Algorithm, buffer: &Buffer) -> Result<()> {
     use Algorithm::*;
     match algorithm {
         Linear if team.rank == 0 => team.post([], team.others().map(|peer| (buffer.clone(), peer))).await,

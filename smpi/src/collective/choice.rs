@@ -55,7 +55,7 @@ fn parse(model: &MpiModel) -> std::result::Result<[Choice; KINDS], maquette_plat
         let Some(kind) = kinds().find(|kind| kind.name() == plain(collective)) else {
             return Err(unknown("collective", collective, kinds().map(Kind::name).collect()));
         };
-        let own = kind.algorithms().iter().map(|&algorithm| (algorithm.name(), algorithm));
+        let own = kind.algorithms().into_iter().map(|algorithm| (algorithm.name(), algorithm));
         let named = own
             .chain(kind.aliases().iter().copied())
             .map(|(name, algorithm)| (name, Choice::Named(algorithm)));

@@ -6,10 +6,9 @@ use std::ops::Range;
 
 use maquette_data::{Buffer, Op, Result};
 
-use super::rules::Facts;
 use super::team::{Fold, Team};
 use super::tree::Tree;
-use super::{Algorithm, Kind, bcast};
+use super::{Algorithm, Collective};
 
 /// One rank's part in a reduction.
 #[derive(Clone, Copy)]
@@ -71,15 +70,17 @@ impl<'a> Reduction<'a> {
             Algorithm::Ring => Box::pin(self.ring_allreduce()).await,
             _ => {
                 self.reduce_as_chosen().await?;
-                let algorithm = all.choose(&Facts::plain(Kind::Bcast, all.size, self.output.bytes()));
-                bcast::run(all, algorithm, self.output).await
+                all.call(&Collective::Bcast { buffer: self.output.clone(), root: 0 })?.await
             }
         }
     }
 
     /// To rank 0, by the algorithm that `MPI_Reduce` would use.
-    pub(super) fn reduce_as_chosen(&self) -> impl Future<Output = Result<()>> {
-        self.reduce(self.all.choose(&Facts::reduction(Kind::Reduce, self.all.size, self.input, self.op)), 0)
+    pub(super) async fn reduce_as_chosen(&self) -> Result<()> {
+        let send = (!self.in_place || self.all.rank != 0).then(|| self.input.clone());
+        self.all
+            .call(&Collective::Reduce { send, receive: self.output.clone(), op: self.op.clone(), root: 0 })?
+            .await
     }
 
     pub(super) async fn scan(&self, algorithm: Algorithm, inclusive: bool) -> Result<()> {

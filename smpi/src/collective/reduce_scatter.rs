@@ -28,7 +28,7 @@ impl Reduction<'_> {
             Algorithm::RecursiveDoubling => work.scatter_by_doubling(&partial).await?,
             Algorithm::Butterfly => work.scatter_by_halving(&partial, true).await?,
             _ => {
-                Box::pin(work.reduce_as_chosen()).await?;
+                work.reduce_as_chosen().await?;
                 match all.rank {
                     0 => all.post([], all.others().map(|peer| (partial.one(peer), peer))).await?,
                     _ => all.recv(partial.one(all.rank), 0).await?,

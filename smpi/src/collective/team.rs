@@ -4,8 +4,7 @@
 use maquette_data::{Buffer, Result};
 use smallvec::SmallVec;
 
-use super::Algorithm;
-use super::rules::Facts;
+use super::{Collective, Running, run};
 use crate::{Exchange, Request};
 
 #[derive(Clone, Copy)]
@@ -124,9 +123,13 @@ impl<'a> Team<'a> {
         }
     }
 
-    /// The algorithm of a collective that another is built from.
-    pub(super) fn choose(&self, facts: &Facts) -> Algorithm {
-        self.exchange.comm().owner().job().choices().choose(facts)
+    /// Starts a collective that another is built from, among all ranks, by its usual algorithm.
+    pub(super) fn call<'b>(&self, operation: &'b Collective) -> Result<Running<'b>>
+    where
+        'a: 'b,
+    {
+        let (_, facts) = operation.examine(self.exchange.rank(), self.exchange.size(), true)?;
+        Ok(run(self.exchange, self.exchange.comm().owner().job().choices().choose(&facts), operation))
     }
 
     #[inline]

@@ -187,8 +187,9 @@ async fn barrier(case: Case, world: Comm) -> Result<()> {
 #[test]
 fn every_algorithm_gives_the_right_data() {
     let random = &mut SmallRng::seed_from_u64(0);
-    for (kind, algorithm) in
-        Kind::ALL.iter().flat_map(|&kind| kind.algorithms().iter().map(move |&algorithm| (kind, algorithm)))
+    for (kind, algorithm) in Kind::ALL
+        .iter()
+        .flat_map(|&kind| kind.algorithms().into_iter().map(move |algorithm| (kind, algorithm)))
     {
         for (ranks, variant) in [1, 2, 3, 4, 5, 6, 7, 8, 13, 14, 35]
             .into_iter()
