@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use crate::flows::Flows;
+use crate::flows::{Approaching, Flows};
 use crate::hosts::Hosts;
 use crate::kernel::Target;
 use crate::queue::EventQueue;
@@ -13,7 +13,7 @@ use crate::{Change, HostId, LinkId, LogGp, NetworkModel, RunError, ScheduledChan
 enum Event {
     Notify(Target),
     /// A flow's latency is over.
-    Enter(usize),
+    Enter(Approaching),
     /// An index into `Engine::changes`.
     Change(usize),
 }
@@ -79,8 +79,8 @@ impl Engine {
         self.require(now, to)?;
         let (at, event) = match &mut self.network {
             Network::Flow(flows) => {
-                let (at, key) = flows.start(now, (from, to), bytes, target)?;
-                (at, Event::Enter(key))
+                let (at, transfer) = flows.start(now, (from, to), bytes, target)?;
+                (at, Event::Enter(transfer))
             }
             Network::LogGp(model, free_at) => {
                 let free_at = &mut free_at[from.0 as usize];
@@ -160,17 +160,25 @@ impl Engine {
                 self.hosts.finish(next, done);
             }
             while timer == next
-                && let Some(event) = self.queue.pop_due(next)
+                && let Some(run) = self.queue.take_due(next)
             {
-                match (event, &mut self.network) {
-                    (Event::Notify(target), _) => done.push(target),
-                    (Event::Enter(key), Network::Flow(flows)) => flows.enter(next, key, done)?,
-                    (Event::Enter(_), _) => unreachable!("only the flow model has flows"),
-                    (Event::Change(index), _) => {
-                        changed = true;
-                        self.apply(next, index, done)?;
+                for (index, event) in run.events.iter().enumerate() {
+                    match (event, &mut self.network) {
+                        (Event::Notify(target), _) => done.push(*target),
+                        (Event::Enter(transfer), Network::Flow(flows)) => {
+                            if let Some(Event::Enter(later)) = run.events.get(index + 8) {
+                                flows.prepare_to_enter(later);
+                            }
+                            flows.enter(next, transfer, done)?;
+                        }
+                        (Event::Enter(_), _) => unreachable!("only the flow model has flows"),
+                        (Event::Change(change), _) => {
+                            changed = true;
+                            self.apply(next, *change, &run.events[index..], done)?;
+                        }
                     }
                 }
+                self.queue.recycle(run);
             }
         }
         Ok(())
@@ -183,8 +191,16 @@ impl Engine {
         Box::new(if stalled { RunError::Stalled { at } } else { RunError::ClockOverflow })
     }
 
+    /// Whether a host computes, or is an end of a transfer. `due` are events taken from the queue.
+    fn is_in_use(&mut self, host: HostId, due: &[Event]) -> bool {
+        let approaches = |event: &Event| matches!(event, Event::Enter(transfer) if transfer.involves(host));
+        self.hosts.is_computing(host)
+            || self.queue.events().chain(due).any(approaches)
+            || self.flows().is_some_and(|flows| flows.involves(host))
+    }
+
     #[inline(never)]
-    fn apply(&mut self, now: Time, index: usize, done: &mut Vec<Target>) -> Outcome {
+    fn apply(&mut self, now: Time, index: usize, due: &[Event], done: &mut Vec<Target>) -> Outcome {
         let ScheduledChange { every, change, .. } = self.changes[index];
         if let Some(period) = every {
             self.queue.push(now + period, Event::Change(index));
@@ -193,10 +209,7 @@ impl Engine {
             (Change::HostSpeed(host, pace), _) => self.hosts.set_pace(now, host, pace),
             (Change::HostUp(host, up), _) => {
                 self.hosts.set_up(host, up);
-                if !up
-                    && (self.hosts.is_computing(host)
-                        || self.flows().is_some_and(|flows| flows.involves(host)))
-                {
+                if !up && self.is_in_use(host, due) {
                     return Err(self.host_failure(now, host));
                 }
             }

@@ -5,14 +5,12 @@ mod paths;
 
 use std::rc::Rc;
 
-use slab::Slab;
-
 use self::episodes::Episodes;
 use self::paths::{Ends, Paths};
 use crate::kernel::Target;
 use crate::resources::Resources;
 use crate::route::Route;
-use crate::{FlowModel, HostId, Link, LinkId, RunError, Sharing, Span, Time, Topology};
+use crate::{FlowModel, HostId, Link, LinkId, RunError, Sharing, Span, Time, Topology, prefetch};
 
 struct LinkState {
     properties: Link,
@@ -30,14 +28,24 @@ impl LinkState {
     }
 }
 
+/// With so many transfers waiting out their latencies, a new path would be forgotten before it is used.
+const MOST_APPROACHING_PATHS: usize = 1 << 16;
+
 /// A transfer that is waiting out its latency.
-struct Approaching {
+#[derive(Clone, Copy)]
+pub(crate) struct Approaching {
     ends: Ends,
     bytes: u64,
-    /// Its path, unless the cache has been emptied since `generation`.
+    /// Its path, if the cache is still of that `generation`.
     kind: u32,
-    generation: u64,
+    generation: u32,
     target: Target,
+}
+
+impl Approaching {
+    pub(crate) fn involves(&self, host: HostId) -> bool {
+        self.ends.0 == host || self.ends.1 == host
+    }
 }
 
 /// A transfer that is using its links.
@@ -60,7 +68,9 @@ pub(crate) struct Flows {
     /// The latest new route, and the resource of each of its crossings.
     route: Route,
     crossed: Vec<u32>,
-    approaching: Slab<Approaching>,
+    /// Whether any link differs from its description.
+    changed: bool,
+    approaching: usize,
     draining: Episodes<Draining>,
 }
 
@@ -74,7 +84,8 @@ impl Flows {
             paths: Paths::default(),
             route: Route::default(),
             crossed: Vec::new(),
-            approaching: Slab::new(),
+            changed: false,
+            approaching: 0,
             draining: Episodes::new(),
         }
     }
@@ -109,25 +120,33 @@ impl Flows {
         self.paths.find(ends).map_or_else(|| self.new_path(now, ends, bytes), Ok)
     }
 
+    /// Finds `Flows::route`, unless it is missing or down.
     #[inline(never)]
-    fn new_path(&mut self, now: Time, ends: Ends, bytes: u64) -> Outcome<u32> {
-        let present = |link: LinkId| match self.resources.get(link.0) {
-            Some(resource) => self.links[resource as usize].properties,
-            None => self.topology.link(link),
+    fn find_route(&mut self, now: Time, ends: Ends) -> Outcome<()> {
+        let state = |link: LinkId| {
+            let resource = if self.changed { self.resources.get(link.0) } else { None };
+            resource.map(|resource| &self.links[resource as usize])
         };
+        let present = |link| state(link).map_or_else(|| self.topology.link(link), |state| state.properties);
         if !self.route.find(&self.model, &*self.topology, ends, present) {
             return Err(self.failure(now, ends, None));
         }
+        let mut used = self.route.crossings.iter().filter(|crossing| crossing.forward > 0);
+        match used.find(|crossing| state(crossing.link).is_some_and(|state| !state.up)) {
+            Some(crossing) => Err(self.failure(now, ends, Some(crossing.link))),
+            None => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn new_path(&mut self, now: Time, ends: Ends, bytes: u64) -> Outcome<u32> {
+        self.find_route(now, ends)?;
         if self.paths.is_full() {
             self.forget_paths();
         }
         self.crossed.clear();
         for index in 0..self.route.crossings.len() {
-            let crossing = self.route.crossings[index];
-            let resource = self.resource(crossing.link);
-            if crossing.forward > 0 && !self.links[resource as usize].up {
-                return Err(self.failure(now, ends, Some(crossing.link)));
-            }
+            let resource = self.resource(self.route.crossings[index].link);
             self.crossed.push(resource);
         }
         Ok(self.paths.add((&self.model, bytes), ends, &self.route, &self.crossed))
@@ -143,8 +162,7 @@ impl Flows {
         })
     }
 
-    /// Starts a transfer. The caller must pass the returned key to [`enter`](Self::enter) at the
-    /// returned time.
+    /// Starts a transfer. The caller must pass it to [`enter`](Self::enter) at the returned time.
     #[inline]
     pub(crate) fn start(
         &mut self,
@@ -152,17 +170,34 @@ impl Flows {
         ends: Ends,
         bytes: u64,
         target: Target,
-    ) -> Outcome<(Time, usize)> {
-        let kind = self.path(now, ends, bytes)?;
-        let latency = self.paths.get(kind).cost(&self.model, bytes).latency;
-        let transfer = Approaching { ends, bytes, kind, generation: self.paths.generation, target };
-        Ok((now + latency, self.approaching.insert(transfer)))
+    ) -> Outcome<(Time, Approaching)> {
+        self.approaching += 1;
+        let kind = match self.paths.find(ends) {
+            Some(kind) => kind,
+            None if self.approaching > MOST_APPROACHING_PATHS && self.paths.generation > 0 => {
+                self.find_route(now, ends)?;
+                let generation = self.paths.generation.wrapping_sub(1);
+                let at = now + self.model.latency(self.route.latency, bytes);
+                return Ok((at, Approaching { ends, bytes, kind: 0, generation, target }));
+            }
+            None => self.new_path(now, ends, bytes)?,
+        };
+        let at = now + self.paths.get(kind).cost(&self.model, bytes).latency;
+        Ok((at, Approaching { ends, bytes, kind, generation: self.paths.generation, target }))
+    }
+
+    #[inline]
+    pub(crate) fn prepare_to_enter(&mut self, transfer: &Approaching) {
+        if transfer.generation == self.paths.generation {
+            prefetch(self.paths.get(transfer.kind));
+        }
     }
 
     /// Puts a transfer on its links. If it has nothing to drain, it is `done`.
     #[inline]
-    pub(crate) fn enter(&mut self, now: Time, key: usize, done: &mut Vec<Target>) -> Outcome<()> {
-        let Approaching { ends, bytes, mut kind, generation, target } = self.approaching.remove(key);
+    pub(crate) fn enter(&mut self, now: Time, transfer: &Approaching, done: &mut Vec<Target>) -> Outcome<()> {
+        let Approaching { ends, bytes, mut kind, generation, target } = *transfer;
+        self.approaching -= 1;
         if generation != self.paths.generation {
             kind = self.path(now, ends, bytes)?;
         }
@@ -198,6 +233,7 @@ impl Flows {
         change: impl FnOnce(&mut Link, &mut bool),
     ) -> Outcome<()> {
         self.forget_paths();
+        self.changed = true;
         let resource = self.resource(link);
         let state = &mut self.links[resource as usize];
         change(&mut state.properties, &mut state.up);
@@ -215,12 +251,9 @@ impl Flows {
         Ok(())
     }
 
-    /// Whether a transfer from or to the host is under way.
+    /// Whether a transfer from or to the host is using its links.
     pub(crate) fn involves(&self, host: HostId) -> bool {
-        let approaching = self.approaching.iter().map(|(_, transfer)| transfer.ends);
-        approaching
-            .chain(self.draining.payloads().map(|flow| flow.ends))
-            .any(|(from, to)| from == host || to == host)
+        self.draining.payloads().any(|flow| flow.ends.0 == host || flow.ends.1 == host)
     }
 
     pub(crate) fn link_bytes(&mut self, link: LinkId) -> u64 {

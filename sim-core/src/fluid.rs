@@ -97,14 +97,16 @@ pub(crate) struct Fluid<T> {
     by_kind: Vec<u32>,
     ends: IndexedHeap,
     started: u64,
+    /// Room for the members and the bundles that end at one instant.
     ending: Vec<Member<T>>,
+    emptied: Vec<u32>,
     crowds: Crowds,
 }
 
 impl<T: Copy> Fluid<T> {
     pub(crate) fn new() -> Self {
-        let (solver, bundles, by_kind, ends, started, ending, crowds) = Default::default();
-        Fluid { solver, bundles, by_kind, ends, started, ending, crowds }
+        let (solver, bundles, by_kind, ends, started, ending, emptied, crowds) = Default::default();
+        Fluid { solver, bundles, by_kind, ends, started, ending, emptied, crowds }
     }
 
     /// Starts an activity that would last `work` picoseconds at level one. Kinds are small numbers,
@@ -223,6 +225,11 @@ impl<T: Copy> Fluid<T> {
     #[inline]
     fn dissolve(&mut self, id: u32) {
         self.solver.remove_flow(id);
+        self.close(id);
+    }
+
+    #[inline]
+    fn close(&mut self, id: u32) {
         let kind = std::mem::replace(&mut self.bundles[id as usize].kind, NONE);
         if let Some(open) = self.by_kind.get_mut(kind as usize).filter(|open| **open == id) {
             *open = NONE;
@@ -243,7 +250,10 @@ impl<T: Copy> Fluid<T> {
             let before = bundle.others.len() + 1;
             loop {
                 self.ending.push(bundle.first);
-                let Some(next) = bundle.others.pop() else { break self.dissolve(id) };
+                let Some(next) = bundle.others.pop() else {
+                    self.emptied.push(id);
+                    break self.close(id);
+                };
                 bundle.first = next;
                 if bundle.end() > limit {
                     bundle.advance(now);
@@ -252,6 +262,8 @@ impl<T: Copy> Fluid<T> {
                 }
             }
         }
+        self.solver.remove_flows(&self.emptied);
+        self.emptied.clear();
         if self.ending.len() > 1 {
             // Ties leave the heap first, last, last but one, and so on: this usually sorts them.
             self.ending[1..].reverse();

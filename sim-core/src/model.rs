@@ -64,6 +64,14 @@ pub struct FlowModel {
     pub precision: Span,
 }
 
+impl FlowModel {
+    /// L·λ(S), for a payload of `bytes`.
+    #[inline]
+    pub(crate) fn latency(&self, route: Span, bytes: u64) -> Span {
+        route.scaled(self.latency_factor.at(bytes.saturating_add(self.envelope)))
+    }
+}
+
 impl Default for FlowModel {
     fn default() -> Self {
         FlowModel {

@@ -5,88 +5,91 @@ use std::collections::BinaryHeap;
 
 use crate::Time;
 
-const NONE: u32 = u32::MAX;
 const RECENT_BITS: u32 = 6;
+/// A list with room for more events gives its memory back once it has been used.
+const LONGEST_KEPT: usize = 4096;
+/// The same once there are so many lists that their spare room would add up.
+const FEW_LISTS: usize = 64;
 
-struct Node<T> {
-    event: T,
-    next: u32,
-}
-
-/// Events of one instant are chained into a run, and only runs enter the heap, so a thousand
+/// Events of one instant are listed together as a run, and only runs enter the heap, so a thousand
 /// ranks that do the same thing at the same time cost one heap operation.
 pub(crate) struct EventQueue<T> {
-    /// Time, sequence number and first node of each run.
+    /// Time, sequence number and list of each run.
     runs: BinaryHeap<Reverse<(Time, u64, usize)>>,
-    nodes: Vec<Node<T>>,
-    free: u32,
-    /// The last node of the newest run of some recent times, by hash. A miss only starts a new run.
-    recent: [(Time, u32); 1 << RECENT_BITS],
+    lists: Vec<Vec<T>>,
+    vacant: Vec<usize>,
+    /// The newest run of some recent times, by hash. A miss only starts a new run.
+    recent: [Option<(Time, usize)>; 1 << RECENT_BITS],
     sequence: u64,
-    /// What is left of the run being delivered, and its time.
-    open: (Time, u32),
 }
 
+/// Events that are due, in order. Give it back to [`EventQueue::recycle`].
+pub(crate) struct Run<T> {
+    pub(crate) events: Vec<T>,
+    list: usize,
+}
+
+#[inline]
 fn slot(time: Time) -> usize {
     (time.since_start().as_picos().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize
 }
 
-impl<T: Copy> EventQueue<T> {
+impl<T> EventQueue<T> {
     pub(crate) fn new() -> Self {
-        EventQueue {
-            runs: BinaryHeap::new(),
-            nodes: Vec::new(),
-            free: NONE,
-            recent: [(Time::NEVER, NONE); 1 << RECENT_BITS],
-            sequence: 0,
-            open: (Time::ZERO, NONE),
-        }
+        let (runs, lists, vacant, sequence) = Default::default();
+        EventQueue { runs, lists, vacant, recent: [None; 1 << RECENT_BITS], sequence }
     }
 
     /// When the next event is due.
     #[inline]
     pub(crate) fn next(&self) -> Option<Time> {
-        if self.open.1 != NONE { Some(self.open.0) } else { self.runs.peek().map(|run| run.0.0) }
+        self.runs.peek().map(|run| run.0.0)
     }
 
     /// Adds an event, no earlier than the last one taken.
     #[inline(always)]
     pub(crate) fn push(&mut self, time: Time, event: T) {
-        let node = Node { event, next: NONE };
-        let index = match self.free {
-            NONE => {
-                self.nodes.push(node);
-                self.nodes.len() as u32 - 1
-            }
-            index => {
-                self.free = std::mem::replace(&mut self.nodes[index as usize], node).next;
-                index
+        let list = match self.recent[slot(time)] {
+            Some((same, list)) if same == time => list,
+            _ => {
+                let list = self.vacant.pop().unwrap_or_else(|| self.new_list());
+                self.recent[slot(time)] = Some((time, list));
+                self.sequence += 1;
+                self.runs.push(Reverse((time, self.sequence, list)));
+                list
             }
         };
-        match std::mem::replace(&mut self.recent[slot(time)], (time, index)) {
-            (same, last) if same == time && last != NONE => self.nodes[last as usize].next = index,
-            _ => {
-                self.sequence += 1;
-                self.runs.push(Reverse((time, self.sequence, index as usize)));
-            }
-        }
+        self.lists[list].push(event);
     }
 
-    /// Takes the next event if it is due by `now`.
-    #[inline]
-    pub(crate) fn pop_due(&mut self, now: Time) -> Option<T> {
-        if self.open.1 == NONE {
-            self.runs.peek().filter(|run| run.0.0 <= now)?;
-            let Reverse((time, _, first)) = self.runs.pop()?;
-            self.open = (time, first as u32);
+    #[inline(never)]
+    fn new_list(&mut self) -> usize {
+        self.lists.push(Vec::with_capacity(1));
+        self.lists.len() - 1
+    }
+
+    /// Takes the next run if it is due by `now`.
+    #[inline(always)]
+    pub(crate) fn take_due(&mut self, now: Time) -> Option<Run<T>> {
+        self.runs.peek().filter(|run| run.0.0 <= now)?;
+        let Reverse((time, _, list)) = self.runs.pop()?;
+        self.recent[slot(time)].take_if(|recent| recent.1 == list);
+        Some(Run { events: std::mem::take(&mut self.lists[list]), list })
+    }
+
+    #[inline(always)]
+    pub(crate) fn recycle(&mut self, Run { mut events, list }: Run<T>) {
+        let longest = if list < FEW_LISTS { LONGEST_KEPT } else { 4 };
+        events.clear();
+        if events.capacity() > longest {
+            events = Vec::with_capacity(1);
         }
-        let (time, index) = self.open;
-        let node = &mut self.nodes[index as usize];
-        self.open.1 = std::mem::replace(&mut node.next, self.free);
-        self.free = index;
-        if self.open.1 == NONE && self.recent[slot(time)].1 == index {
-            self.recent[slot(time)].1 = NONE;
-        }
-        Some(node.event)
+        self.lists[list] = events;
+        self.vacant.push(list);
+    }
+
+    /// All events, in no order.
+    pub(crate) fn events(&self) -> impl Iterator<Item = &T> {
+        self.lists.iter().flatten()
     }
 }

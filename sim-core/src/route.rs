@@ -153,7 +153,7 @@ impl FlowModel {
             bandwidth_factor,
             rate: route.bound,
             bottleneck: route.bottleneck,
-            latency: route.latency.scaled(latency_factor),
+            latency: self.latency(route.latency, bytes),
             drain: Span::from_secs_f64(size as f64 / (bandwidth_factor * route.bound)),
         })
     }

@@ -9,6 +9,7 @@ mod algorithm;
 mod allgather;
 mod alltoall;
 mod bcast;
+mod block_list;
 mod choice;
 mod gather;
 mod open_mpi;
@@ -25,6 +26,7 @@ use std::pin::Pin;
 use maquette_data::{Buffer, Op, Result, require};
 
 pub use algorithm::{Algorithm, Kind};
+pub use block_list::BlockList;
 pub(crate) use choice::Choices;
 pub use choice::{Usage, check_algorithms};
 pub use operation::{Blocks, Collective, Counts};

@@ -75,7 +75,7 @@ mod waiting;
 mod warnings;
 pub mod window;
 
-pub use collective::{Algorithm, Blocks, Collective, Counts, Kind, Usage, check_algorithms};
+pub use collective::{Algorithm, BlockList, Blocks, Collective, Counts, Kind, Usage, check_algorithms};
 pub use collective_between::Role;
 pub use comm::{Comm, Context};
 pub use counters::counter_families;

@@ -16,6 +16,9 @@ use crate::protocol::{Outgoing, is_collective};
 use crate::waiting::{Begun, Polled, WaitForAll, WaitForOne};
 use crate::{Comm, Completion, Mode, Rank, Request, Status};
 
+/// Copying a message of this size aside costs less than keeping a request for it.
+const TINY: u64 = 64;
+
 /// A message that a matched probe has taken out of the queue (MPI 3.1, section 3.8.2).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Message(pub u32);
@@ -74,10 +77,7 @@ impl<'a> Channel<'a> {
     #[inline(always)]
     fn post(self, send: &Outgoing, buffer: &Buffer) -> Request {
         let owner = self.comm.owner();
-        owner
-            .engine()
-            .post_send(owner.job().model(), send, buffer, false)
-            .expect("only a blocking send has no request")
+        owner.engine().post_send(owner.job().model(), send, buffer, false).expect("it was asked for")
     }
 
     #[inline(always)]
@@ -155,14 +155,21 @@ impl<'a> Channel<'a> {
             self.overhead(&send, outgoing.borrow(), false),
             #[inline(always)]
             move || {
-                let send = self.post(&send, outgoing.borrow());
+                let is_tiny = outgoing.borrow().bytes() <= TINY;
+                let send = owner.engine().post_send(owner.job().model(), &send, outgoing.borrow(), is_tiny);
                 let (receive, mut wait) = (self.irecv(incoming, source, receive_tag), WaitForAll::new(owner));
                 Polled(
                     #[inline(always)]
                     move || {
                         let engine = &mut *owner.engine();
-                        std::task::ready!(wait.poll(engine, owner.index(), &[receive, send]));
-                        engine.release(send);
+                        std::task::ready!(wait.poll(
+                            engine,
+                            owner.index(),
+                            &[receive, send.unwrap_or(receive)]
+                        ));
+                        if let Some(send) = send {
+                            engine.release(send);
+                        }
                         Poll::Ready(engine.release(receive))
                     },
                 )

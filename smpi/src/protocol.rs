@@ -66,19 +66,19 @@ pub(crate) fn is_collective(context: u64) -> bool {
 }
 
 impl Engine {
-    /// Posts a send. One that is `blocking` gets no request if it completes at once and no tool watches.
+    /// Posts a send. If `at_once` allows, it gets no request when it completes at once and no tool watches.
     #[inline(never)]
     pub(crate) fn post_send(
         &mut self,
         model: &MpiModel,
         send: &Outgoing,
         buffer: &Buffer,
-        blocking: bool,
+        at_once: bool,
     ) -> Option<Request> {
         let (bytes, now, id) = (buffer.bytes(), self.kernel.now(), self.messages.claim());
         // The sender of one message too many must wait, as the run stops only when it does.
         let detached = self.admit_message() && send.mode.is_detached(bytes, model);
-        let request = (!(blocking && detached) || self.is_observed()).then(|| {
+        let request = (!(at_once && detached) || self.is_observed()).then(|| {
             let request = self.new_request(send.from);
             let pending = self.request(request);
             pending.turn_into(Operation::Send { message: id, cancelled: false });

@@ -392,7 +392,10 @@ impl<T: Copy> Episodes<T> {
 }
 
 fn start_all(fluid: &mut Fluid<u32>, paths: &Paths, now: Time, flows: &[Entry]) {
-    for &Entry { kind, key, work } in flows {
+    for (index, &Entry { kind, key, work }) in flows.iter().enumerate() {
+        if let Some(later) = flows.get(index + 4) {
+            fluid.solver.prepare_to_add(paths.demands(later.kind));
+        }
         fluid.start(now, kind, (paths.ceiling(kind), paths.demands(kind)), f64::from_bits(work), key);
     }
 }

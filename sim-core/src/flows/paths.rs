@@ -49,7 +49,7 @@ impl Path {
         } else {
             size as f64 * 1e12 / (model.bandwidth_factor.at(size) * self.share)
         };
-        self.latest = Cost { bytes, latency: self.latency.scaled(model.latency_factor.at(size)), work };
+        self.latest = Cost { bytes, latency: model.latency(self.latency, bytes), work };
     }
 }
 
@@ -64,7 +64,7 @@ pub(super) struct Paths {
     /// The paths with bytes that their links do not know of.
     owing: Vec<u32>,
     /// How often the cache was emptied.
-    pub(super) generation: u64,
+    pub(super) generation: u32,
 }
 
 #[inline]
@@ -147,6 +147,6 @@ impl Paths {
         self.all.clear();
         self.demands.clear();
         self.forward.clear();
-        self.generation += 1;
+        self.generation = self.generation.wrapping_add(1);
     }
 }

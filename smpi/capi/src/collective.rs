@@ -1,7 +1,7 @@
 //! The arguments of collectives, in all three forms (MPI 4.0, chapter 6 and section 8.6).
 
 use maquette_smpi::action::Action;
-use maquette_smpi::{Blocks, Collective, Comm, Counts, Neighbors, Request, Role};
+use maquette_smpi::{BlockList, Blocks, Collective, Comm, Counts, Neighbors, Request, Role};
 
 use crate::data::Committed;
 use crate::prelude::*;
@@ -132,7 +132,11 @@ impl Rooted {
 
     /// The same for blocks that vary.
     fn all_varying(&self, me: &Caller, comm: &CommRef, blocks: &Varying) -> Result<Blocks> {
-        if self.role == Role::Root { blocks.for_peers(me, comm) } else { Ok(Blocks::Varying([].into())) }
+        if self.role == Role::Root {
+            blocks.for_peers(me, comm)
+        } else {
+            Ok(Blocks::Varying(BlockList::default()))
+        }
     }
 }
 
@@ -162,26 +166,26 @@ impl Varying {
     }
 
     fn read(&self, me: &Caller, length: usize) -> Result<Blocks> {
-        let (unit, mut each) = match self.types {
-            Types::One(datatype) => (datatype.get::<Committed>(me)?.0.extent(), None),
-            Types::Each(types) => (1, Some(types.elements(length)?)),
+        let unit = match self.types {
+            Types::One(datatype) => datatype.get::<Committed>(me)?.0.extent(),
+            Types::Each(_) => 1,
         };
-        let places = self.counts.elements(length)?.zip(self.displacements.elements(length)?);
-        let block = |(count, displacement): (Out<i64>, Out<i64>)| {
-            let datatype = match (&self.types, each.as_mut().and_then(Iterator::next)) {
-                (Types::One(datatype), _) => *datatype,
-                // The type of an empty block may be anything.
-                (_, Some(datatype)) if count.get() != 0 => datatype.argument(),
-                _ => return Ok(Buffer::empty()),
+        let block = |(rank, count): (usize, Out<i64>)| {
+            let displacement = self.displacements.element(rank)?;
+            let datatype = match self.types {
+                Types::One(datatype) => datatype,
+                Types::Each(types) => types.element(rank)?.argument(),
             };
             let mut address = self.address;
             if !address.is_in_place() {
                 address.value.address =
                     address.value.address.wrapping_add(displacement.get().wrapping_mul(unit) as usize);
             }
-            Data { address, count: count.argument(), datatype }.buffer(me)
+            Ok((rank as u32, Data { address, count: count.argument(), datatype }.buffer(me)?))
         };
-        places.map(block).collect::<Result<_>>().map(Blocks::Varying)
+        // The displacement and the type of an empty block may be anything.
+        let filled = self.counts.elements(length)?.enumerate().filter(|(_, count)| count.get() != 0);
+        Ok(Blocks::Varying(BlockList::sparse(length, filled.map(block).collect::<Result<Vec<_>>>()?)))
     }
 
     fn for_peers(&self, me: &Caller, comm: &CommRef) -> Result<Blocks> {

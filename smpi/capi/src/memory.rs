@@ -111,12 +111,18 @@ impl<T: Scalar> Array<T> {
         if length > 0 {
             self.at.non_null()?;
         }
+        Ok((0..length).map(move |index| self.place(index)))
+    }
+
+    pub(crate) fn element(self, index: usize) -> Result<Out<T>> {
+        self.at.non_null().map(|_| self.place(index))
+    }
+
+    #[inline]
+    fn place(self, index: usize) -> Out<T> {
         let Pointer { address, wide } = self.at.value;
-        let step = if wide { 8 } else { 4 };
-        Ok((0..length).map(move |index| Out {
-            at: self.at.with(Pointer { address: address + index * step, wide }),
-            of: PhantomData,
-        }))
+        let address = address + index * if wide { 8 } else { 4 };
+        Out { at: self.at.with(Pointer { address, wide }), of: PhantomData }
     }
 
     /// Copies its first `length` elements.

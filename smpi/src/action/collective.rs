@@ -14,7 +14,7 @@ fn data(buffer: &Buffer) -> Data {
 fn blocks(blocks: &smpi::Blocks) -> Blocks {
     match blocks {
         smpi::Blocks::Regular(first) => Blocks::Regular(data(first)),
-        smpi::Blocks::Varying(all) => Blocks::Varying(all.iter().map(data).collect()),
+        smpi::Blocks::Varying(all) => Blocks::Varying(all.iter().map(|block| data(&block)).collect()),
     }
 }
 

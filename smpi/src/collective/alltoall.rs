@@ -1,10 +1,10 @@
 //! All-to-all exchanges.
 
-use maquette_data::{Buffer, Result};
+use maquette_data::Result;
 
 use super::pieces::{Cuts, Pieces, keep, scratch_bytes};
 use super::team::Team;
-use super::{Algorithm, Blocks, allgather};
+use super::{Algorithm, BlockList, Blocks, allgather};
 
 /// How many peers the scattered algorithm deals with at a time.
 const WINDOW: u32 = 32;
@@ -17,7 +17,10 @@ pub(super) async fn run(
 ) -> Result<()> {
     let send = &match (send, receive) {
         (Some(send), _) => send.clone(),
-        (None, Blocks::Varying(blocks)) => Blocks::Varying(blocks.iter().map(Buffer::snapshot).collect()),
+        (None, Blocks::Varying(blocks)) => Blocks::Varying(BlockList::sparse(
+            blocks.len(),
+            blocks.filled().map(|(rank, block)| (rank, block.snapshot())),
+        )),
         (None, Blocks::Regular(first)) => {
             Blocks::Regular(Pieces::for_blocks(receive, all.size).whole.snapshot().block(0, first.count()))
         }
@@ -26,8 +29,11 @@ pub(super) async fn run(
     let varying = matches!(send, Blocks::Varying(_)) || matches!(receive, Blocks::Varying(_));
     // SimGrid sends even the empty blocks of an alltoallv, and real libraries do not.
     let sparse = varying && !all.exchange.comm().owner().job().model().simgrid;
-    let message = |blocks: &Blocks, peer| {
-        Some((blocks.block(peer), peer)).filter(|message| !sparse || message.0.bytes() > 0)
+    let message = |blocks: &Blocks, peer| match blocks {
+        Blocks::Varying(list) if sparse => {
+            list.get(peer).filter(|it| it.bytes() > 0).map(|it| (it.clone(), peer))
+        }
+        _ => Some((blocks.block(peer), peer)).filter(|message| !sparse || message.0.bytes() > 0),
     };
     match algorithm {
         Algorithm::Linear if varying => {
@@ -36,7 +42,13 @@ pub(super) async fn run(
         }
         Algorithm::Linear | Algorithm::Scattered => {
             let window = if algorithm == Algorithm::Linear { all.size } else { WINDOW };
-            for first in (0..all.size).step_by(window as usize) {
+            let firsts = match (send, receive) {
+                (Blocks::Varying(send), Blocks::Varying(receive)) if sparse => {
+                    busy_windows(all, window, send, receive)
+                }
+                _ => (0..all.size).step_by(window as usize).collect(),
+            };
+            for first in firsts {
                 let distances = first.max(1)..all.size.min(first + window);
                 let receives = distances.clone().filter_map(|distance| message(receive, all.after(distance)));
                 all.post(receives, distances.filter_map(|distance| message(send, all.before(distance))))
@@ -58,6 +70,16 @@ pub(super) async fn run(
         Algorithm::Bruck => Box::pin(bruck(all, send, receive)).await,
         _ => Box::pin(by_allgather(all, send, receive)).await,
     }
+}
+
+/// The first distance of each window in which there is something to send or to receive.
+fn busy_windows(all: Team<'_>, window: u32, send: &BlockList, receive: &BlockList) -> Vec<u32> {
+    let sends = send.filled().map(|(peer, _)| all.before(peer));
+    let receives = receive.filled().map(|(peer, _)| (peer + all.size - all.rank) % all.size);
+    let mut firsts: Vec<_> = sends.chain(receives).map(|distance| distance - distance % window).collect();
+    firsts.sort_unstable();
+    firsts.dedup();
+    firsts
 }
 
 /// A block that must go d members ahead moves 2ʲ ahead for each bit j of d (Bruck, Ho, Kipnis,

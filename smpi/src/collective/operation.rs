@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use maquette_data::{Buffer, Op, Result, require};
 
-use super::Kind;
 use super::rules::Facts;
+use super::{BlockList, Kind};
 use crate::Signature;
 
 /// One block of data for each rank.
@@ -15,7 +15,7 @@ pub enum Blocks {
     Regular(Buffer),
     /// Any blocks, as in the `v` and `w` calls. Ranks at which the argument does not count give an
     /// empty list, since they too must know which call it is.
-    Varying(Rc<[Buffer]>),
+    Varying(BlockList),
 }
 
 impl Blocks {
@@ -26,7 +26,7 @@ impl Blocks {
             Blocks::Regular(first) => {
                 first.block(i64::from(rank) * first.count().cast_signed(), first.count())
             }
-            Blocks::Varying(blocks) => blocks[rank as usize].clone(),
+            Blocks::Varying(blocks) => blocks.get(rank).cloned().unwrap_or_default(),
         }
     }
 
@@ -149,7 +149,7 @@ impl Collective {
                 let facts = match receive {
                     Blocks::Regular(first) => plain(Kind::Allgather, first.bytes()),
                     Blocks::Varying(blocks) => {
-                        plain(Kind::Allgatherv, blocks.iter().map(Buffer::bytes).sum())
+                        plain(Kind::Allgatherv, blocks.filled().map(|(_, block)| block.bytes()).sum())
                     }
                 };
                 (facts, None, None)

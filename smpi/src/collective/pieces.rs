@@ -57,9 +57,9 @@ impl Pieces {
                 cuts: Cuts::every(first.count()),
             },
             Blocks::Varying(blocks) => {
-                let cuts = Cuts::of_lengths(blocks.iter().map(Buffer::bytes));
-                let sample = blocks.iter().find(|block| block.bytes() > 0).unwrap_or(&blocks[0]);
-                Pieces { whole: scratch_bytes(sample, cuts.start(size)), cuts }
+                let cuts = Cuts::of_lengths(blocks.iter().map(|block| block.bytes()));
+                let sample = blocks.iter().find(|block| block.bytes() > 0).unwrap_or_default();
+                Pieces { whole: scratch_bytes(&sample, cuts.start(size)), cuts }
             }
         }
     }

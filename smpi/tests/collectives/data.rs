@@ -73,8 +73,13 @@ impl Case {
         let each = |block: &dyn Fn(u32) -> Vec<u64>| (0..size).map(block).collect::<Vec<_>>();
         let blank = |block: Vec<u64>| vec![UNTOUCHED; block.len()];
         let of = |owner| values(owner, 0, self.length(owner));
-        let elsewhere =
-            || if self.is_varying() { Blocks::Varying([].into()) } else { Blocks::Regular(Buffer::empty()) };
+        let elsewhere = || {
+            if self.is_varying() {
+                Blocks::Varying(Default::default())
+            } else {
+                Blocks::Regular(Buffer::empty())
+            }
+        };
         let contents = |blocks: &Blocks| each(&|peer| blocks.block(peer).to_vec());
         match self.kind {
             Kind::Bcast => {
