@@ -5,6 +5,8 @@ mod paths;
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use self::episodes::Episodes;
 use self::paths::{Ends, Paths};
 use crate::kernel::Target;
@@ -12,24 +14,13 @@ use crate::resources::Resources;
 use crate::route::Route;
 use crate::{FlowModel, HostId, Link, LinkId, RunError, Sharing, Span, Time, Topology, prefetch};
 
-struct LinkState {
-    properties: Link,
-    up: bool,
-    bytes: u64,
-}
-
-impl LinkState {
-    /// A fatpipe limits each flow through its ceiling alone.
-    fn capacity(&self) -> f64 {
-        match self.properties.sharing {
-            Sharing::Shared => self.properties.bandwidth,
-            Sharing::Fatpipe => f64::INFINITY,
-        }
+/// A fatpipe limits each flow through its ceiling alone.
+fn capacity(link: Link) -> f64 {
+    match link.sharing {
+        Sharing::Shared => link.bandwidth,
+        Sharing::Fatpipe => f64::INFINITY,
     }
 }
-
-/// With so many transfers waiting out their latencies, a new path would be forgotten before it is used.
-const MOST_APPROACHING_PATHS: usize = 1 << 16;
 
 /// A transfer that is waiting out its latency.
 #[derive(Clone, Copy)]
@@ -62,14 +53,14 @@ pub(crate) struct Flows {
     model: FlowModel,
     topology: Rc<dyn Topology>,
     resources: Resources,
-    /// By resource.
-    links: Vec<LinkState>,
+    /// The payload that has entered each resource, but for what `Paths` still owes.
+    bytes: Vec<u64>,
     paths: Paths,
     /// The latest new route, and the resource of each of its crossings.
     route: Route,
     crossed: Vec<u32>,
-    /// Whether any link differs from its description.
-    changed: bool,
+    /// The links that differ from their descriptions, and whether each is up.
+    changed: FxHashMap<LinkId, (Link, bool)>,
     approaching: usize,
     draining: Episodes<Draining>,
 }
@@ -80,11 +71,11 @@ impl Flows {
             model,
             resources: Resources::new(topology.link_count()),
             topology,
-            links: Vec::new(),
+            bytes: Vec::new(),
             paths: Paths::default(),
             route: Route::default(),
             crossed: Vec::new(),
-            changed: false,
+            changed: FxHashMap::default(),
             approaching: 0,
             draining: Episodes::new(),
         }
@@ -92,8 +83,7 @@ impl Flows {
 
     fn count_bytes(&mut self) {
         self.paths.settle(|resource, bytes| {
-            let link = &mut self.links[resource as usize];
-            link.bytes = link.bytes.saturating_add(bytes);
+            self.bytes[resource as usize] = self.bytes[resource as usize].saturating_add(bytes);
         });
     }
 
@@ -107,10 +97,8 @@ impl Flows {
     #[inline]
     fn resource(&mut self, link: LinkId) -> u32 {
         self.resources.get_or_insert(link.0, || {
-            let state = LinkState { properties: self.topology.link(link), up: true, bytes: 0 };
-            let resource = self.draining.solver().add_resource(state.capacity());
-            self.links.push(state);
-            resource
+            self.bytes.push(0);
+            self.draining.solver().add_resource(capacity(self.topology.link(link)))
         })
     }
 
@@ -123,16 +111,13 @@ impl Flows {
     /// Finds `Flows::route`, unless it is missing or down.
     #[inline(never)]
     fn find_route(&mut self, now: Time, ends: Ends) -> Outcome<()> {
-        let state = |link: LinkId| {
-            let resource = if self.changed { self.resources.get(link.0) } else { None };
-            resource.map(|resource| &self.links[resource as usize])
-        };
-        let present = |link| state(link).map_or_else(|| self.topology.link(link), |state| state.properties);
+        let present =
+            |link| self.changed.get(&link).map_or_else(|| self.topology.link(link), |state| state.0);
         if !self.route.find(&self.model, &*self.topology, ends, present) {
             return Err(self.failure(now, ends, None));
         }
         let mut used = self.route.crossings.iter().filter(|crossing| crossing.forward > 0);
-        match used.find(|crossing| state(crossing.link).is_some_and(|state| !state.up)) {
+        match used.find(|crossing| self.changed.get(&crossing.link).is_some_and(|state| !state.1)) {
             Some(crossing) => Err(self.failure(now, ends, Some(crossing.link))),
             None => Ok(()),
         }
@@ -174,7 +159,7 @@ impl Flows {
         self.approaching += 1;
         let kind = match self.paths.find(ends) {
             Some(kind) => kind,
-            None if self.approaching > MOST_APPROACHING_PATHS && self.paths.generation > 0 => {
+            None if self.paths.would_forget(self.approaching) => {
                 self.find_route(now, ends)?;
                 let generation = self.paths.generation.wrapping_sub(1);
                 let at = now + self.model.latency(self.route.latency, bytes);
@@ -233,11 +218,10 @@ impl Flows {
         change: impl FnOnce(&mut Link, &mut bool),
     ) -> Outcome<()> {
         self.forget_paths();
-        self.changed = true;
         let resource = self.resource(link);
-        let state = &mut self.links[resource as usize];
-        change(&mut state.properties, &mut state.up);
-        self.draining.solver().set_capacity(resource, state.capacity());
+        let (properties, up) = self.changed.entry(link).or_insert_with(|| (self.topology.link(link), true));
+        change(properties, up);
+        self.draining.solver().set_capacity(resource, capacity(*properties));
         for (work, flow) in self.draining.interrupt(now, resource) {
             let kind = self.path(now, flow.ends, 0)?;
             let path = self.paths.get(kind);
@@ -258,7 +242,7 @@ impl Flows {
 
     pub(crate) fn link_bytes(&mut self, link: LinkId) -> u64 {
         self.count_bytes();
-        self.resources.get(link.0).map_or(0, |resource| self.links[resource as usize].bytes)
+        self.resources.get(link.0).map_or(0, |resource| self.bytes[resource as usize])
     }
 
     pub(crate) fn is_stalled(&mut self) -> bool {

@@ -28,8 +28,6 @@ pub(crate) fn time_for(work: f64, level: f64) -> Span {
 #[derive(Clone, Copy)]
 struct Member<T> {
     mark: f64,
-    /// Activities that end together are reported in the order in which they started.
-    order: u64,
     payload: T,
 }
 
@@ -62,7 +60,8 @@ struct Bundle<T> {
     level: f64,
     /// The member that ends first. Most bundles have no other.
     first: Member<T>,
-    others: BinaryHeap<Member<T>>,
+    #[expect(clippy::box_collection, reason = "a bundle is smaller for it")]
+    others: Option<Box<BinaryHeap<Member<T>>>>,
     /// `NONE` once it has ended.
     kind: u32,
     /// While it is in a crowd, which keeps its time.
@@ -83,8 +82,14 @@ impl<T> Bundle<T> {
         (self.since + time_for(self.first.mark - self.done, self.level)).since_start().as_picos()
     }
 
-    fn members(&self) -> impl Iterator<Item = &Member<T>> {
-        std::iter::once(&self.first).chain(&self.others)
+    #[inline]
+    fn len(&self) -> usize {
+        1 + self.others.as_ref().map_or(0, |others| others.len())
+    }
+
+    #[inline]
+    fn pop_other(&mut self) -> Option<Member<T>> {
+        self.others.as_mut()?.pop()
     }
 }
 
@@ -96,17 +101,15 @@ pub(crate) struct Fluid<T> {
     /// The bundle that a new activity of each kind joins.
     by_kind: Vec<u32>,
     ends: IndexedHeap,
-    started: u64,
-    /// Room for the members and the bundles that end at one instant.
-    ending: Vec<Member<T>>,
+    /// Room for the bundles that end at one instant.
     emptied: Vec<u32>,
     crowds: Crowds,
 }
 
 impl<T: Copy> Fluid<T> {
     pub(crate) fn new() -> Self {
-        let (solver, bundles, by_kind, ends, started, ending, emptied, crowds) = Default::default();
-        Fluid { solver, bundles, by_kind, ends, started, ending, emptied, crowds }
+        let (solver, bundles, by_kind, ends, emptied, crowds) = Default::default();
+        Fluid { solver, bundles, by_kind, ends, emptied, crowds }
     }
 
     /// Starts an activity that would last `work` picoseconds at level one. Kinds are small numbers,
@@ -120,8 +123,7 @@ impl<T: Copy> Fluid<T> {
         work: f64,
         payload: T,
     ) {
-        self.started += 1;
-        let member = Member { mark: work, order: self.started, payload };
+        let member = Member { mark: work, payload };
         if self.by_kind.len() <= kind as usize {
             self.by_kind.resize(kind as usize + 1, NONE);
         }
@@ -140,9 +142,7 @@ impl<T: Copy> Fluid<T> {
             Some(old) => {
                 (old.done, old.since, old.level, old.first, old.kind) = (done, since, level, first, kind)
             }
-            None => {
-                self.bundles.push(Bundle { done, since, level, first, others: BinaryHeap::new(), kind, seat })
-            }
+            None => self.bundles.push(Bundle { done, since, level, first, others: None, kind, seat }),
         }
         id
     }
@@ -152,7 +152,7 @@ impl<T: Copy> Fluid<T> {
         self.leave_crowd(now, id);
         let bundle = &mut self.bundles[id as usize];
         bundle.advance(now);
-        if bundle.others.is_empty() {
+        if bundle.len() == 1 {
             // Counting from zero again keeps the precision of a bundle that never empties.
             bundle.first.mark -= std::mem::take(&mut bundle.done);
         }
@@ -160,9 +160,9 @@ impl<T: Copy> Fluid<T> {
         if member > bundle.first {
             std::mem::swap(&mut member, &mut bundle.first);
         }
-        bundle.others.push(member);
+        bundle.others.get_or_insert_default().push(member);
         bundle.level = f64::NAN;
-        self.solver.rescale(id, bundle.others.len(), bundle.others.len() + 1);
+        self.solver.rescale(id, bundle.len() - 1, bundle.len());
     }
 
     /// With nothing under way, forgets all of the past that could change how a sum is rounded.
@@ -181,7 +181,7 @@ impl<T: Copy> Fluid<T> {
     #[inline]
     pub(crate) fn count(&self, kind: u32) -> usize {
         let bundle = self.by_kind.get(kind as usize).and_then(|&id| self.bundles.get(id as usize));
-        bundle.map_or(0, |bundle| bundle.others.len() + 1)
+        bundle.map_or(0, |bundle| bundle.len())
     }
 
     /// When the next activity ends, if nothing changes from `now` on.
@@ -236,9 +236,9 @@ impl<T: Copy> Fluid<T> {
         }
     }
 
-    /// Removes the activities that end by `limit`, and hands over their payloads.
+    /// Removes the activities that end by `limit`, and hands over their payloads in a repeatable order.
     #[inline]
-    pub(crate) fn finish(&mut self, now: Time, limit: Time, done: impl FnMut(T)) {
+    pub(crate) fn finish(&mut self, now: Time, limit: Time, mut done: impl FnMut(T)) {
         let limit = limit.since_start().as_picos();
         while self.ends.least().is_some_and(|end| end <= limit) {
             let Some(id) = self.ends.pop() else { break };
@@ -247,10 +247,10 @@ impl<T: Copy> Fluid<T> {
                 self.release_due(now, id, limit);
                 continue;
             }
-            let before = bundle.others.len() + 1;
+            let before = bundle.len();
             loop {
-                self.ending.push(bundle.first);
-                let Some(next) = bundle.others.pop() else {
+                done(bundle.first.payload);
+                let Some(next) = bundle.pop_other() else {
                     self.emptied.push(id);
                     break self.close(id);
                 };
@@ -258,18 +258,12 @@ impl<T: Copy> Fluid<T> {
                 if bundle.end() > limit {
                     bundle.advance(now);
                     bundle.level = f64::NAN;
-                    break self.solver.rescale(id, before, bundle.others.len() + 1);
+                    break self.solver.rescale(id, before, bundle.len());
                 }
             }
         }
         self.solver.remove_flows(&self.emptied);
         self.emptied.clear();
-        if self.ending.len() > 1 {
-            // Ties leave the heap first, last, last but one, and so on: this usually sorts them.
-            self.ending[1..].reverse();
-            self.ending.sort_unstable_by_key(|member| member.order);
-        }
-        self.ending.drain(..).map(|member| member.payload).for_each(done);
     }
 
     /// Removes the activities that use a resource, and returns the work left and payload of each.
@@ -279,14 +273,13 @@ impl<T: Copy> Fluid<T> {
         for id in self.solver.flows_on(resource).collect::<Vec<_>>() {
             let bundle = &mut self.bundles[id as usize];
             bundle.advance(now);
-            members
-                .extend(bundle.members().map(|member| Member { mark: member.mark - bundle.done, ..*member }));
-            bundle.others.clear();
+            let (first, done) = (bundle.first, bundle.done);
+            let all = std::iter::once(first).chain(std::iter::from_fn(|| bundle.pop_other()));
+            members.extend(all.map(|member| (member.mark - done, member.payload)));
             self.ends.remove(id);
             self.dissolve(id);
         }
-        members.sort_unstable_by_key(|member| member.order);
-        members.into_iter().map(|member| (member.mark, member.payload)).collect()
+        members
     }
 
     /// Whether some activity makes no progress at all.

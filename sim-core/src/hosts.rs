@@ -22,13 +22,24 @@ pub(crate) struct Hosts {
     states: Vec<HostState>,
     /// How many hosts are down.
     down: u32,
-    fluid: Fluid<Target>,
+    /// Each computation has its place in the order of starts, which is that of equal ends.
+    fluid: Fluid<(u64, Target)>,
+    started: u64,
+    ending: Vec<(u64, Target)>,
 }
 
 impl Hosts {
     pub(crate) fn new(topology: Rc<dyn Topology>) -> Self {
         let resources = Resources::new(topology.host_count());
-        Hosts { topology, resources, states: Vec::new(), down: 0, fluid: Fluid::new() }
+        Hosts {
+            topology,
+            resources,
+            states: Vec::new(),
+            down: 0,
+            fluid: Fluid::new(),
+            started: 0,
+            ending: Vec::new(),
+        }
     }
 
     #[inline]
@@ -63,7 +74,14 @@ impl Hosts {
     #[inline]
     fn run(&mut self, now: Time, resource: u32, work: f64, target: Target) {
         let pace = self.states[resource as usize].pace;
-        self.fluid.start(now, resource, (pace, &[Demand { resource, weight: 1.0 }]), work, target);
+        self.started += 1;
+        self.fluid.start(
+            now,
+            resource,
+            (pace, &[Demand { resource, weight: 1.0 }]),
+            work,
+            (self.started, target),
+        );
     }
 
     #[inline]
@@ -73,7 +91,11 @@ impl Hosts {
 
     #[inline]
     pub(crate) fn finish(&mut self, now: Time, done: &mut Vec<Target>) {
-        self.fluid.finish(now, now, |target| done.push(target));
+        self.fluid.finish(now, now, |computation| self.ending.push(computation));
+        if self.ending.len() > 1 {
+            self.ending.sort_by_key(|computation| computation.0);
+        }
+        done.extend(self.ending.drain(..).map(|computation| computation.1));
     }
 
     pub(crate) fn set_pace(&mut self, now: Time, host: HostId, pace: f64) {
@@ -81,7 +103,9 @@ impl Hosts {
         let state = &mut self.states[resource as usize];
         state.pace = pace;
         self.fluid.solver.set_capacity(resource, f64::from(state.cores) * pace);
-        for (work, target) in self.fluid.interrupt(now, resource) {
+        let mut interrupted = self.fluid.interrupt(now, resource);
+        interrupted.sort_by_key(|(_, (order, _))| *order);
+        for (work, (_, target)) in interrupted {
             self.run(now, resource, work, target);
         }
     }

@@ -34,11 +34,9 @@ struct Slot {
     ready: bool,
 }
 
-/// A process that is ready, and the addresses that it is likely to need. Zero is no address.
+/// A process that is ready, and the addresses of data that it is likely to need, or zeroes.
 struct Turn {
     id: ProcessId,
-    body: usize,
-    stack: usize,
     data: [usize; 2],
 }
 
@@ -68,8 +66,7 @@ impl Scheduler {
     pub(crate) fn wake(&mut self, id: ProcessId, data: [usize; 2]) {
         let slot = &mut self.slots[id.0 as usize];
         if !std::mem::replace(&mut slot.ready, true) {
-            let body = slot.body.as_ref().map_or(0, |body| std::ptr::from_ref(&**body).addr());
-            self.ready.push_back(Turn { id, body, stack: slot.stack, data });
+            self.ready.push_back(Turn { id, data });
         }
     }
 
@@ -108,21 +105,25 @@ impl Scheduler {
     /// One line of each place is asked for early, so that its page is known when the rest are.
     #[inline]
     fn prefetch_turns(&self) {
+        let places = |turn: &Turn| {
+            let slot = &self.slots[turn.id.0 as usize];
+            (slot.body.as_ref().map_or(0, |body| std::ptr::from_ref(&**body).addr()), slot.stack)
+        };
+        self.ready.get(5).into_iter().for_each(|turn| self.prepare_to_wake(turn.id));
         if let Some(turn) = self.ready.get(2) {
-            self.prepare_to_wake(turn.id);
-            [turn.body, turn.stack, turn.data[0], turn.data[1]]
-                .into_iter()
-                .filter(|&address| address != 0)
-                .for_each(|address| prefetch_lines(address, 0..1));
+            let (body, stack) = places(turn);
+            let known = [body, stack, turn.data[0], turn.data[1]].into_iter().filter(|&address| address != 0);
+            known.for_each(|address| prefetch_lines(address, 0..1));
         }
         let Some(turn) = self.ready.front() else { return };
-        prefetch_lines(turn.body, 1..3);
-        if turn.stack != 0 {
-            prefetch_lines(turn.stack, -4..12);
+        let (body, stack) = places(turn);
+        prefetch_lines(body, 1..3);
+        if stack != 0 {
+            prefetch_lines(stack, -4..12);
         }
         if turn.data[0] != 0 {
             prefetch_lines(turn.data[0], 1..3);
-            prefetch_lines(turn.data[1], 1..5);
+            prefetch_lines(turn.data[1], 1..4);
         }
     }
 

@@ -73,7 +73,7 @@ struct Resource {
     settled: bool,
     /// Listed in `Agenda::unsorted`.
     listed: bool,
-    members: SmallVec<[Edge; 2]>,
+    members: SmallVec<[Edge; 1]>,
 }
 
 impl Resource {
@@ -203,7 +203,7 @@ impl Agenda {
 pub struct Solver {
     flows: Vec<Flow>,
     /// By flow. A vacant slot keeps its allocation.
-    edges: Vec<Vec<Edge>>,
+    edges: Vec<SmallVec<[Edge; 2]>>,
     vacant: Vec<u32>,
     resources: Vec<Resource>,
     agenda: Agenda,
@@ -259,7 +259,7 @@ impl Solver {
         let id = self.vacant.pop().unwrap_or_else(|| {
             self.flows.push(flow);
             if self.edges.len() < self.flows.len() {
-                self.edges.push(Vec::with_capacity(demands.len()));
+                self.edges.push(SmallVec::with_capacity(demands.len()));
             }
             self.flows.len() as u32 - 1
         });
@@ -311,7 +311,7 @@ impl Solver {
         assert!(std::mem::replace(&mut flow.live, false), "the flow was already removed");
         let change = Shift::fall(flow, 0.0);
         let mut edges = std::mem::take(&mut self.edges[id as usize]);
-        for edge in edges.drain(..) {
+        for edge in &edges {
             let resource = &mut self.resources[edge.other as usize];
             let last = resource.members.pop().expect("the flow is a member");
             if last.other != id {
@@ -326,6 +326,7 @@ impl Solver {
                 self.agenda.note(edge.other, resource, resource.level);
             }
         }
+        edges.clear();
         self.edges[id as usize] = edges;
         self.vacant.push(id);
     }

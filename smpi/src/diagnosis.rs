@@ -5,7 +5,8 @@ use std::fmt::Write;
 
 use maquette_platforms::counted;
 
-use crate::engine::{Call, Engine, Operation, Pending, Transmission};
+use crate::Call;
+use crate::engine::{Engine, Operation, Pending, Transmission};
 use crate::matching::Envelope;
 use crate::protocol::is_collective;
 
@@ -42,13 +43,13 @@ impl Await {
                     sending: false,
                     peer,
                     envelope,
-                    posted_by: pending.call,
+                    posted_by: *pending.call,
                     deed: Some(deed),
                 });
             }
             Operation::Vacant | Operation::Decided { .. } | Operation::Other => return None,
         };
-        Some(Await { sending, peer, envelope, posted_by: pending.call, deed: None })
+        Some(Await { sending, peer, envelope, posted_by: *pending.call, deed: None })
     }
 
     fn describe(&self, engine: &Engine, current: Call) -> String {
@@ -145,7 +146,7 @@ pub(crate) fn deadlock(engine: &Engine, tasks: &[String]) -> String {
         text += &describe_rank(engine, rank, &awaits[rank as usize]);
     }
     let mut by_call = BTreeMap::<Call, Vec<u32>>::new();
-    grouped.iter().for_each(|&rank| by_call.entry(engine.ranks[rank as usize].call).or_default().push(rank));
+    grouped.iter().for_each(|&rank| by_call.entry(*engine.ranks[rank as usize].call).or_default().push(rank));
     let mut groups: Vec<_> = by_call.into_iter().collect();
     groups.sort_by_key(|(_, ranks)| ranks[0]);
     for (call, ranks) in groups {
@@ -175,11 +176,13 @@ pub(crate) fn deadlock(engine: &Engine, tasks: &[String]) -> String {
 
 fn describe_rank(engine: &Engine, rank: u32, awaits: &[Await]) -> String {
     let state = &engine.ranks[rank as usize];
-    let verb = if state.streak.is_running() && !state.watchers.is_empty() { "polls" } else { "waits" };
-    let mut text = format!("\n  rank {rank} {verb} in {}", engine.warnings.describe(state.call));
+    let polls =
+        state.polling.as_ref().is_some_and(|polling| polling.is_running() && !polling.watchers.is_empty());
+    let verb = if polls { "polls" } else { "waits" };
+    let mut text = format!("\n  rank {rank} {verb} in {}", engine.warnings.describe(*state.call));
     for (place, item) in awaits.iter().take(3).enumerate() {
         text += if place == 0 { " " } else { "\n    and " };
-        text += &item.describe(engine, state.call);
+        text += &item.describe(engine, *state.call);
     }
     if awaits.len() > 3 {
         let _ = write!(text, "\n    and {} more", awaits.len() - 3);
@@ -193,7 +196,7 @@ pub(crate) fn unreceived(engine: &Engine) -> Vec<String> {
     let is_awaited =
         |message: &Transmission| message.send.is_some_and(|send| engine.requests[send.0].waiter.is_some());
     for message in engine.messages.iter().filter(|message| message.data.is_some() && !is_awaited(message)) {
-        let (first, count) = by_call.entry(message.call).or_insert((message, 0));
+        let (first, count) = by_call.entry(*message.call).or_insert((message, 0));
         *count += 1;
         if (message.from, message.to) < (first.from, first.to) {
             *first = message;
@@ -202,7 +205,7 @@ pub(crate) fn unreceived(engine: &Engine) -> Vec<String> {
     let mut groups: Vec<_> = by_call.into_values().collect();
     groups.sort_by_key(|(first, _)| (first.from, first.to));
     let lines = groups.into_iter().map(|(first, count)| {
-        let (from, to, call) = (first.from, first.to, engine.warnings.describe(first.call));
+        let (from, to, call) = (first.from, first.to, engine.warnings.describe(*first.call));
         let more = if count > 1 { format!(" ({count} such messages)") } else { String::new() };
         if is_collective(first.envelope.context()) {
             format!("rank {to} never took its part of the {call} of rank {from}{more}")

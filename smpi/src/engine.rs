@@ -5,29 +5,13 @@ use std::task::Poll;
 use maquette_data::{Buffer, Error};
 use maquette_sim_core::{Cause, Event, HostId, Kernel, ListenerId, Message, ProcessId, Span, TaskId, Time};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use crate::buffered::Backlog;
+use crate::call::{Call, KnownCalls};
 use crate::matching::{Envelope, Matcher};
-use crate::polling::{Activity, Streak};
+use crate::polling::{Activity, Polling};
 use crate::pool::Pool;
 use crate::warnings::Warnings;
-
-/// An MPI call of the program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Call {
-    /// The function, such as `MPI_Send`.
-    pub name: &'static str,
-    /// The address that it returns to, or zero if that is not known.
-    pub site: usize,
-}
-
-impl Default for Call {
-    /// Before the first call.
-    fn default() -> Call {
-        Call { name: "MPI", site: 0 }
-    }
-}
 
 /// An operation in progress, from its start until it is finished or freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,14 +88,15 @@ pub(crate) struct RankState {
     pub(crate) host: HostId,
     /// The process that runs the program, as opposed to background operations.
     pub(crate) process: Option<ProcessId>,
-    pub(crate) call: Call,
+    pub(crate) call: &'static Call,
     pub(crate) matcher: Matcher,
     pub(crate) stats: Stats,
     /// What `stats` will be charged for when it ends, and since when.
     pub(crate) occupied: Option<(Occupation, Time)>,
-    pub(crate) streak: Streak,
-    /// The processes to wake when a message comes or a request completes.
-    pub(crate) watchers: SmallVec<[ProcessId; 2]>,
+    /// Made when it first polls or probes.
+    pub(crate) polling: Option<Box<Polling>>,
+    /// Whether it has read the clock since its last poll.
+    pub(crate) timed: bool,
     pub(crate) bursts: u64,
     /// How long the program has been blocked after its peers were ready.
     pub(crate) transfers: Span,
@@ -125,16 +110,24 @@ pub(crate) struct RankState {
 }
 
 impl RankState {
+    /// The rank has turned to something else.
+    #[inline]
+    pub(crate) fn stop_polling(&mut self) {
+        if let Some(polling) = &mut self.polling {
+            polling.abandon();
+        }
+    }
+
     pub(crate) fn new(host: HostId) -> RankState {
         RankState {
             host,
             process: None,
-            call: Call::default(),
+            call: Default::default(),
             matcher: Matcher::default(),
             stats: Stats::default(),
             occupied: None,
-            streak: Streak::default(),
-            watchers: SmallVec::new(),
+            polling: None,
+            timed: false,
             bursts: 0,
             transfers: Span::ZERO,
             lent: 0,
@@ -183,7 +176,7 @@ impl Operation {
 #[derive(Default)]
 pub(crate) struct Pending {
     pub(crate) owner: u32,
-    pub(crate) call: Call,
+    pub(crate) call: &'static Call,
     pub(crate) operation: Operation,
     /// When both sides were ready. Until then, blocking on it is waiting and not communication.
     pub(crate) ready: Time,
@@ -242,7 +235,7 @@ pub(crate) struct Transmission {
     pub(crate) stage: Stage,
     /// When it left; until then, when it was posted.
     pub(crate) left: Time,
-    pub(crate) call: Call,
+    pub(crate) call: &'static Call,
     pub(crate) send: Option<Request>,
     pub(crate) receive: Option<Request>,
 }
@@ -270,6 +263,7 @@ pub(crate) struct Engine {
     pub(crate) backlogs: FxHashMap<u32, Backlog>,
     /// The payload of the messages that are travelling.
     pub(crate) bytes_travelling: u64,
+    pub(crate) calls: KnownCalls,
     pub(crate) activity: Activity,
     pub(crate) warnings: Warnings,
 }
@@ -356,24 +350,15 @@ impl Engine {
     /// Tells a rank that a poll might now succeed.
     #[inline(always)]
     pub(crate) fn notify(&mut self, rank: u32) {
-        let state = &mut self.ranks[rank as usize];
-        state.streak.end();
-        if !state.watchers.is_empty() {
-            self.wake_watchers(rank);
-        }
-    }
-
-    #[inline(never)]
-    fn wake_watchers(&mut self, rank: u32) {
-        while let Some(watcher) = self.ranks[rank as usize].watchers.pop() {
-            self.kernel.wake(watcher);
+        if let Some(polling) = &mut self.ranks[rank as usize].polling {
+            polling.end(&self.kernel);
         }
     }
 
     /// Has [`Engine::notify`] wake the current process.
     pub(crate) fn watch(&mut self, rank: u32) {
         let current = self.kernel.current();
-        let watchers = &mut self.rank(rank).watchers;
+        let watchers = &mut self.rank(rank).polling.get_or_insert_default().watchers;
         if !watchers.contains(&current) {
             watchers.push(current);
         }

@@ -10,6 +10,7 @@ use maquette_platforms::{MpiModel, Platform};
 use maquette_sim_core::{HostId, Kernel, Listener, Simulation, TaskId, Time};
 use maquette_tasks::Runtime;
 
+use crate::call::KnownCalls;
 use crate::collective::Choices;
 use crate::engine::{Engine, Occupation, RankState};
 use crate::meeting::Meetings;
@@ -104,6 +105,7 @@ impl Job {
                 bytes_travelling: 0,
                 most_messages: u64::MAX,
                 backlogs: Default::default(),
+                calls: KnownCalls::new(),
                 activity: Activity::default(),
                 warnings: Warnings::new(settings.describe_site),
             }),

@@ -45,6 +45,7 @@
 
 pub mod action;
 mod buffered;
+mod call;
 mod collective;
 mod collective_between;
 mod comm;
@@ -75,11 +76,12 @@ mod waiting;
 mod warnings;
 pub mod window;
 
+pub use call::Call;
 pub use collective::{Algorithm, BlockList, Blocks, Collective, Counts, Kind, Usage, check_algorithms};
 pub use collective_between::Role;
 pub use comm::{Comm, Context};
 pub use counters::counter_families;
-pub use engine::{Call, Completion, Request, Stats, Status};
+pub use engine::{Completion, Request, Stats, Status};
 pub use exchange::{Exchange, Signature};
 pub use job::{Job, Progress, Settings};
 pub use maquette_counters::Work;

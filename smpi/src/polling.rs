@@ -13,6 +13,7 @@ use std::task::Poll;
 
 use maquette_sim_core::{Cause, Kernel, ProcessId, Span, Time};
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use crate::Rank;
 
@@ -27,25 +28,28 @@ const WORK_PER_POLL: Span = Span::from_nanos(100);
 /// Failures in the whole job, with nothing else under way, after which the pollers count as blocked.
 const HOPELESS: u64 = 30_000_000;
 
-/// A rank's run of failed polls.
+/// A rank's run of failed polls, and who waits for its news.
 #[derive(Default)]
-pub(crate) struct Streak {
+pub(crate) struct Polling {
     polls: u64,
     /// The time that they took.
     waited: Span,
     /// The rank's compute time when it began.
     compute: Span,
     waits_for_news: bool,
-    /// Whether the rank has read the clock since its last poll.
-    timed: bool,
+    /// The processes to wake when a message comes or a request completes.
+    pub(crate) watchers: SmallVec<[ProcessId; 2]>,
 }
 
-impl Streak {
+impl Polling {
     /// There is news.
-    #[inline]
-    pub(crate) fn end(&mut self) {
+    #[inline(never)]
+    pub(crate) fn end(&mut self, kernel: &Kernel) {
         self.waits_for_news |= self.polls >= SHORT_PATIENCE;
         self.polls = 0;
+        while let Some(watcher) = self.watchers.pop() {
+            kernel.wake(watcher);
+        }
     }
 
     /// The rank has turned to something else without news.
@@ -132,13 +136,13 @@ impl Rank {
         }
         let now = kernel.now();
         let mut engine = self.engine();
-        engine.rank(self.index()).streak.waited += now - since;
+        engine.rank(self.index()).polling.get_or_insert_default().waited += now - since;
         engine.blocked(self.index(), since, now, [Cause::Poll; 2]);
     }
 
     fn poll_news(&self) -> Poll<()> {
         let mut engine = self.engine();
-        if !engine.rank(self.index()).streak.is_running() {
+        if !engine.rank(self.index()).polling.get_or_insert_default().is_running() {
             return Poll::Ready(());
         }
         engine.watch(self.index());
@@ -148,13 +152,13 @@ impl Rank {
     fn plan_pause(&self, poll: Span) -> Pause {
         let engine = &mut *self.engine();
         let (state, activity) = (&mut engine.ranks[self.index() as usize], &mut engine.activity);
-        let streak = &mut state.streak;
+        let streak = state.polling.get_or_insert_default();
         if streak.polls == 0 {
             (streak.waited, streak.compute) = (Span::ZERO, state.stats.compute);
             activity.quiet_polls = 0;
         }
         streak.polls += 1;
-        let timed = std::mem::take(&mut streak.timed);
+        let timed = std::mem::take(&mut state.timed);
         let patience = if streak.waits_for_news { SHORT_PATIENCE } else { PATIENCE };
         if state.stats.compute - streak.compute > WORK_PER_POLL * streak.polls {
             activity.quiet_polls = 0;
@@ -179,7 +183,7 @@ impl Rank {
     /// Reads the clock as the program asked, and then spends the time that reading it takes.
     pub async fn read_clock(&self) -> Time {
         let now = self.now();
-        self.engine().rank(self.index()).streak.timed = true;
+        self.engine().rank(self.index()).timed = true;
         self.spend(self.job().model().wtime).await;
         now
     }

@@ -88,7 +88,7 @@ impl Engine {
             request
         });
         let sender = &mut self.ranks[send.from as usize];
-        sender.streak.abandon();
+        sender.stop_polling();
         sender.stats.messages_sent += 1;
         sender.stats.bytes_sent += bytes;
         let message = &mut self.messages[id];
@@ -148,7 +148,7 @@ impl Engine {
         let request = self.new_request(owner);
         self.emit(owner, Event::Post { request: request.0, internal: is_collective(pattern.context()) });
         let state = self.rank(owner);
-        state.streak.abandon();
+        state.stop_polling();
         match state.matcher.take_message(pattern) {
             Some(message) => self.collect(model, message, request, buffer),
             None => {
@@ -185,10 +185,10 @@ impl Engine {
         let mut completion = Completion { status: message.status(), error: None };
         if message.bytes > room.bytes() {
             completion.status.bytes = room.bytes();
-            let text = self.warnings.truncation(message, data, pending.call, room);
+            let text = self.warnings.truncation(message, data, *pending.call, room);
             completion.error = Some(Error::new(ErrorClass::Truncate, text));
         } else if !is_collective(message.envelope.context()) && !room.accepts(data) {
-            self.warnings.mismatched_types(message, data, pending.call, room);
+            self.warnings.mismatched_types(message, data, *pending.call, room);
         }
         pending.turn_into(Operation::Decided { completion, seen });
         let receiver = &mut self.ranks[message.to as usize];
@@ -251,9 +251,7 @@ impl Engine {
                     .into_iter()
                     .flatten()
                     .for_each(|it| prefetch(&self.requests[it.0]));
-                let receiver = &self.ranks[message.to as usize];
-                prefetch(&receiver.streak);
-                prefetch(&receiver.watchers);
+                prefetch(&self.ranks[message.to as usize].polling);
             }
             if let Some(waiter) = ahead(2).and_then(|message| self.requests[message.receive?.0].waiter) {
                 self.kernel.prepare_to_wake(waiter);

@@ -93,7 +93,8 @@ impl Rank {
     /// Records that a call goes on, after another that one of its callbacks made.
     #[inline]
     pub fn continue_call(&self, call: Call) {
-        self.engine().rank(self.index).call = call;
+        let mut engine = self.engine();
+        engine.rank(self.index).call = engine.calls.find(call);
     }
 
     /// Records that the call returns.
@@ -104,7 +105,7 @@ impl Rank {
 
     /// The call that the program made last.
     pub fn call(&self) -> Call {
-        self.engine().rank(self.index).call
+        *self.engine().rank(self.index).call
     }
 
     /// Awaits something of about that length, which polling ranks may be waiting for.

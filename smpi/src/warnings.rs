@@ -4,7 +4,8 @@ use maquette_data::Buffer;
 use maquette_platforms::counted;
 use rustc_hash::FxHashSet;
 
-use crate::engine::{Call, Transmission};
+use crate::Call;
+use crate::engine::Transmission;
 
 /// More than this many would bury the summary.
 const MOST: usize = 20;
@@ -56,7 +57,7 @@ impl Warnings {
     }
 
     fn sent(&self, message: &Transmission, data: &Buffer) -> String {
-        format!("rank {} sent {} in {}", message.from, contents(data), self.describe(message.call))
+        format!("rank {} sent {} in {}", message.from, contents(data), self.describe(*message.call))
     }
 
     #[cold]
@@ -85,7 +86,7 @@ impl Warnings {
         call: Call,
         room: &Buffer,
     ) {
-        if self.seen_calls.insert((message.call, call)) {
+        if self.seen_calls.insert((*message.call, call)) {
             self.add(format!(
                 "mismatched types: {}, but rank {} receives {} in {}; use the same types on both sides",
                 self.sent(message, data),

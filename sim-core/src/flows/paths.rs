@@ -8,6 +8,9 @@ use crate::{FlowModel, HostId, Span};
 
 /// The cache is full when it holds this many demands, about 40 MB.
 const CACHED_DEMANDS: usize = 1 << 20;
+/// After it has filled up for little use, it holds only what fits in the host's cache, so many times.
+const FEW_DEMANDS: usize = 1 << 15;
+const SMALL_FILLS: u32 = 256;
 
 pub(super) type Ends = (HostId, HostId);
 
@@ -63,6 +66,10 @@ pub(super) struct Paths {
     forward: Vec<u32>,
     /// The paths with bytes that their links do not know of.
     owing: Vec<u32>,
+    /// How many flows it has served since it was last emptied.
+    served: usize,
+    /// How many more times it is kept small.
+    small_fills: u32,
     /// How often the cache was emptied.
     pub(super) generation: u32,
 }
@@ -95,7 +102,13 @@ impl Paths {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.demands.len() >= CACHED_DEMANDS
+        self.demands.len() >= if self.small_fills > 0 { FEW_DEMANDS } else { CACHED_DEMANDS }
+    }
+
+    /// Whether a new path is likely to be forgotten while so many others are made.
+    #[inline]
+    pub(super) fn would_forget(&self, others: usize) -> bool {
+        self.small_fills > 0 && others > FEW_DEMANDS / 16
     }
 
     /// Adds a route, given the resource of each of its crossings. `bytes` is its first payload.
@@ -123,6 +136,7 @@ impl Paths {
     /// Counts a payload that enters a path.
     #[inline]
     pub(super) fn carry(&mut self, kind: u32, bytes: u64) {
+        self.served += 1;
         let path = &mut self.all[kind as usize];
         if path.carried == 0 && bytes > 0 {
             self.owing.push(kind);
@@ -143,7 +157,17 @@ impl Paths {
 
     /// Forgets all paths, whose bytes must have been settled.
     pub(super) fn clear(&mut self) {
+        let was_wasted = self.is_full() && self.served < 2 * self.all.len();
+        self.small_fills = if was_wasted && self.small_fills == 0 {
+            SMALL_FILLS
+        } else {
+            self.small_fills.saturating_sub(1)
+        };
+        self.served = 0;
         self.by_ends.clear();
+        if self.small_fills == SMALL_FILLS {
+            self.by_ends.shrink_to_fit();
+        }
         self.all.clear();
         self.demands.clear();
         self.forward.clear();
