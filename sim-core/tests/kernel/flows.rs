@@ -258,3 +258,25 @@ fn twenty_thousand_flows_on_one_route_end_one_by_one() {
 fn twenty_thousand_flows_into_one_host_end_one_by_one() {
     assert_flows_end_one_by_one(|flow| flow as u32);
 }
+
+/// So many paths overflow their cache. Each host sends 1 kB to each of the next three, which takes 1 + 3 ms.
+#[test]
+fn traffic_on_more_paths_than_are_cached_keeps_its_times_and_its_bytes() {
+    let hosts = 200_000;
+    let simulation = star(hosts);
+    for host in 0..hosts {
+        simulation.spawn(HostId(host), move |process| async move {
+            let transfers = [1, 2, 3].map(|step| process.transfer(HostId((host + step) % hosts), 1000));
+            for transfer in transfers {
+                transfer.await;
+                assert_eq!(process.now(), millis(4));
+            }
+            if host % 10 == 0 {
+                process.transfer(HostId(host + 1), 1000).await;
+            }
+        });
+    }
+    assert_eq!(simulation.run().unwrap(), millis(6));
+    let bytes = [0, 1, 2, 3, 2 * hosts - 1].map(|link| simulation.kernel().link_bytes(LinkId(link)));
+    assert_eq!(bytes, [4000, 3000, 3000, 4000, 3000]);
+}

@@ -235,3 +235,29 @@ fn every_algorithm_gives_the_right_data() {
         }
     }
 }
+
+/// Each rank sends its number to the ranks 1, 40 and 99 before it, which lie in different windows.
+#[test]
+fn a_sparse_alltoallv_sends_only_its_blocks() {
+    const RANKS: u32 = 100;
+    for algorithm in ["linear", "scattered"] {
+        let (job, outcome) = simulate(crossbar(RANKS, &[("alltoallv", algorithm)]), |world| async move {
+            let rank = world.rank();
+            let blocks = |distances: [u32; 3]| {
+                let block = |peer| match distances.contains(&((peer + RANKS - rank) % RANKS)) {
+                    true => Buffer::from_slice(&[rank]),
+                    false => Buffer::empty(),
+                };
+                (0..RANKS).map(block).collect::<BlockList>()
+            };
+            let (send, received) = (Some(Blocks::Varying(blocks([99, 60, 1]))), blocks([1, 40, 99]));
+            world
+                .collective(Collective::Alltoall { send, receive: Blocks::Varying(received.clone()) })
+                .await?;
+            received.filled().for_each(|(peer, block)| assert_eq!(block.to_vec::<u32>(), [peer]));
+            Ok(())
+        });
+        assert!(outcome.failure.is_none(), "{:?}", outcome.failure);
+        assert!((0..RANKS).all(|rank| job.stats(rank).messages_sent == 3));
+    }
+}

@@ -216,3 +216,16 @@ unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, length: usize)
         to.add(length - N).cast::<MaybeUninit<[u8; N]>>().write(tail);
     }
 }
+
+#[test]
+fn a_copy_past_the_caches_moves_just_its_bytes_at_any_alignment() {
+    let data: Vec<u8> = (0..10_000u32).map(|index| (index % 251 + 1) as u8).collect();
+    for (start, length) in (0..70).map(|start| (start, 8192 + 3 * start)) {
+        let room = Buffer::from_slice(&[0u8; 10_000]);
+        let source = Buffer::from_slice(&data).block(5, length as u64);
+        assert_eq!(room.block(start as i64, 9000).copy_past_caches(&source), length as u64);
+        let mut expected = vec![0; 10_000];
+        expected[start..start + length].copy_from_slice(&data[5..5 + length]);
+        assert_eq!(room.to_vec::<u8>(), expected);
+    }
+}
