@@ -155,45 +155,51 @@ impl WaitForAll {
     }
 }
 
-/// An operation that has begun, or that must first wait out an overhead. Few platforms have one, so
-/// that case is boxed.
-pub(crate) enum Begun<'a, F: Future> {
+/// An operation that has begun, or that must first wait out an overhead. That case is boxed, as it
+/// holds all the arguments.
+pub(crate) enum Begun<'a, F, B> {
     Now(F),
-    Later(Pin<Box<dyn Future<Output = F::Output> + 'a>>),
+    Later(Option<Box<Delayed<'a, B>>>),
 }
 
-impl<'a, F: Future + 'a> Begun<'a, F> {
+pub(crate) struct Delayed<'a, B> {
+    rank: &'a Rank,
+    spending: Spending,
+    begin: B,
+}
+
+impl<'a, F, B: FnOnce() -> F> Begun<'a, F, B> {
     /// Calls `begin` once the rank has spent `overhead`.
     #[inline(always)]
-    pub(crate) fn after(rank: &'a Rank, overhead: Span, begin: impl FnOnce() -> F + 'a) -> Self {
+    pub(crate) fn after(rank: &'a Rank, overhead: Span, begin: B) -> Self {
         if overhead.is_zero() {
-            Begun::Now(begin())
-        } else {
-            Begun::Later(Self::delay(rank, overhead, begin))
+            return Begun::Now(begin());
         }
+        let spending = Spending::new(&mut rank.engine(), overhead);
+        Begun::Later(Some(Box::write(Box::new_uninit(), Delayed { rank, spending, begin })))
     }
 
     #[inline(never)]
-    fn delay(
-        rank: &'a Rank,
-        overhead: Span,
-        begin: impl FnOnce() -> F + 'a,
-    ) -> Pin<Box<dyn Future<Output = F::Output> + 'a>> {
-        Box::pin(async move {
-            rank.spend(overhead).await;
-            begin().await
-        })
+    fn resume(mut delayed: Box<Delayed<'a, B>>) -> Self {
+        let state = delayed.spending.poll(&mut delayed.rank.engine());
+        if state.is_ready() { Begun::Now((delayed.begin)()) } else { Begun::Later(Some(delayed)) }
     }
 }
 
-impl<F: Future + Unpin> Future for Begun<'_, F> {
+impl<F: Future + Unpin, B: FnOnce() -> F> Future for Begun<'_, F, B> {
     type Output = F::Output;
 
     #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        match self.get_mut() {
+        let this = self.get_mut();
+        if let Begun::Later(delayed) = this
+            && let Some(delayed) = delayed.take()
+        {
+            *this = Self::resume(delayed);
+        }
+        match this {
             Begun::Now(operation) => Pin::new(operation).poll(context),
-            Begun::Later(operation) => operation.as_mut().poll(context),
+            Begun::Later(_) => Poll::Pending,
         }
     }
 }
