@@ -110,11 +110,19 @@ pub(crate) fn run(language: Language, Args { mut arguments }: Args) -> Result<Ex
     Err(language.missing(command.exec()))
 }
 
+/// Whether a source file has any of these lower-case words, in either case.
+pub(crate) fn mentions(source: &Path, words: &[&str]) -> Result<bool> {
+    let text = std::fs::read(source)
+        .with_context(|| format!("cannot read {}", source.display()))?
+        .to_ascii_lowercase();
+    Ok(words.iter().any(|word| text.windows(word.len()).any(|window| window == word.as_bytes())))
+}
+
 /// Builds an optimised executable from one source file, for `maquette run`.
 pub(crate) fn build(source: &Path, output: &Path, counters: bool) -> Result<()> {
     let name = source.display();
     let language = Language::of(source).with_context(|| format!("{name} is not C, C++ or Fortran source"))?;
-    let text = std::fs::read(source).with_context(|| format!("cannot read {name}"))?.to_ascii_lowercase();
+    let uses_openmp = mentions(source, &["pragma omp", "!$omp", "c$omp", "omp.h>", "omp_lib"])?;
     let mut shield = Shield::raise();
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let mut arguments: Vec<OsString> = vec![
@@ -129,8 +137,7 @@ pub(crate) fn build(source: &Path, output: &Path, counters: bool) -> Result<()> 
     if language == Language::Fortran {
         arguments.push(flag("-J", scratch.path()));
     }
-    let mentions = |word: &str| text.windows(word.len()).any(|window| window == word.as_bytes());
-    if ["pragma omp", "!$omp", "c$omp", "omp.h>", "omp_lib"].into_iter().any(mentions) {
+    if uses_openmp {
         arguments.push("-fopenmp".into());
     }
     let mut command = command(language, &toolkit::unpack()?, &arguments, counters, true)?;

@@ -123,14 +123,9 @@ pub(crate) fn locate(name: &Path, folder: &Path, options: &Options) -> Result<Pa
     }
     let platform = maquette_platforms::load(options.platform.as_deref(), options.ranks, &options.cfg)?;
     let built = folder.join(name.file_stem().unwrap_or_default());
-    compile::build(name, &built, options.counters.needs_emulation(&platform, calls_papi(name)))?;
+    let calls_papi = compile::mentions(name, &["papi.h", "papi_"])?;
+    compile::build(name, &built, options.counters.needs_emulation(&platform, calls_papi))?;
     Ok(built)
-}
-
-/// Whether a source file, in any language, mentions PAPI's interface.
-fn calls_papi(source: &Path) -> bool {
-    let text = std::fs::read(source).unwrap_or_default().to_ascii_lowercase();
-    [&b"papi.h"[..], b"papi_"].iter().any(|word| text.windows(word.len()).any(|window| window == *word))
 }
 
 /// Looks for a bare name in the working directory, then in `PATH`.

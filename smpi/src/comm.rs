@@ -141,14 +141,14 @@ impl Comm {
         self.context.group(1 - self.side)
     }
 
-    /// Whether the local group is an intercommunicator's first. The two sides disagree on this.
-    pub fn is_first_side(&self) -> bool {
-        self.side == 0
+    /// Zero on an intercommunicator's first side, and one on its second.
+    pub(crate) fn side(&self) -> usize {
+        self.side.into()
     }
 
     /// A private communicator over an intercommunicator's local group.
     pub fn local(&self) -> Comm {
-        let side = &self.context.sides[usize::from(self.side)];
+        let side = &self.context.sides[self.side()];
         let context = side.get_or_init(|| Context::new(self.owner.job(), self.group().clone()));
         Comm::new(self.owner.clone(), context.clone(), 0, self.rank)
     }

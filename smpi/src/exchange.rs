@@ -138,9 +138,7 @@ impl Comm {
         }));
         Ok(Exchange { comm: self.clone(), record, tag: (number & 0x7fff_ffff).cast_signed() })
     }
-}
 
-impl Comm {
     /// Begins a collective call on an intracommunicator, and takes the time of gathering `bytes` from
     /// every rank to all, if there are any to gather. It records itself.
     pub async fn rendezvous<T>(
@@ -249,5 +247,32 @@ impl Exchange {
             self.sendrecv(block.clone(), dest as u32, block, source as u32).await?;
         }
         Ok(())
+    }
+
+    /// No rank of either side leaves before all have entered.
+    pub(crate) async fn hold_all(&self) -> Result<()> {
+        if self.comm().remote_group().is_none() {
+            return self.disseminate(0).await;
+        }
+        let local = self.comm().local();
+        local.synchronize().await?;
+        if self.rank() == 0 {
+            self.sendrecv(Buffer::empty(), 0, Buffer::empty(), 0).await?;
+        }
+        local.synchronize().await
+    }
+
+    /// Receives and sends many messages at once, in the order given.
+    pub(crate) async fn transfer(
+        &self,
+        incoming: impl IntoIterator<Item = (u32, Buffer)>,
+        outgoing: impl IntoIterator<Item = (u32, Buffer)>,
+    ) -> Result<()> {
+        let mut requests: Vec<_> =
+            incoming.into_iter().map(|(peer, block)| self.irecv(block, peer)).collect();
+        for (peer, block) in outgoing {
+            requests.push(self.isend(block, peer).await);
+        }
+        self.wait_all(&requests).await
     }
 }

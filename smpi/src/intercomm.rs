@@ -10,7 +10,7 @@ use std::rc::Rc;
 use maquette_data::{Buffer, Error, ErrorClass, Group, Result};
 
 use crate::meeting::Occasion;
-use crate::{Comm, Context, Exchange, Signature};
+use crate::{Comm, Context, Signature};
 
 /// What leaders tell each other of each member.
 const MEMBER_BYTES: u64 = 8;
@@ -77,14 +77,9 @@ impl Comm {
         self.exchange(Signature::named("comm_disconnect"))?.hold_all().await
     }
 
-    /// Zero on the first side, and one on the second.
-    pub(crate) fn side(&self) -> usize {
-        usize::from(!self.is_first_side())
-    }
-
     /// An intercommunicator's groups, the first one first.
     pub(crate) fn sides(&self) -> [&Group; 2] {
-        if self.is_first_side() { [self.group(), self.peers()] } else { [self.peers(), self.group()] }
+        if self.side() == 0 { [self.group(), self.peers()] } else { [self.peers(), self.group()] }
     }
 
     /// An intracommunicator over both groups of an intercommunicator. A side that alone gives
@@ -126,34 +121,5 @@ impl Comm {
         });
         let context = color_and_key.and_then(|(color, _)| contexts.get(&color));
         Ok(context.and_then(|context| Comm::join(self.owner(), context.clone())))
-    }
-}
-
-impl Exchange {
-    /// No rank of either side leaves before all have entered.
-    pub(crate) async fn hold_all(&self) -> Result<()> {
-        if self.comm().remote_group().is_none() {
-            return self.disseminate(0).await;
-        }
-        let local = self.comm().local();
-        local.synchronize().await?;
-        if self.rank() == 0 {
-            self.sendrecv(Buffer::empty(), 0, Buffer::empty(), 0).await?;
-        }
-        local.synchronize().await
-    }
-
-    /// Receives and sends many messages at once, in the order given.
-    pub(crate) async fn transfer(
-        &self,
-        incoming: impl IntoIterator<Item = (u32, Buffer)>,
-        outgoing: impl IntoIterator<Item = (u32, Buffer)>,
-    ) -> Result<()> {
-        let mut requests: Vec<_> =
-            incoming.into_iter().map(|(peer, block)| self.irecv(block, peer)).collect();
-        for (peer, block) in outgoing {
-            requests.push(self.isend(block, peer).await);
-        }
-        self.wait_all(&requests).await
     }
 }

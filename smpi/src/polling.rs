@@ -187,9 +187,4 @@ impl Rank {
         self.spend(self.job().model().wtime).await;
         now
     }
-
-    /// Tells a rank of the world that something it may be polling for has changed.
-    pub fn notify(&self, rank: u32) {
-        self.engine().notify(rank);
-    }
 }

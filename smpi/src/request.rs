@@ -57,12 +57,6 @@ impl Rank {
         engine.complete(request);
     }
 
-    /// Completes a promise that waited for another rank, so that its time counts as waiting.
-    pub fn grant(&self, request: Request) {
-        self.engine().request(request).ready = self.now();
-        self.fulfil(request, Ok(Status::default()));
-    }
-
     /// Whether a request has completed. Looking takes no time.
     #[inline]
     pub fn is_complete(&self, request: Request) -> bool {

@@ -7,9 +7,6 @@ use maquette_sim_core::{Event, Place, RunError, Simulation, TaskId, Time};
 
 use crate::{Job, Rank, diagnosis};
 
-/// How many suspended tasks a deadlock report names.
-const LISTED_TASKS: usize = 20;
-
 /// Why a run did not reach its end.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -86,7 +83,7 @@ impl Job {
         let simulation = self.0.simulation.take().expect("a job runs once");
         self.start_ranks(chosen, Rc::new(program));
         let ran = simulation.run();
-        let tasks = self.runtime().map(|runtime| runtime.unfinished(LISTED_TASKS)).unwrap_or_default();
+        let tasks = self.runtime().map(|runtime| runtime.unfinished()).unwrap_or_default();
         self.runtime().inspect(|runtime| runtime.shut_down());
         let mut engine = self.engine();
         let failure = self.0.failure.take().or_else(|| match ran {

@@ -3,16 +3,13 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use maquette_counters::{Meters, Options, Program, Report};
+use maquette_counters::{Options, Report};
 use maquette_platforms::{Placement, Platform};
 use maquette_sim_core::{Observer, RunError, Simulation, Span};
 
 use crate::journal::{Journal, Stage};
 use crate::scheduler::Scheduler;
-use crate::{Config, Overheads, Runtime, Tasks};
-
-/// How many tasks a deadlock report names.
-const LISTED: usize = 20;
+use crate::{Config, Overheads, Runtime, Setup, Tasks};
 
 /// Why a task program gave no result.
 #[derive(Debug, thiserror::Error)]
@@ -47,11 +44,9 @@ pub struct Run<T> {
 #[derive(Clone)]
 pub struct Launcher {
     localities: u32,
-    platform: Option<Platform>,
+    setup: Setup,
     config: Config,
     seed: u64,
-    events: Option<String>,
-    counters: Options,
     observers: Vec<Rc<RefCell<dyn Observer>>>,
     journal: Option<Rc<dyn Journal>>,
 }
@@ -59,22 +54,20 @@ pub struct Launcher {
 impl Launcher {
     /// For that many localities, dealt to the hosts in turn.
     pub fn new(localities: u32) -> Launcher {
-        let (config, counters) = (Config::default(), Options::default());
         Launcher {
             localities,
-            platform: None,
-            config,
+            setup: Setup { placement: Placement::Cyclic, ..Setup::default() },
+            config: Config::default(),
             seed: 0,
-            events: None,
-            counters,
             observers: Vec::new(),
             journal: None,
         }
     }
 
     /// Chooses the machine. The default has a host for each locality, with a core for each worker.
-    pub fn platform(self, platform: Platform) -> Launcher {
-        Launcher { platform: Some(platform), ..self }
+    pub fn platform(mut self, platform: Platform) -> Launcher {
+        self.setup.platform = Some(platform);
+        self
     }
 
     /// Gives each locality that many workers.
@@ -106,13 +99,15 @@ impl Launcher {
     }
 
     /// Counts events from the start, given as for `smpi/papi-events`: `default:PAPI_FP_OPS;worker0:declared::cells`.
-    pub fn events(self, units: &str) -> Launcher {
-        Launcher { events: Some(units.to_owned()), ..self }
+    pub fn events(mut self, units: &str) -> Launcher {
+        self.setup.events = Some(units.to_owned());
+        self
     }
 
     /// Chooses how computation is timed and counted.
-    pub fn counters(self, counters: Options) -> Launcher {
-        Launcher { counters, ..self }
+    pub fn counters(mut self, counters: Options) -> Launcher {
+        self.setup.counters = counters;
+        self
     }
 
     /// Attaches a tool. Keep a clone to read its results.
@@ -131,17 +126,7 @@ impl Launcher {
         self,
         main: impl FnOnce(Tasks) -> F + 'static,
     ) -> Result<Run<T>, LaunchError> {
-        if self.config.workers == Some(0) {
-            return Err(maquette_platforms::Error::new("a locality needs at least one worker").into());
-        }
-        let localities = Some(self.localities);
-        let cfg = self.config.fitting(self.localities);
-        let mut platform =
-            self.platform.map_or_else(|| maquette_platforms::load(None, localities, &cfg), Ok)?;
-        let hosts = platform.place(localities, &Placement::Cyclic)?;
-        platform.compute.papi_events = self.events.or(platform.compute.papi_events);
-        let workers = self.config.workers_on(&platform, &hosts);
-        let meters = Meters::new(Program::Declaring, &self.counters, &platform, &hosts, &workers)?;
+        let (platform, hosts, meters) = self.setup.prepare(self.localities, Some(&self.config))?;
         let simulation = Simulation::new(platform.topology.clone(), platform.network.clone());
         platform.install(&simulation, self.seed);
         let kernel = simulation.kernel();
@@ -156,7 +141,7 @@ impl Launcher {
         meters.watch(|| runtime.registry())?;
         let result = runtime.start(0, "main", main);
         let ran = simulation.run();
-        let unfinished = runtime.unfinished(LISTED);
+        let unfinished = runtime.unfinished();
         runtime.shut_down();
         let counters = meters.finish()?;
         match (ran, result.take()) {

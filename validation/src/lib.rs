@@ -2,6 +2,7 @@
 //! user would.
 
 pub mod kernels;
+pub mod pingpong;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -95,10 +96,21 @@ impl Scratch {
         self
     }
 
+    /// Reads a file in the folder.
+    #[track_caller]
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// Reads a text file in the folder.
+    #[track_caller]
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.bytes(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
     /// Reads a JSON file in the folder.
     pub fn json(&self, name: &str) -> serde_json::Value {
-        let text = fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"));
-        serde_json::from_slice(&text).unwrap_or_else(|error| panic!("{name}: {error}"))
+        serde_json::from_slice(&self.bytes(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
     /// Prepares a command line, split at spaces, to run in the folder. A first word `maquette`

@@ -16,7 +16,7 @@ fn parts_print_tables_and_a_plot_and_a_run_past_its_limit_fails() {
         tables.contains("| Maquette, halo 8 3 | 1,000 |") && tables.contains("| 1,000 lines |"),
         "{tables}"
     );
-    let plot = std::fs::read_to_string(scratch.path("scale.svg")).unwrap();
+    let plot = scratch.text("scale.svg");
     // Two workloads under two simulators at two sizes, for time and for memory.
     assert_eq!(plot.matches("<circle").count(), 16);
     let stopped = benchmark(&scratch, "alltoall --megabytes 1").fails_with(&["did not finish"]);

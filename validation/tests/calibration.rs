@@ -1,22 +1,7 @@
 //! `maquette calibrate`, as a user runs it. `validation/predict` checks its predictions.
 
 use maquette_validation::Scratch;
-
-/// The seconds that half of a round trip takes on a platform.
-fn one_way(scratch: &Scratch, platform: &str, bytes: u32) -> f64 {
-    let line = format!("maquette run -n 2 --platform {platform} --compute none ./pingpong {bytes} 100");
-    let printed = scratch.run(&line).success().stdout;
-    printed.split_once("time=").expect("it prints its time").1.trim().parse::<f64>().unwrap() / 200.0
-}
-
-fn with_pingpong() -> Scratch {
-    let scratch = Scratch::default();
-    scratch
-        .copy("validation/programs/workloads/pingpong.c")
-        .run("maquette cc pingpong.c -o pingpong")
-        .success();
-    scratch
-}
+use maquette_validation::pingpong::{one_way, with_pingpong};
 
 #[test]
 fn a_platform_fitted_to_osu_output_reproduces_it() {
@@ -34,9 +19,9 @@ fn a_platform_fitted_to_osu_output_reproduces_it() {
         report.contains("21 sizes in 2 segments") && report.contains("Not measured: the eager limit"),
         "{report}"
     );
-    assert!(std::fs::read_to_string(scratch.path("calibrated.svg")).unwrap().contains("median error 0."));
+    assert!(scratch.text("calibrated.svg").contains("median error 0."));
     for bytes in [0, 3000, 100_000, 3_000_000] {
-        let seconds = one_way(&scratch, "calibrated.yaml", bytes);
+        let seconds = one_way(&scratch, "-n 2 --platform calibrated.yaml", bytes.into());
         assert!((seconds * 1e6 / micros(bytes) - 1.0).abs() < 0.005, "{bytes} bytes took {seconds}");
     }
     scratch.run("maquette calibrate osu.txt").fails_with(&["calibrated.yaml exists"]);
@@ -59,12 +44,16 @@ fn the_benchmark_finds_a_known_machines_figures() {
         report.contains("eager below  5000 bytes") && report.contains("these times are simulated"),
         "{report}"
     );
-    for bytes in [8, 4999, 5000, 1_000_000] {
-        let (seconds, expected) = (one_way(&scratch, "fitted.yaml", bytes), 1.5e-3 + f64::from(bytes) / 1e8);
+    for bytes in [8u32, 4999, 5000, 1_000_000] {
+        let (seconds, expected) =
+            (one_way(&scratch, "-n 2 --platform fitted.yaml", bytes.into()), 1.5e-3 + f64::from(bytes) / 1e8);
         assert!((seconds / expected - 1.0).abs() < 0.01, "{bytes} bytes took {seconds}, not {expected}");
     }
     scratch.run("maquette calibrate saved.txt -o again.yaml").success();
-    assert_eq!(one_way(&scratch, "again.yaml", 77), one_way(&scratch, "fitted.yaml", 77));
+    assert_eq!(
+        one_way(&scratch, "-n 2 --platform again.yaml", 77),
+        one_way(&scratch, "-n 2 --platform fitted.yaml", 77)
+    );
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Datatypes, one-sided communication and MPI-IO, from C.
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use maquette_validation::{Scratch, maquette};
 
@@ -95,7 +94,7 @@ fn files_hold_what_was_written_with_more_ranks_than_descriptors() {
     let run = RUN.replacen("maquette", &maquette().display().to_string(), 1);
     scratch.write("ordered", "old contents ".repeat(1000));
     scratch.run(&format!("prlimit --nofile=300 {run} -n {ranks} ./files")).success();
-    let read = |name: &str| fs::read(scratch.path(name)).unwrap();
+    let read = |name: &str| scratch.bytes(name);
     let numbers = || 0..50 * ranks;
     assert!(read("native").into_iter().eq(numbers().flat_map(i64::to_le_bytes)));
     assert!(read("external32").into_iter().eq(numbers().flat_map(|number| (number as i32).to_be_bytes())));

@@ -107,7 +107,7 @@ fn counted_runs_repeat_to_the_bit() {
 #[test]
 fn the_platform_sets_counted_time() {
     let scratch = build("chase.c", "-O2");
-    let machine = fs::read_to_string(scratch.path("stalls.yaml")).unwrap();
+    let machine = scratch.text("stalls.yaml");
     // One more round over 2,048 nodes of 64 bytes, in cycles for each node at 3 GHz.
     let cycles = |from: &str, to: &str| {
         assert!(machine.contains(from));
@@ -147,10 +147,7 @@ fn a_fit_gives_back_its_run_and_follows_the_platform() {
     assert_eq!(scratch.json("fit.json"), before);
     scratch.run(&format!("{add_misses} {program}")).success();
     is_measured(fitted("stalls.yaml"));
-    scratch.write(
-        "larger.yaml",
-        fs::read_to_string(scratch.path("stalls.yaml")).unwrap().replace("32KiB", "1MiB"),
-    );
+    scratch.write("larger.yaml", scratch.text("stalls.yaml").replace("32KiB", "1MiB"));
     assert!(fitted("larger.yaml") < 0.8 * measured);
 
     let other = build("search.c", "-O1");
@@ -179,7 +176,7 @@ fn bad_fits_are_refused_before_the_run() {
     refuses("--fit bad.json", &["bad.json", "version 2"]);
 
     scratch.run(&format!("{RUN} -n 1 --save-fit fit.json ./exact extended 90000")).success();
-    let fit = fs::read_to_string(scratch.path("fit.json")).unwrap();
+    let fit = scratch.text("fit.json");
     scratch.write("bad.json", fit.replacen("\"factor\": ", "\"factor\": -", 1));
     refuses("--fit bad.json", &["bad.json", "negative"]);
     scratch.write("saved.json", format!("\u{feff}{}", fit.replace('\n', "\r\n")));

@@ -1,7 +1,5 @@
 //! Time-independent traces, read and written, against SimGrid; and OTF2 traces against live runs.
 
-use std::fs;
-
 use maquette_validation::{Outcome, Scratch};
 
 const CLUSTER: &str = "-platform cluster.xml --cfg=network/optim:Full";
@@ -120,7 +118,7 @@ fn what_a_format_cannot_hold_is_refused_by_name() {
     for (flag, call) in [("-DHALVES", "MPI_Comm_split"), ("-DUNEVEN", "MPI_Gatherv")] {
         scratch.run(&format!("maquette cc {flag} mix.c -o mix")).success();
         scratch.write("t", "precious").run("maquette run -n 4 --otf2 o --ti t ./mix").fails_with(&[call]);
-        assert_eq!(fs::read(scratch.path("t")).unwrap(), b"precious");
+        assert_eq!(scratch.bytes("t"), b"precious");
     }
     replay(&scratch, "o/traces.otf2").fails_with(&["rank 0", "MPI_Gatherv", "cannot be replayed"]);
 }
@@ -130,7 +128,7 @@ fn our_otf2_replays_in_the_live_time_and_damage_is_reported() {
     let scratch = prepared(Some("maquette cc"));
     let live = ours(&scratch, "-np 6 --otf2 o ./mix");
     assert_near(ours(&scratch, "-replay o/traces.otf2"), live, 1e-6);
-    let events = fs::read(scratch.path("o/traces/3.evt")).unwrap();
+    let events = scratch.bytes("o/traces/3.evt");
     scratch.write("o/traces/3.evt", &events[..events.len() / 2]);
     replay(&scratch, "o/traces.otf2").fails_with(&["o/traces.otf2", "rank 3"]);
     replay(scratch.write("text.otf2", "text"), "text.otf2").fails_with(&["not the anchor file"]);

@@ -68,7 +68,7 @@ fn an_endless_loop_is_stopped_and_its_output_kept() {
     let (summary, run) = ends(&scratch, "RUN --max-host-time 2s --report r.html ./greedy spin", 124, "limit");
     assert_eq!(summary["limit"], json!({"name": "host_seconds", "allowed": 2.0}));
     assert_eq!((run.stdout.as_str(), &summary["ranks"]), ("spinning\n", &json!(2)));
-    assert!(fs::read_to_string(scratch.path("r.html")).unwrap().contains("--max-host-time"));
+    assert!(scratch.text("r.html").contains("--max-host-time"));
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_program_that_masks_its_signals_is_killed_with_its_children() {
     let scratch = built();
     let (summary, _) = ends(&scratch, "RUN --max-host-time 2s ./greedy deaf", 124, "limit");
     assert_eq!(summary["limit"]["name"], "host_seconds");
-    let helper = fs::read_to_string(scratch.path("helper")).unwrap();
+    let helper = scratch.text("helper");
     assert!(!fs::exists(format!("/proc/{}", helper.trim())).unwrap());
 }
 

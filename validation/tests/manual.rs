@@ -245,8 +245,8 @@ fn copying_the_examples_again_keeps_edits_and_restores_what_was_deleted() {
     fs::remove_file(scratch.write(edited, "mine").path(deleted)).unwrap();
     let again = scratch.run("maquette lessons").success().stdout;
     assert!(again.contains("Kept your examples/ring.c") && again.contains("Copied 1 file."), "{again}");
-    assert_eq!(fs::read(scratch.path(edited)).unwrap(), b"mine");
-    assert_eq!(fs::read(scratch.path(deleted)).unwrap(), fs::read(repository(deleted)).unwrap());
+    assert_eq!(scratch.bytes(edited), b"mine");
+    assert_eq!(scratch.bytes(deleted), fs::read(repository(deleted)).unwrap());
     scratch.run("maquette examples examples/ring.c").fails_with(&["cannot write examples/ring.c/"]);
 }
 

@@ -2,24 +2,7 @@
 
 use maquette_platforms::Seconds;
 use maquette_validation::Scratch;
-
-/// The seconds of one message of the ping-pong program, from its first rank to its last.
-fn one_way(scratch: &Scratch, options: &str, bytes: u64) -> f64 {
-    let stdout = scratch
-        .run(&format!("maquette run --compute none {options} ./pingpong {bytes} 100"))
-        .success()
-        .stdout;
-    stdout.trim().rsplit_once("time=").unwrap().1.parse::<f64>().unwrap() / 200.0
-}
-
-fn with_pingpong() -> Scratch {
-    let scratch = Scratch::default();
-    scratch
-        .copy("validation/programs/workloads/pingpong.c")
-        .run("maquette cc pingpong.c -o pingpong")
-        .success();
-    scratch
-}
+use maquette_validation::pingpong::{one_way, with_pingpong};
 
 #[track_caller]
 fn assert_close(found: f64, expected: f64) {
@@ -108,7 +91,7 @@ fn a_failed_conversion_loses_nothing() {
     scratch.write("old.yaml", "hosts: [{name: a}] # mine\n").write("bad.xml", "<platform>");
     scratch.run("maquette platform convert bad.xml -o old.yaml").fails_with(&["bad.xml:1"]);
     scratch.run("maquette platform convert old.yaml -o ./old.yaml").fails_with(&["the platform itself"]);
-    assert_eq!(std::fs::read_to_string(scratch.path("old.yaml")).unwrap(), "hosts: [{name: a}] # mine\n");
+    assert_eq!(scratch.text("old.yaml"), "hosts: [{name: a}] # mine\n");
 }
 
 #[test]
@@ -132,5 +115,5 @@ fn drawings_hold_every_part_and_keep_names_as_text() {
     );
     assert!(draw("odd.yaml").contains(">&lt;script&gt;\"&amp;\\<"));
     draw("odd.yaml -o odd.dot");
-    assert!(std::fs::read_to_string(scratch.path("odd.dot")).unwrap().contains(r#"label="<script>\"&\\""#));
+    assert!(scratch.text("odd.dot").contains(r#"label="<script>\"&\\""#));
 }

@@ -104,10 +104,7 @@ fn fortran_units_are_private_and_stop_ends_one_rank() {
         let outcome = run_with_input(&scratch, "maquette run -n 3 ./program", "42\n");
         assert_eq!(lines_of(&outcome.stdout, 0), ["read 42"]);
         for rank in 0..3 {
-            assert_eq!(
-                fs::read_to_string(scratch.path(&format!("unit.{rank}"))).unwrap(),
-                format!("{rank}\n")
-            );
+            assert_eq!(scratch.text(&format!("unit.{rank}")), format!("{rank}\n"));
             assert!(
                 rank == 0 || lines_of(&outcome.stdout, rank) == ["read -1", "outlives rank 0"],
                 "{outcome:?}"
@@ -127,8 +124,8 @@ fn standard_streams_belong_to_each_rank() {
         assert_eq!(lines_of(&outcome.stderr, rank).first(), Some(&"says it all"));
     }
     assert_eq!(outcome.stdout.lines().count(), 7);
-    assert_eq!(fs::read_to_string(scratch.path("reopened")).unwrap(), "1 again\n");
-    assert_eq!(fs::read_to_string(scratch.path("duplicated")).unwrap(), "2 again\n");
+    assert_eq!(scratch.text("reopened"), "1 again\n");
+    assert_eq!(scratch.text("duplicated"), "2 again\n");
 }
 
 #[test]

@@ -9,7 +9,7 @@ const RUN: &str = "maquette run --compute none --report report.html";
 
 /// Runs `probe` after the page's own scripts, and gives the page's text followed by what it returns.
 fn show(scratch: &Scratch, probe: &str) -> String {
-    let page = fs::read_to_string(scratch.path("report.html")).unwrap();
+    let page = scratch.text("report.html");
     let watch = "<script>const errors = []; addEventListener('error', (it) => errors.push(it.message));</script><header>";
     let print = format!(
         "<script>const seen = [document.body.innerText, (() => {{ {probe} }})(), `errors: [${{errors}}]`];
@@ -36,7 +36,7 @@ fn assert_says(text: &str, phrases: &[&str]) {
 }
 
 fn data(scratch: &Scratch) -> Value {
-    let page = fs::read_to_string(scratch.path("report.html")).unwrap();
+    let page = scratch.text("report.html");
     serde_json::from_str(page.split_once("application/json\">").unwrap().1.split_once("</script>").unwrap().0)
         .unwrap()
 }

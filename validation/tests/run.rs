@@ -38,7 +38,7 @@ fn the_summary_has_the_closed_form_and_the_same_bytes_each_time() {
             ""
         );
     }
-    assert_eq!(fs::read(scratch.path("one.json")).unwrap(), fs::read(scratch.path("two.json")).unwrap());
+    assert_eq!(scratch.bytes("one.json"), scratch.bytes("two.json"));
     // A round takes two links of 500 ns, and 8 bytes at 12.5 GB/s.
     let summary = scratch.json("one.json");
     assert_eq!(summary["simulated_seconds"], 10.0064e-6);
@@ -80,7 +80,7 @@ fn mistakes_in_options_are_found_before_the_run_and_harm_no_earlier_result() {
             ""
         );
     }
-    assert_eq!(fs::read_to_string(scratch.path("old.json")).unwrap(), "precious");
+    assert_eq!(scratch.text("old.json"), "precious");
     scratch
         .run("maquette run -n 2 --summary /dev/full ring 1")
         .fails_with(&["cannot write /dev/full", "No space"]);

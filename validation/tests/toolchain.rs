@@ -1,6 +1,5 @@
 //! Building programs: the wrappers, build systems, the cache, PMPI tools and unfit executables.
 
-use std::fs;
 use std::process::Command;
 
 use maquette_validation::{Outcome, Scratch, maquette};
@@ -40,7 +39,7 @@ fn cmake_finds_mpi_with_no_variable() {
     for line in ["cmake -B build", "cmake --build build", "ctest --test-dir build --no-tests=error"] {
         with_wrappers(&scratch, line).success();
     }
-    let cache = fs::read_to_string(scratch.path("build/CMakeCache.txt")).unwrap();
+    let cache = scratch.text("build/CMakeCache.txt");
     assert!(
         cache
             .lines()
@@ -161,7 +160,7 @@ fn the_address_sanitizer_finds_a_rank_s_overflow_and_nothing_else() {
     let scratch = scratch();
     scratch.run("maquette cc -fsanitize=address sum.c -o sum").success();
     assert_sums(&scratch, "./sum");
-    let source = fs::read_to_string(scratch.path("sum.c")).unwrap();
+    let source = scratch.text("sum.c");
     scratch.write("over.c", source.replace("return", "int two[2]; two[rank] = 1; return"));
     scratch.run("maquette cc -fsanitize=address over.c -o over").success();
     scratch.run("maquette run -n 2 ./over").success();

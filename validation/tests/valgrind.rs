@@ -9,7 +9,6 @@
 //! - An instruction that changes memory also loads it. Callgrind counts only the store.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 
 use maquette_validation::Scratch;
 use maquette_validation::kernels::{CACHEGRIND, KERNELS, Size, build, for_each, printed, printing, result};
@@ -46,7 +45,7 @@ fn read_profile(
     key: &str,
     mut visit: impl FnMut(&str, &str, &dyn Fn(&str) -> u64),
 ) {
-    let text = fs::read_to_string(scratch.path(file)).unwrap();
+    let text = scratch.text(file);
     let (mut events, mut value, mut lines) = (Vec::new(), "", text.lines());
     while let Some(line) = lines.next() {
         if let Some(names) = line.strip_prefix("events: ") {

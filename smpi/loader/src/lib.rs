@@ -38,10 +38,10 @@ mod unwind;
 
 pub use float::DefaultFloats;
 pub use hooks::clock::{EPOCH, read_clock};
+pub use hooks::deadlines::clock_of;
 pub use hooks::exit::exit;
 pub use hooks::identity::process_id;
 pub use hooks::reads::note_open;
-pub use hooks::sleep::clock_of;
 pub use hooks::streams::{erase_line_before_output, lost_output};
 pub use memory::{address_space, is_swapped, original, resident};
 pub use rank::{

@@ -129,11 +129,6 @@ impl Prepared {
 }
 
 impl Program {
-    /// The command line, starting with the program's name.
-    pub fn arguments(&self) -> &[&'static CStr] {
-        &self.arguments
-    }
-
     /// Whether the program has threads that can be simulated: POSIX's, C++'s, or GCC's for OpenMP.
     pub fn starts_threads(&self) -> bool {
         Program::imports_threads(|_| true)

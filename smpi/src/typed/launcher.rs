@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use maquette_counters::{Meters, Options, Program, Report};
+use maquette_counters::{Options, Report};
 use maquette_data::Error;
 use maquette_platforms::{Placement, Platform};
 use maquette_sim_core::{Observer, Span};
-use maquette_tasks::Config;
+use maquette_tasks::{Config, Setup};
 
 use super::Communicator;
 use crate::action::Action;
@@ -58,12 +58,9 @@ pub struct Run<T> {
 #[derive(Clone)]
 pub struct Launcher {
     ranks: u32,
-    platform: Option<Platform>,
-    placement: Placement,
+    setup: Setup,
     settings: Settings,
     observers: Vec<Rc<RefCell<dyn Observer>>>,
-    events: Option<String>,
-    counters: Options,
     tasks: Option<Config>,
     journal: Option<Rc<dyn Journal>>,
 }
@@ -73,25 +70,24 @@ impl Launcher {
     pub fn new(ranks: u32) -> Launcher {
         Launcher {
             ranks,
-            platform: None,
-            placement: Placement::default(),
+            setup: Setup::default(),
             settings: Settings::default(),
             observers: Vec::new(),
-            events: None,
             tasks: None,
             journal: None,
-            counters: Options::default(),
         }
     }
 
     /// Chooses the machine.
-    pub fn platform(self, platform: Platform) -> Launcher {
-        Launcher { platform: Some(platform), ..self }
+    pub fn platform(mut self, platform: Platform) -> Launcher {
+        self.setup.platform = Some(platform);
+        self
     }
 
     /// Chooses where ranks run.
-    pub fn placement(self, placement: Placement) -> Launcher {
-        Launcher { placement, ..self }
+    pub fn placement(mut self, placement: Placement) -> Launcher {
+        self.setup.placement = placement;
+        self
     }
 
     /// Chooses the seed and the protocol.
@@ -106,13 +102,15 @@ impl Launcher {
     }
 
     /// Counts events from the start, given as for `smpi/papi-events`: `default:PAPI_FP_OPS;rank0:declared::cells`.
-    pub fn events(self, units: &str) -> Launcher {
-        Launcher { events: Some(units.to_owned()), ..self }
+    pub fn events(mut self, units: &str) -> Launcher {
+        self.setup.events = Some(units.to_owned());
+        self
     }
 
     /// Chooses counters to print, as the options of `maquette run` do.
-    pub fn counters(self, counters: Options) -> Launcher {
-        Launcher { counters, ..self }
+    pub fn counters(mut self, counters: Options) -> Launcher {
+        self.setup.counters = counters;
+        self
     }
 
     /// Gives every rank workers, for [`Communicator::tasks`].
@@ -130,20 +128,8 @@ impl Launcher {
         self,
         program: impl Fn(Communicator) -> F + 'static,
     ) -> Result<Run<T>, LaunchError> {
-        let ranks = Some(self.ranks);
-        let cfg = self.tasks.as_ref().map(|config| config.fitting(self.ranks)).unwrap_or_default();
-        let is_fitted = self.tasks.is_some() && self.platform.is_none();
-        let mut platform = self.platform.map_or_else(|| maquette_platforms::load(None, ranks, &cfg), Ok)?;
+        let (platform, placement, meters) = self.setup.prepare(self.ranks, self.tasks.as_ref())?;
         crate::check_algorithms(&platform.mpi)?;
-        // A platform that was fitted to the workers has one rank's worth of cores on each host.
-        let placement = match &self.placement {
-            Placement::Auto if is_fitted => platform.place(ranks, &Placement::Cyclic)?,
-            chosen => platform.place(ranks, chosen)?,
-        };
-        platform.compute.papi_events = self.events.or(platform.compute.papi_events);
-        let workers =
-            self.tasks.as_ref().map(|config| config.workers_on(&platform, &placement)).unwrap_or_default();
-        let meters = Meters::new(Program::Declaring, &self.counters, &platform, &placement, &workers)?;
         let job = Job::new(Rc::new(platform), placement, self.settings);
         self.observers.into_iter().for_each(|observer| job.kernel().observers().attach(observer));
         self.tasks.inspect(|config| job.enable_tasks(config, &meters));

@@ -11,7 +11,7 @@ use crate::{built, calls, summary};
 fn a_recording_of_version_1_equals_a_live_run() {
     let scratch = calls();
     scratch.copy("validation/programs/replay/version-1.rec");
-    assert_eq!(std::fs::read(scratch.path("version-1.rec")).unwrap()[12..16], 1u32.to_le_bytes());
+    assert_eq!(scratch.bytes("version-1.rec")[12..16], 1u32.to_le_bytes());
     let live = summary(&scratch, "run", "-n 2 --compute none --platform fat-tree ./program");
     assert_eq!(summary(&scratch, "replay", "version-1.rec --platform fat-tree"), live);
 }
@@ -20,7 +20,7 @@ fn a_recording_of_version_1_equals_a_live_run() {
 fn damage_is_found_before_a_replay_starts() {
     let scratch = calls();
     scratch.run("maquette run -n 2 --compute none --record r ./program wildcard").success();
-    let whole = std::fs::read(scratch.path("r")).unwrap();
+    let whole = scratch.bytes("r");
     scratch.run("maquette replay r -n 3").fails_with(&["2 ranks were recorded"]);
     for at in (16..whole.len()).step_by(13).chain([whole.len() - 1]) {
         let mut flipped = whole.clone();
@@ -137,7 +137,7 @@ fn senseless_contents_end_in_a_result_or_an_error() {
     crate::tasks::record_random_program(&of_tasks, 1);
     let mut faults = Vec::new();
     for (name, scratch) in recorded.iter().chain([&("tasks", of_tasks)]) {
-        let (whole, mut played) = (Parts::of(&std::fs::read(scratch.path("r")).unwrap()), 0);
+        let (whole, mut played) = (Parts::of(&scratch.bytes("r")), 0);
         scratch.write("bad", whole.join());
         assert_eq!(summary(scratch, "replay", "bad"), summary(scratch, "replay", "r"));
         for seed in 0..mutations {

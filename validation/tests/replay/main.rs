@@ -39,7 +39,7 @@ fn replays_exactly(scratch: &Scratch, options: &str, program: &str) -> Value {
     let dependences = scratch.json("s.json")["recording"]["dependences"].clone();
     assert_eq!(summary(scratch, "replay", "r --profile p2 --truth t2"), live, "{options} {program}");
     for (one, other) in [("p1", "p2"), ("t1", "t2")] {
-        let [one, other] = [one, other].map(|name| std::fs::read(scratch.path(name)).unwrap());
+        let [one, other] = [one, other].map(|name| scratch.bytes(name));
         assert!(one == other, "the outputs of {options} {program} differ");
     }
     dependences
@@ -48,7 +48,7 @@ fn replays_exactly(scratch: &Scratch, options: &str, program: &str) -> Value {
 fn replayed_seconds(scratch: &Scratch, options: &str) -> f64 {
     scratch.run(&format!("maquette replay r --summary s.json {options}")).success();
     // A JSON reader may round the last digit, so the text is read.
-    let text = std::fs::read_to_string(scratch.path("s.json")).unwrap();
+    let text = scratch.text("s.json");
     text.split("\"simulated_seconds\":").nth(1).unwrap().split(',').next().unwrap().trim().parse().unwrap()
 }
 

@@ -230,11 +230,11 @@ fn programs_in_rust_are_found_to_depend_on_timing_or_refused() {
     assert_eq!(dependences(1), Ok(vec![Dependence::Polling]));
     assert_eq!(dependences(2), Ok(vec![Dependence::FirstCompletion]));
     assert_eq!(dependences(3), Ok(vec![Dependence::WorkStealing]));
-    let whole = std::fs::read(scratch.path("r")).unwrap();
+    let whole = scratch.bytes("r");
     assert!(dependences(4).unwrap_err().contains("several calls at once"));
     let launcher = maquette_smpi::Launcher::new(2).record(Recorder::create(scratch.path("r")).unwrap());
     let refused = launcher.run(|world| async move { world.raw().synchronize().await });
     assert!(refused.err().unwrap().to_string().contains("Communicator::raw"));
-    assert_eq!(std::fs::read(scratch.path("r")).unwrap(), whole);
+    assert_eq!(scratch.bytes("r"), whole);
     assert_eq!(std::fs::read_dir(scratch.path("")).unwrap().count(), 1);
 }

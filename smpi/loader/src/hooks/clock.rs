@@ -163,6 +163,18 @@ pub(super) fn to_timeval(time: Duration) -> timeval {
     timeval { tv_sec: time.as_secs() as time_t, tv_usec: time.subsec_micros().into() }
 }
 
+pub(super) fn from_timespec(time: &timespec) -> Option<Duration> {
+    let nanos = u32::try_from(time.tv_nsec).ok().filter(|&nanos| nanos < 1_000_000_000)?;
+    Some(Duration::new(time.tv_sec.try_into().ok()?, nanos))
+}
+
+pub(super) fn from_timeval(time: &timeval) -> Option<Duration> {
+    Some(
+        Duration::from_secs(time.tv_sec.try_into().ok()?)
+            + Duration::from_micros(time.tv_usec.try_into().ok()?),
+    )
+}
+
 /// Stores a result that the caller need not ask for.
 pub(super) fn store<T>(place: Option<&mut T>, value: T) {
     if let Some(place) = place {

@@ -8,6 +8,7 @@
 
 pub(crate) mod children;
 pub(crate) mod clock;
+pub(crate) mod deadlines;
 pub(crate) mod environment;
 pub(crate) mod exit;
 pub(crate) mod handlers;
@@ -67,6 +68,7 @@ fn is_program(object: &Object) -> bool {
 static TABLES: &[&[Hook]] = &[
     children::HOOKS,
     clock::HOOKS,
+    deadlines::HOOKS,
     environment::HOOKS,
     exit::HOOKS,
     handlers::HOOKS,
