@@ -52,7 +52,7 @@ impl Context {
     }
 
     /// A new intercommunicator between two disjoint groups.
-    pub fn between(job: &Job, first: Group, second: Group) -> Rc<Context> {
+    pub(crate) fn between(job: &Job, first: Group, second: Group) -> Rc<Context> {
         Context::found(job, first, Some(second))
     }
 
@@ -147,7 +147,7 @@ impl Comm {
     }
 
     /// A private communicator over an intercommunicator's local group.
-    pub fn local(&self) -> Comm {
+    pub(crate) fn local(&self) -> Comm {
         let side = &self.context.sides[self.side()];
         let context = side.get_or_init(|| Context::new(self.owner.job(), self.group().clone()));
         Comm::new(self.owner.clone(), context.clone(), 0, self.rank)

@@ -16,20 +16,20 @@ use crate::{Call, Comm, Completion, Mode, Request};
 
 /// What every rank must agree on in a collective call. `None` agrees with anything.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Signature {
+pub(crate) struct Signature {
     /// The operation, such as `bcast`.
-    pub name: &'static str,
+    pub(crate) name: &'static str,
     /// Its root.
-    pub root: Option<u32>,
+    pub(crate) root: Option<u32>,
     /// Its reduction, if that is a predefined one.
-    pub op: Option<&'static str>,
+    pub(crate) op: Option<&'static str>,
     /// The size of its data, where all ranks must give the same.
-    pub bytes: Option<u64>,
+    pub(crate) bytes: Option<u64>,
 }
 
 impl Signature {
     /// A call with nothing more to agree on.
-    pub fn named(name: &'static str) -> Signature {
+    pub(crate) fn named(name: &'static str) -> Signature {
         Signature { name, ..Signature::default() }
     }
 
@@ -89,7 +89,7 @@ pub struct Exchange {
 
 impl Comm {
     /// Begins this rank's next collective call. Every rank must begin the same ones in one order.
-    pub fn exchange(&self, signature: Signature) -> Result<Exchange> {
+    pub(crate) fn exchange(&self, signature: Signature) -> Result<Exchange> {
         let (owner, size) = (self.owner(), self.context().size());
         let calls = &mut *self.context().calls.borrow_mut();
         calls.made.resize(size as usize, 0);
@@ -166,19 +166,19 @@ fn outcome(mut receive: impl Future<Output = Completion> + Unpin) -> impl Future
 impl Exchange {
     /// The communicator.
     #[inline]
-    pub fn comm(&self) -> &Comm {
+    pub(crate) fn comm(&self) -> &Comm {
         &self.comm
     }
 
     /// This rank's number in it.
     #[inline]
-    pub fn rank(&self) -> u32 {
+    pub(crate) fn rank(&self) -> u32 {
         self.comm.rank()
     }
 
     /// The size of its local group.
     #[inline]
-    pub fn size(&self) -> u32 {
+    pub(crate) fn size(&self) -> u32 {
         self.comm.size()
     }
 
@@ -194,19 +194,19 @@ impl Exchange {
 
     /// Starts a send. The buffer must not change until the request is finished.
     #[inline]
-    pub fn isend(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Request> {
+    pub(crate) fn isend(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Request> {
         self.comm.collective_channel().isend(buffer, peer, self.tag, Mode::Standard)
     }
 
     /// Starts a receive.
     #[inline]
-    pub fn irecv(&self, buffer: Buffer, peer: u32) -> Request {
+    pub(crate) fn irecv(&self, buffer: Buffer, peer: u32) -> Request {
         self.comm.collective_channel().irecv(buffer, Some(peer), Some(self.tag))
     }
 
     /// Sends, and blocks until the buffer may be used again.
     #[inline]
-    pub fn send(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Result<()>> {
+    pub(crate) fn send(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Result<()>> {
         let mut send = self.comm.collective_channel().send(buffer, peer, self.tag, Mode::Standard);
         // All algorithms then share one copy of its code.
         poll_fn(move |context| Pin::new(&mut send).poll(context))
@@ -214,13 +214,13 @@ impl Exchange {
 
     /// Receives.
     #[inline]
-    pub fn recv(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Result<()>> {
+    pub(crate) fn recv(&self, buffer: Buffer, peer: u32) -> impl Future<Output = Result<()>> {
         outcome(self.comm.owner().wait(self.irecv(buffer, peer)))
     }
 
     /// Sends and receives at once.
     #[inline]
-    pub fn sendrecv(
+    pub(crate) fn sendrecv(
         &self,
         outgoing: Buffer,
         dest: u32,
@@ -233,13 +233,13 @@ impl Exchange {
 
     /// Waits for all requests and frees them.
     #[inline]
-    pub fn wait_all<'a>(&'a self, requests: &'a [Request]) -> impl Future<Output = Result<()>> + 'a {
+    pub(crate) fn wait_all<'a>(&'a self, requests: &'a [Request]) -> impl Future<Output = Result<()>> + 'a {
         self.comm.owner().wait_all(requests)
     }
 
     /// Takes the time of gathering `bytes` from every rank of an intracommunicator to all, by
     /// Bruck's algorithm, without the data. No rank leaves before all have entered.
-    pub async fn disseminate(&self, bytes: u64) -> Result<()> {
+    pub(crate) async fn disseminate(&self, bytes: u64) -> Result<()> {
         let (rank, size) = (u64::from(self.rank()), u64::from(self.size()));
         for distance in (0..32).map(|round| 1 << round).take_while(|&distance| distance < size) {
             let block = Buffer::phantom(bytes * distance.min(size - distance));

@@ -31,7 +31,7 @@ fn reduction(send: &Option<Buffer>, receive: &Buffer, op: &Op, is_between: bool)
 
 impl Collective {
     /// The description of a call on `comm`.
-    pub fn of(call: &smpi::Collective, comm: &smpi::Comm) -> Collective {
+    pub(crate) fn of(call: &smpi::Collective, comm: &smpi::Comm) -> Collective {
         use smpi::Collective::*;
         let reduction = |send, receive, op| reduction(send, receive, op, comm.remote_group().is_some());
         match call {

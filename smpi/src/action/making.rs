@@ -49,7 +49,7 @@ impl Action {
     }
 
     /// A [`Comm::rendezvous`].
-    pub fn rendezvous(comm: &Comm, name: &'static str, bytes: Option<u64>) -> Action {
+    pub(crate) fn rendezvous(comm: &Comm, name: &'static str, bytes: Option<u64>) -> Action {
         Action::Rendezvous { comm: comm.id(), name: super::Name(name), bytes }
     }
 }

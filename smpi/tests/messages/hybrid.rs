@@ -23,3 +23,10 @@ fn a_task_that_waits_in_mpi_frees_its_worker() {
     assert_eq!((run.results[1], run.time), (1_000, us(101)));
     assert_eq!((run.job.stats(1).compute, run.job.stats(1).waiting), (us(100), us(1)));
 }
+
+#[test]
+fn ranks_without_workers_are_refused() {
+    let config = Config { workers: Some(0), ..Config::default() };
+    let run = on(machine(2)).tasks(config).run(|_| async { Ok(()) });
+    assert_eq!(run.err().unwrap().to_string(), "a locality needs at least one worker");
+}
