@@ -1,5 +1,7 @@
 //! What the saved results say.
 
+use std::fmt;
+
 use maquette_analysis::profile::{self, Comparison, Profile};
 use maquette_analysis::truth::Efficiency;
 use maquette_sim_core::Span;
@@ -75,6 +77,12 @@ pub(crate) struct Failure {
     pub(crate) point: String,
     pub(crate) reason: String,
     pub(crate) log: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {} ({})", self.point, self.reason, self.log)
+    }
 }
 
 #[derive(Serialize)]

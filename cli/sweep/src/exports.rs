@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::answers::{Answers, Row, Series, percent};
 use crate::store::{Measures, Store};
 
+pub(crate) const SENSITIVITY: &str = "Sensitivity of the first series, at the most ranks";
 pub(crate) const HEADINGS: [&str; 8] =
     ["ranks", "time", "95% interval", "speed-up", "efficiency", "compute", "communication", "waiting"];
 
@@ -46,12 +47,10 @@ pub(crate) fn table(answers: &Answers) -> String {
         lines.push(String::new());
     }
     if !answers.sensitivity.is_empty() {
-        lines.push("Sensitivity of the first series, at the most ranks".into());
+        lines.push(SENSITIVITY.into());
         lines.extend(answers.responses().iter().map(|line| format!("  {line}")));
     }
-    lines.extend(
-        answers.failures.iter().map(|it| format!("Failed: {}: {} ({})", it.point, it.reason, it.log)),
-    );
+    lines.extend(answers.failures.iter().map(|it| format!("Failed: {it}")));
     lines.extend(answers.series.first().map(|_| answers.basis().to_owned()));
     lines.iter().map(|line| line.replace(char::is_control, " ") + "\n").collect()
 }

@@ -6,7 +6,7 @@ use html_escape::encode_text as text;
 use plotters::style::RGBColor;
 
 use crate::answers::{Answers, Series, percent};
-use crate::exports::{HEADINGS, cells};
+use crate::exports::{HEADINGS, SENSITIVITY, cells};
 use crate::plot::{MOST_SERIES, Plot, colour};
 use crate::study::Scaling;
 
@@ -89,7 +89,7 @@ pub(crate) fn write(answers: &Answers, out: &mut dyn Write) -> io::Result<()> {
         "<!doctype html><html lang=en><meta charset=utf-8><meta name=viewport content='width=device-width'>"
     )?;
     writeln!(out, "<title>{title}</title><style>{STYLE}</style><h1>{title}</h1>")?;
-    let failures = answers.failures.iter().map(|it| format!("{}: {} ({})", it.point, it.reason, it.log));
+    let failures = answers.failures.iter().map(ToString::to_string);
     list(out, "Failed points", &failures.collect::<Vec<_>>())?;
     if !answers.series.is_empty() {
         writeln!(
@@ -99,6 +99,6 @@ pub(crate) fn write(answers: &Answers, out: &mut dyn Write) -> io::Result<()> {
         )?;
         plots(answers, out)?;
     }
-    list(out, "Sensitivity of the first series, at the most ranks", &answers.responses())?;
+    list(out, SENSITIVITY, &answers.responses())?;
     answers.series.iter().try_for_each(|series| section(answers, series, out))
 }
