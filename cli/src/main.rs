@@ -20,14 +20,14 @@ mod task_graph;
 mod toolkit;
 mod wrappers;
 
-use std::alloc::System;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use maquette_session::Candid;
+use mimalloc::MiMalloc;
 
 #[global_allocator]
-static HEAP: Candid<System> = Candid(System);
+static HEAP: Candid<MiMalloc> = Candid(MiMalloc);
 
 const EXAMPLES: &str = "Examples:
   maquette examples                                        (copies out programs and lessons)

@@ -1,5 +1,8 @@
 //! Computations on multi-core hosts.
 
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
 use super::*;
 
 /// Runs computations given as (start, flops) on host 0 through the lean interface.
@@ -51,4 +54,35 @@ fn periodic_changes_repeat_and_do_not_keep_the_run_alive() {
     }
     // 15 ms of work in each period of 20.
     assert_eq!(ends(&simulation, &[(0, 155e6)]), [millis(205)]);
+}
+
+#[test]
+fn random_computations_end_when_stepping_through_them_says() {
+    for seed in 0..100 {
+        let random = &mut SmallRng::seed_from_u64(seed);
+        let computation = |_| (random.random_range(0..3000), f64::from(random.random_range(1..900)) * 1e6);
+        let computations: Vec<(u64, f64)> = (0..12).map(computation).collect();
+        // In milliseconds. Each of k computations on two cores runs at min(1, 2 / k).
+        let mut left: Vec<f64> = computations.iter().map(|computation| computation.1 / 1e6).collect();
+        let (mut now, mut expected) = (0.0, [0.0; 12]);
+        while expected.contains(&0.0) {
+            let starts = computations.iter().map(|computation| computation.0 as f64);
+            let running: Vec<_> =
+                (0..12).filter(|&it| computations[it].0 as f64 <= now && expected[it] == 0.0).collect();
+            let rate = (2.0 / running.len() as f64).min(1.0);
+            let finishes = running.iter().map(|&it| now + left[it] / rate);
+            let next = finishes.chain(starts.filter(|&start| start > now)).fold(f64::INFINITY, f64::min);
+            for it in running {
+                left[it] -= rate * (next - now);
+                expected[it] = if left[it] < 1e-7 { next } else { 0.0 };
+            }
+            now = next;
+        }
+        for (end, expected) in ends(&star(1), &computations).iter().zip(expected) {
+            assert!(
+                (end.as_secs_f64() * 1e3 - expected).abs() < 1e-6,
+                "seed {seed}: {end} is not {expected} ms"
+            );
+        }
+    }
 }

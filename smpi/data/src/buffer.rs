@@ -178,8 +178,8 @@ impl Buffer {
     /// A packed copy of the data as it is now.
     #[inline]
     pub fn snapshot(&self) -> Buffer {
-        if self.count == 0 {
-            return Buffer::empty().at(0, 0, self.datatype.clone());
+        if self.count == 0 || self.is_phantom() {
+            return Buffer::empty().at(0, self.count, self.datatype.clone());
         }
         let copy = self.scratch_like(self.count);
         copy.copy_from(self);

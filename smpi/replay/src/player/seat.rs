@@ -60,14 +60,14 @@ fn no_request(id: RequestId) -> anyhow::Error {
     anyhow!("there is no request {id}")
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn check_peer(comm: &Comm, peer: u32) -> Result<()> {
     let size = comm.peers().size();
     ensure!(peer < size, "its peer is {peer}, but the communicator has {size} ranks");
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn check_envelope(comm: &Comm, Incoming { source, tag, .. }: Incoming) -> Result<()> {
     ensure!(tag.unwrap_or(0) >= 0, "the tag {} is negative", tag.unwrap_or(0));
     check_peer(comm, source.unwrap_or(0))
@@ -102,7 +102,7 @@ impl Seat {
         comm.into_iter().for_each(|comm| self.name(id, Object::Comm(comm)));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn comm(&self, id: CommId) -> Result<Cow<'_, Comm>> {
         if id == WORLD { Ok(Cow::Borrowed(&self.world)) } else { self.other_comm(id).map(Cow::Owned) }
     }
@@ -128,14 +128,14 @@ impl Seat {
     }
 
     /// The communicator of a receive whose envelope is valid.
-    #[inline]
+    #[inline(always)]
     pub(super) fn channel(&self, from: Incoming) -> Result<Cow<'_, Comm>> {
         let comm = self.comm(from.comm)?;
         check_envelope(&comm, from).map(|()| comm)
     }
 
     /// That of a valid send.
-    #[inline]
+    #[inline(always)]
     pub(super) fn destination(&self, send: Outgoing) -> Result<Cow<'_, Comm>> {
         check_size(send.bytes)?;
         self.channel(Incoming { comm: send.comm, source: Some(send.dest), tag: Some(send.tag) })
