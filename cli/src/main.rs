@@ -121,9 +121,9 @@ fn dispatch() -> anyhow::Result<ExitCode> {
 fn main() -> ExitCode {
     dispatch().unwrap_or_else(|error| {
         maquette_session::report(&error);
-        error
-            .downcast_ref()
-            .map_or(ExitCode::FAILURE, |&child::Interrupted(signal)| (128 + signal as u8).into())
+        let signal = error.downcast_ref().map(|&child::Interrupted(signal)| signal);
+        let signal = signal.or(error.downcast_ref().map(|&maquette_sweep::Interrupted(signal)| signal));
+        signal.map_or(ExitCode::FAILURE, |signal| (128 + signal as u8).into())
     })
 }
 

@@ -126,6 +126,28 @@ fn a_killed_sweep_resumes_with_nothing_lost_or_repeated() {
 }
 
 #[test]
+fn an_interrupted_sweep_cleans_up_and_says_how_to_resume() {
+    let scratch = scratch();
+    let line = format!("{SWEEP} -n 2..8 --vary cluster.latency=1us,2us -j 1 ./amdahl 64");
+    scratch.run("mkfifo hold-4").success();
+    let sweep = scratch.command(&line).stderr(Stdio::piped()).spawn().unwrap();
+    let start = Instant::now();
+    while !text(&scratch, "runs").contains("start 4") && start.elapsed() < Duration::from_secs(60) {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    scratch.write("stop", format!("kill -TERM {}", sweep.id())).run("sh stop").success();
+    let ended = sweep.wait_with_output().unwrap();
+    let said = String::from_utf8_lossy(&ended.stderr);
+    assert!(said.contains("the same command") && !said.contains("failed"), "{said}");
+    assert_eq!(ended.status.code(), Some(128 + 15));
+    assert_eq!(fs::read_dir(scratch.path("sweep/scratch")).unwrap().count(), 0);
+    fs::remove_file(scratch.write("runs", "").path("hold-4")).unwrap();
+    scratch.run(&line).success();
+    // The recording that was cut short is made again, so each second latency is still a replay.
+    assert_eq!(text(&scratch, "runs"), "start 4\nend 4\nstart 8\nend 8\n");
+}
+
+#[test]
 fn changed_inputs_are_never_served_old_results() {
     let scratch = scratch();
     let runs = |flags: &str| {

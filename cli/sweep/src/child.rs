@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::family::Notices;
+use crate::interruption;
 use crate::plan::{Point, Setup};
 use crate::reads::{self, Reads};
 use crate::store::{Measures, Store};
@@ -78,14 +79,12 @@ fn supervise(command: &mut Command) -> io::Result<(ExitStatus, u64)> {
         })
     };
     let process = command.spawn()?.id() as libc::pid_t;
+    interruption::await_end(process)?;
     // SAFETY: `rusage` holds only integers.
     let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
     // SAFETY: both pointers are to live values, and nothing else waits for this child.
-    while unsafe { libc::wait4(process, &mut status, 0, &mut usage) } < 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
-        }
+    if unsafe { libc::wait4(process, &mut status, 0, &mut usage) } < 0 {
+        return Err(io::Error::last_os_error());
     }
     Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024))
 }
@@ -115,6 +114,7 @@ impl Attempt<'_> {
     /// Runs `maquette VERB`, with the point's options and then `rest`.
     fn simulate(&mut self, verb: &str, rest: impl FnOnce(&mut Command)) -> Result<Simulated> {
         let Attempt { setup, point, store, .. } = *self;
+        interruption::check()?;
         let scratch = store.scratch()?;
         let [summary, efficiency] = ["summary.json", "efficiency.json"].map(|name| scratch.path().join(name));
         let log = File::create(store.log(point))?;

@@ -7,6 +7,7 @@ mod exports;
 mod family;
 mod formula;
 mod inputs;
+mod interruption;
 mod page;
 mod plan;
 mod plot;
@@ -26,6 +27,7 @@ use maquette_platforms::Bytes;
 use maquette_session::{Options, say};
 
 use crate::answers::Answers;
+pub use crate::interruption::Interrupted;
 use crate::store::Store;
 use crate::study::Study;
 

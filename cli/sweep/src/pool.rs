@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::sync::mpsc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use maquette_session::available_memory;
 use maquette_sim_core::Span;
 
+use crate::interruption::{self, Watch};
 use crate::plan::{Point, Setup};
 use crate::store::Store;
 use crate::{reuse, say};
+
+/// How often a request to stop is looked for.
+const GLANCE: Duration = Duration::from_millis(50);
 
 /// The most memory that a point has taken, by ranks.
 #[derive(Default)]
@@ -42,7 +46,8 @@ pub(crate) fn run(
     let budget = memory.or_else(|| Some(available_memory()? / 5 * 4)).unwrap_or(0);
     let (mut waiting, mut running): (Vec<&Point>, Vec<&Point>) = (points.iter().collect(), Vec::new());
     let (mut peaks, start, (sender, receiver)) = (Peaks::default(), Instant::now(), mpsc::channel());
-    std::thread::scope(|scope| {
+    let watch = Watch::begin();
+    let outcome = std::thread::scope(|scope| {
         for done in 1..=points.len() {
             while running.len() < jobs {
                 let awaited: Vec<_> =
@@ -56,8 +61,17 @@ pub(crate) fn run(
                 running.push(point);
                 scope.spawn(move || sender.send((point, reuse::run(setup, point, store))).ok());
             }
-            let (point, peak) = receiver.recv()?;
-            running.retain(|other| other.key != point.key);
+            let (point, peak) = loop {
+                if interruption::check().is_err() {
+                    interruption::end_children();
+                }
+                let Ok((point, peak)) = receiver.recv_timeout(GLANCE) else { continue };
+                running.retain(|other| other.key != point.key);
+                if interruption::check().is_ok() || running.is_empty() {
+                    break (point, peak);
+                }
+            };
+            interruption::check()?;
             let most = peaks.0.entry(point.ranks).or_default();
             *most = peak?.max(*most);
             let outcome = match store.load(point) {
@@ -74,5 +88,8 @@ pub(crate) fn run(
             say(&format!("[{done}/{}{clock}] {}: {outcome}\n", points.len(), point.label));
         }
         Ok(())
-    })
+    });
+    drop(watch);
+    interruption::check()?;
+    outcome
 }

@@ -76,6 +76,8 @@ impl Store {
         name: &str,
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
+        // What follows from a run that was cut short must not be kept.
+        crate::interruption::check()?;
         Output::claim(&self.path(name))?.write(contents)
     }
 
