@@ -177,6 +177,9 @@ impl Meters {
                 self.scale(rank, measured)
             }
             (Compute::None, _) => Span::ZERO,
+            (Compute::Measured, Some(burst)) if self.has_stopped_measuring(state) => {
+                Span::from_secs_f64(burst.seconds)
+            }
             (Compute::Measured, burst) => {
                 let span =
                     self.scale(rank, measured - burst.map_or(0.0, |burst| burst.own_time.as_secs_f64()));
@@ -192,6 +195,15 @@ impl Meters {
             }
         };
         self.close(state, span)
+    }
+
+    /// Whether time, measured only by default, is counted now that the program has asked for emulated misses.
+    fn has_stopped_measuring(&self, state: &State) -> bool {
+        let Shared { compute, options, .. } = &*self.0;
+        state.cache_levels > 0
+            && *compute == Compute::Measured
+            && options.compute.is_none()
+            && options.save_fit.is_none()
     }
 
     /// Counts work that a rank declares between two bursts, and returns how long it takes on a free core.
@@ -302,7 +314,9 @@ impl Meters {
     fn notes(&self, state: &State) -> Vec<String> {
         let mut notes: Vec<String> =
             state.tally.never_declared().map(|name| format!("the program never declared `{name}`")).collect();
-        if state.cache_levels > 0 && self.0.compute == Compute::Measured {
+        if self.has_stopped_measuring(state) {
+            notes.push("time was counted, not measured, once the program asked for cache misses, whose emulation disturbs it; `--compute counted` counts the whole run".into());
+        } else if state.cache_levels > 0 && self.0.compute == Compute::Measured {
             notes.push("the cache model disturbs the program, so measured times can be several times off; use `--compute counted`".into());
         }
         notes

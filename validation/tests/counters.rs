@@ -89,6 +89,18 @@ fn counted_runs_repeat_exactly_even_under_load() {
 }
 
 #[test]
+fn time_is_counted_once_the_program_asks_for_misses() {
+    let scratch = scratch("asks_for_misses.c");
+    scratch.run("maquette cc --counters -O2 asks_for_misses.c -o asks -lpapi").success();
+    let run = |options: &str| scratch.run(&format!("maquette run -n 1 {options} ./asks")).success();
+    let (default, counted, measured) = (run(""), run("--compute counted"), run("--compute measured"));
+    let seconds = |run: &Outcome| run.stdout.trim().parse::<f64>().unwrap();
+    assert!((seconds(&default) / seconds(&counted) - 1.0).abs() < 1e-6, "{}", default.stdout);
+    assert!(default.stderr.contains("time was counted"), "{}", default.stderr);
+    assert!(measured.stderr.contains("can be several times off"), "{}", measured.stderr);
+}
+
+#[test]
 fn hpx_spellings_agree_with_each_other_and_with_units() {
     let scratch = scratch("irregular.c");
     let paths = [
