@@ -164,7 +164,8 @@ impl<'a> Team<'a> {
         for (buffer, to) in sends {
             requests.push(self.exchange.isend(buffer, self.real(to)).await);
         }
-        self.exchange.wait_all(&requests).await
+        // A wait for nothing would count all of a background operation so far as waiting for peers.
+        if requests.is_empty() { Ok(()) } else { self.exchange.wait_all(&requests).await }
     }
 }
 

@@ -87,3 +87,14 @@ fn rank_counts_that_are_no_power_of_two_cost_what_the_textbook_adds() {
     // 69 peers, 32 at a time.
     assert_cost(70, Kind::Alltoall, Algorithm::Scattered, (3, 69 * N));
 }
+
+#[test]
+fn the_transfer_of_a_background_broadcast_is_not_waiting() {
+    for algorithm in ["linear", "binomial", "binary", "chain", "pipeline"] {
+        let (job, _) = simulate(crossbar(2, &[("bcast", algorithm)]), |world| async move {
+            world.owner().wait_all(&[world.start_collective(call(Kind::Bcast, 2, 100))]).await
+        });
+        let (stats, transfer) = (job.stats(1), Span::from_micros(ALPHA + 100 * BETA));
+        assert_eq!((stats.waiting, stats.communication()), (Span::ZERO, transfer), "{algorithm}");
+    }
+}
