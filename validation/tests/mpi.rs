@@ -63,6 +63,7 @@ fn mistakes_are_named_with_their_rank_call_and_line() {
         run(mistake).fails_with(words).fails_with(&[&line_of(mistake)]);
     }
     assert_eq!(run("abort").fails_with(&["rank 2", "MPI_Abort", &line_of("abort")]).status, Some(42));
+    assert_eq!(run("operation").fails_with(&["MPI_Abort", &line_of("operation")]).status, Some(43));
     assert_eq!(run("exit").fails_with(&["rank 1", "before MPI_Finalize"]).status, Some(7));
 
     let late = run("status").fails_with(&["rank 2 exited with status 5"]);

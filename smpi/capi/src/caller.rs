@@ -260,6 +260,7 @@ impl Caller {
     #[cold]
     pub(crate) fn abort(&self, status: i32, message: String) -> ! {
         self.pause();
+        maquette_loader::end_if_in_callback(self.index(), status, &message);
         self.rank.abort(status, message);
         match self.block_on(std::future::pending::<std::convert::Infallible>()) {}
     }

@@ -390,6 +390,14 @@ pub fn fail(message: &str) -> ! {
     fail_with_status(Some(memory::resident()).filter(|&rank| rank != NOBODY), 1, message)
 }
 
+/// Ends the run at once if the program's code is in a callback, where it cannot wait for the run to end.
+#[cold]
+pub fn end_if_in_callback(rank: u32, status: i32, message: &str) {
+    if !on_other_thread() && !hooks::children::is_child() && RUNNING.yielder.get().is_null() {
+        fail_with_status(Some(rank), status, message);
+    }
+}
+
 #[cold]
 pub(crate) fn fail_with_status(rank: Option<u32>, status: i32, message: &str) -> ! {
     float::reset();

@@ -1,6 +1,11 @@
 /* Makes the mistake that its argument names. The tests find each line by its comment. */
 #include "check.h"
 
+static void give_up(void *in, void *inout, int *count, MPI_Datatype *type) {
+    (void)in, (void)inout, (void)count, (void)type;
+    MPI_Abort(WORLD, 43); /* operation */
+}
+
 int main(int argc, char **argv) {
     int value = 0;
     MPI_Comm comm, stale;
@@ -20,6 +25,11 @@ int main(int argc, char **argv) {
         stale = comm;
         MPI_Comm_free(&comm);
         MPI_Barrier(stale); /* stale */
+    }
+    if (IS("operation")) {
+        MPI_Op op;
+        MPI_Op_create(give_up, 1, &op);
+        MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, WORLD);
     }
     if (IS("exit") && rank == 1) exit(7);
     MPI_Barrier(WORLD);
