@@ -104,7 +104,7 @@ pub(crate) fn run(language: Language, Args { mut arguments }: Args) -> Result<Ex
     let mut command = command(language, &toolkit::unpack()?, &arguments, counters, links)?;
     if show {
         let words = [command.get_program()].into_iter().chain(command.get_args());
-        crate::print(&(words.map(quote).collect::<Vec<_>>().join(" ") + "\n"))?;
+        crate::print(&(words.map(maquette_session::quote).collect::<Vec<_>>().join(" ") + "\n"))?;
         return Ok(ExitCode::SUCCESS);
     }
     Err(language.missing(command.exec()))
@@ -221,14 +221,4 @@ fn is_clang(word: &OsStr) -> bool {
 
 fn flag(option: &str, path: &Path) -> OsString {
     [OsStr::new(option), path.as_os_str()].into_iter().collect()
-}
-
-/// Writes a word so that a shell reads it back.
-fn quote(word: &OsStr) -> String {
-    let word = word.to_string_lossy();
-    if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=+/.,:@%".contains(c)) {
-        word.into_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }

@@ -9,6 +9,7 @@ mod deadline;
 mod examples;
 mod executable;
 mod help;
+mod misplaced;
 mod platform;
 mod profile;
 mod replay;

@@ -35,6 +35,11 @@ fn seconds(text: &str) -> Result<Span, &'static str> {
 }
 
 fn open(path: &Path) -> Result<Box<dyn Source>> {
+    ensure!(
+        crate::compile::Language::of(path).is_none() || !path.is_file() || Recording::is_one(path),
+        "{} is source code, not a recording\nMake one with `maquette run --record FILE`.",
+        path.display()
+    );
     Ok(if Otf2Trace::is_named(path) {
         Box::new(Otf2Trace::open(path, &maquette_analysis::trace::OTF2_LIBRARIES)?)
     } else if !Recording::is_one(path) && TiTrace::may_be_one(path) {

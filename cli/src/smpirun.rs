@@ -19,6 +19,7 @@ const NEEDLESS: [(&str, bool); 6] = [
 
 /// Translates a whole command line, if its command is `run`, which `definition` describes.
 pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Result<Vec<OsString>> {
+    crate::misplaced::check_command(&line)?;
     if line.get(1).is_none_or(|command| command != "run") {
         return Ok(line);
     }
@@ -83,6 +84,7 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
         options[1] == "run" || program.is_empty(),
         "-replay takes no program: a replayer of your own is not supported"
     );
+    crate::misplaced::note_option(&options, &program, definition);
     Ok([options, cfg, program].concat())
 }
 

@@ -72,7 +72,7 @@ fn mistakes_in_options_are_found_before_the_run_and_harm_no_earlier_result() {
         ("--cfg=smpi/bcast:binomal", &["binomial"]),
         ("-n 0", &["1..=16777216"]),
         ("-trace-grouped", &["-trace-grouped is not supported"]),
-        ("--truth missing/truth.json", &["cannot write missing/truth.json"]),
+        ("--truth missing/truth.json", &["cannot write missing/truth.json", "folder does not exist"]),
     ];
     for (option, words) in cases {
         assert_eq!(
@@ -84,6 +84,44 @@ fn mistakes_in_options_are_found_before_the_run_and_harm_no_earlier_result() {
     scratch
         .run("maquette run -n 2 --summary /dev/full ring 1")
         .fails_with(&["cannot write /dev/full", "No space"]);
+}
+
+#[test]
+fn words_in_the_wrong_place_get_advice() {
+    let scratch = with_ring();
+    scratch.run("maquette run -n 2 --record rec ring 1").success();
+    for (line, advice) in [
+        ("-n 2 ring", "maquette run -n"),
+        ("./ring", "maquette run ./ring"),
+        ("ring.c", "maquette run ring.c"),
+        ("run rec", "`maquette replay`"),
+        ("replay ring.c", "--record"),
+        ("sweep ring -n 2", "before the program"),
+        ("sweep study.yaml", "--study"),
+    ] {
+        scratch.run(&format!("maquette {line}")).fails_with(&[advice]);
+    }
+    for (line, is_noted) in [
+        ("ring 1 -n 2", true),
+        ("-n 2 ring 1 --max-messages=1", true),
+        ("-np 2 ring 1 -n 3", false),
+        ("-n2 ring 1 -n 3 --cells 4", false),
+        ("-q ring 1 -n 2", false),
+        ("-- ring 1 -n 2", false),
+    ] {
+        let run = scratch.run(&format!("maquette run {line}")).success();
+        assert_eq!(run.stderr.contains("follows the program"), is_noted, "{line}: {}", run.stderr);
+    }
+}
+
+#[test]
+fn a_dry_sweep_prints_commands_that_a_shell_can_run() {
+    let scratch = with_ring();
+    let mut sweep = scratch.command("maquette sweep --dry-run -n 2 -o");
+    let commands = Outcome::of(sweep.args(["my study", "ring.c", "1", "it's; false"])).success().stdout;
+    scratch.write("point.sh", &format!("maquette() {{ \"$MAQUETTE\" \"$@\"; }}\n{commands}"));
+    let run = Outcome::of(scratch.command("sh point.sh").env("MAQUETTE", sweep.get_program())).success();
+    assert!(run.stderr.contains("2 ranks"), "{}", run.stderr);
 }
 
 #[test]

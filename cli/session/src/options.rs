@@ -27,7 +27,7 @@ enum Order {
 #[group(id = "session")]
 #[serde(default)]
 pub struct Options {
-    /// How many ranks [default: as many as the platform or hostfile has places]
+    /// How many ranks [default: as many as the platform or hostfile has places; 4 with neither]
     #[arg(short = 'n', long = "np", alias = "ranks", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_RANKS)))]
     pub ranks: Option<u32>,

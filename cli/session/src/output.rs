@@ -39,6 +39,8 @@ impl Output {
         let is_folder = output.path.is_dir() || name.as_os_str().as_encoded_bytes().ends_with(b"/");
         ensure!(!is_folder, "{}: it is a folder; name a file", cannot_write(name));
         if !output.is_stream() {
+            let lacks_folder = output.path.parent().is_some_and(|it| matches!(it.try_exists(), Ok(false)));
+            ensure!(!lacks_folder, "{}: its folder does not exist; make that first", cannot_write(name));
             Draft::beside(&output.path).with_context(|| cannot_write(name))?;
         }
         Ok(output)

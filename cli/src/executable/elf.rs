@@ -39,6 +39,10 @@ impl Elf {
              Put `maquette run` inside the script, in front of the MPI program."
         );
         ensure!(
+            !maquette_replay::Recording::is_one(path),
+            "{name} is a recording, not a program\nSimulate it with `maquette replay`."
+        );
+        ensure!(
             start.starts_with(b"\x7fELF"),
             "{name} is neither a Linux executable nor C, C++ or Fortran source"
         );

@@ -34,6 +34,7 @@ use crate::study::Study;
 const EXAMPLES: &str = "Examples:
   maquette sweep -n 1..64 --vary cluster.bandwidth=10Gbps,100Gbps ./solver input.dat
   maquette sweep -n 8..512 --scaling weak --seeds 5 ./solver --cells '{1000 * ranks}'
+  maquette sweep -n 1..64 --option=--max-host-time=60s solver.c    (with an option of `run`)
   maquette sweep --study study.yaml --slurm --sbatch=--partition=short";
 
 /// The command line of `maquette sweep`.
@@ -97,7 +98,8 @@ pub fn run(args: Args, build: Builder<'_>, print: impl Fn(&str) -> std::io::Resu
     }
     stale.iter().try_for_each(|(point, _)| store.forget(point))?;
     let missing = plan.missing(&store);
-    say(&format!("maquette: {} points, {} to run\n", plan.points.len(), missing.len()));
+    let noun = if plan.points.len() == 1 { "point" } else { "points" };
+    say(&format!("maquette: {} {noun}, {} to run\n", plan.points.len(), missing.len()));
     match args.slurm {
         _ if missing.is_empty() => {}
         true => slurm::submit(&plan.setup, &missing, &store, args.jobs, &args.sbatch)?,

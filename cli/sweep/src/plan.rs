@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use maquette_platforms::Source;
-use maquette_session::Options;
+use maquette_session::{Options, quote};
 use serde::{Deserialize, Serialize};
 
 use crate::family::{self, Facets, Kin};
@@ -52,8 +52,11 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub(crate) fn shown(&self, point: &Point) -> String {
-        let (options, arguments) = (point.options.join(" "), point.arguments.join(" "));
-        format!("maquette run {options} {} {arguments}", self.program.display()).trim_end().to_owned()
+        let mut words: Vec<_> = point.options.iter().map(quote).collect();
+        words.extend(point.arguments.iter().any(|word| word.starts_with('-')).then(|| "--".into()));
+        words.push(quote(&self.program));
+        words.extend(point.arguments.iter().map(quote));
+        format!("maquette run {}", words.join(" "))
     }
 }
 

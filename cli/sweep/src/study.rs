@@ -186,7 +186,7 @@ impl Study {
             .context("the study has no program\nName one, or give --study a file with a `command`.")?;
         ensure!(
             !study.ranks.is_empty(),
-            "the study has no rank counts\nGive -n 1..64, or `ranks` in its file."
+            "the study has no rank counts\nGive -n 1..64 before the program, or --study with a file that has `ranks`."
         );
         ensure!(study.seeds > 0, "the study has no seeds\nGive `seeds` as 1 or more.");
         ensure!(study.threshold <= 1.0, "the threshold is above 100%\nWrite it as 70% or 0.7.");
