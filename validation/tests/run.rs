@@ -119,7 +119,7 @@ fn a_dry_sweep_prints_commands_that_a_shell_can_run() {
     let scratch = with_ring();
     let mut sweep = scratch.command("maquette sweep --dry-run -n 2 -o");
     let commands = Outcome::of(sweep.args(["my study", "ring.c", "1", "it's; false"])).success().stdout;
-    scratch.write("point.sh", &format!("maquette() {{ \"$MAQUETTE\" \"$@\"; }}\n{commands}"));
+    scratch.write("point.sh", format!("maquette() {{ \"$MAQUETTE\" \"$@\"; }}\n{commands}"));
     let run = Outcome::of(scratch.command("sh point.sh").env("MAQUETTE", sweep.get_program())).success();
     assert!(run.stderr.contains("2 ranks"), "{}", run.stderr);
 }
