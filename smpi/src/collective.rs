@@ -84,6 +84,7 @@ fn run<'a>(exchange: &'a Exchange, algorithm: Algorithm, operation: &'a Collecti
         return running;
     }
     match operation {
+        Collective::Barrier if algorithm == Algorithm::Dissemination => boxed(|| exchange.disseminate(0)),
         Collective::Barrier => boxed(|| barrier(all, algorithm)),
         Collective::Bcast { buffer, root } => boxed(|| bcast::call(from(root), algorithm, buffer)),
         Collective::Gather { send, receive, root } => {
@@ -121,7 +122,6 @@ async fn barrier(all: Team<'_>, algorithm: Algorithm) -> Result<()> {
     let (nothing, op) = (Buffer::empty(), Op::SUM);
     let reduction = Reduction::new(all, &None, &nothing, &op);
     match algorithm {
-        Algorithm::Dissemination => all.exchange.disseminate(0).await,
         Algorithm::RecursiveDoubling => reduction.doubling().await,
         Algorithm::Linear if all.rank != 0 => {
             all.send(Buffer::empty(), 0).await?;

@@ -148,8 +148,9 @@ pub(crate) enum Operation {
     Send { message: u32, cancelled: bool },
     /// A receive that no message has matched. `peer` is a rank of the world.
     Receive { pattern: Envelope, peer: Option<u32>, buffer: Buffer },
-    /// Its outcome is known, though it may not be complete yet. A receive keeps what tools will hear of it.
-    Decided { completion: Completion, seen: Option<Box<Message>> },
+    /// Its outcome is known, though it may not be complete yet. A receive keeps what tools will hear of
+    /// it, and what finishing it costs.
+    Decided { completion: Completion, seen: Option<Box<Message>>, overhead: Span },
     /// A blocking probe.
     Probe { pattern: Envelope, peer: Option<u32> },
     /// A one-sided synchronisation, or another wait, that needs a rank of the world to do something, such as `to unlock`.
@@ -160,7 +161,7 @@ pub(crate) enum Operation {
 
 impl Operation {
     pub(crate) fn decided(completion: Completion) -> Operation {
-        Operation::Decided { completion, seen: None }
+        Operation::Decided { completion, seen: None, overhead: Span::ZERO }
     }
 
     pub(crate) fn completion(&self) -> Completion {
@@ -182,14 +183,27 @@ pub(crate) struct Pending {
     pub(crate) ready: Time,
     /// [`Time::NEVER`] until it completes.
     pub(crate) completed: Time,
-    /// What finishing it costs.
-    pub(crate) overhead: Span,
     pub(crate) waiter: Option<ProcessId>,
     /// Nobody will finish it, so it goes when it completes.
     pub(crate) freed: bool,
 }
 
 impl Pending {
+    /// What finishing it costs.
+    #[inline]
+    pub(crate) fn overhead(&self) -> Span {
+        if let Operation::Decided { overhead, .. } = self.operation { overhead } else { Span::ZERO }
+    }
+
+    /// The same, after which it costs nothing.
+    pub(crate) fn take_overhead(&mut self) -> Span {
+        if let Operation::Decided { overhead, .. } = &mut self.operation {
+            std::mem::take(overhead)
+        } else {
+            Span::ZERO
+        }
+    }
+
     /// Replaces an operation that owns nothing, without the cost of dropping it.
     #[inline(always)]
     pub(crate) fn turn_into(&mut self, operation: Operation) {
@@ -308,7 +322,7 @@ impl Engine {
         let pending = &mut self.requests[number];
         pending.turn_into(Operation::Other);
         (pending.owner, pending.call) = (owner, self.ranks[owner as usize].call);
-        (pending.ready, pending.completed, pending.overhead) = (Time::ZERO, Time::NEVER, Span::ZERO);
+        (pending.ready, pending.completed) = (Time::ZERO, Time::NEVER);
         (pending.waiter, pending.freed) = (None, false);
         Request(number)
     }

@@ -163,7 +163,7 @@ impl Queue {
     fn push_long(&mut self, entry: Entry) {
         if let Queue::Short(entries) = self {
             if entries.len() < SHORT {
-                entries.grow(if entries.spilled() { SHORT } else { SHORT / 2 });
+                entries.grow(if entries.spilled() { SHORT.min(2 * entries.len()) } else { 3 });
                 return entries.push(entry);
             }
             *self = Queue::Long(Box::new(Index {

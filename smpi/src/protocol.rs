@@ -14,7 +14,7 @@
 
 use maquette_data::{Buffer, Error, ErrorClass};
 use maquette_platforms::MpiModel;
-use maquette_sim_core::{Event, prefetch};
+use maquette_sim_core::{Event, Span, prefetch};
 
 use crate::engine::{Completion, Engine, Operation, Request, Stage};
 use crate::matching::Envelope;
@@ -190,8 +190,13 @@ impl Engine {
         } else if !is_collective(message.envelope.context()) && !room.accepts(data) {
             self.warnings.mismatched_types(message, data, *pending.call, room);
         }
-        pending.turn_into(Operation::Decided { completion, seen });
         let receiver = &mut self.ranks[message.to as usize];
+        let overhead = if message.detached || !model.simgrid {
+            model.receive_overhead.at(receiver.host, message.bytes)
+        } else {
+            Span::ZERO
+        };
+        pending.turn_into(Operation::Decided { completion, seen, overhead });
         if !receiver.finalized {
             _ = if self.bytes_travelling < HOST_CACHE {
                 room.copy_from(data)
@@ -201,9 +206,6 @@ impl Engine {
         }
         receiver.stats.messages_received += 1;
         receiver.stats.bytes_received += message.bytes;
-        if message.detached || !model.simgrid {
-            pending.overhead = model.receive_overhead.at(receiver.host, message.bytes);
-        }
         match message.stage {
             Stage::Held => self.depart(id),
             Stage::Local => {
@@ -311,7 +313,7 @@ impl Engine {
         self.requests.vacate(request.0);
         let operation = &mut self.requests[request.0].operation;
         let completion = match operation {
-            Operation::Decided { completion, seen: None } => {
+            Operation::Decided { completion, seen: None, .. } => {
                 Completion { status: completion.status, error: completion.error.take() }
             }
             Operation::Other => Completion::default(),

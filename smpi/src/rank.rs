@@ -105,7 +105,13 @@ impl Rank {
 
     /// The call that the program made last.
     pub fn call(&self) -> Call {
-        *self.engine().rank(self.index).call
+        *self.lasting_call()
+    }
+
+    /// The same, in the form that is cheapest to keep.
+    #[inline]
+    pub fn lasting_call(&self) -> &'static Call {
+        self.engine().rank(self.index).call
     }
 
     /// Awaits something of about that length, which polling ranks may be waiting for.

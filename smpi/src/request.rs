@@ -73,7 +73,7 @@ impl Rank {
     /// Pays a completed request's overhead, and frees it.
     #[inline]
     pub async fn finish(&self, request: Request) -> Completion {
-        let overhead = self.engine().request(request).overhead;
+        let overhead = self.engine().request(request).overhead();
         self.spend(overhead).await;
         self.engine().release(request)
     }

@@ -74,7 +74,7 @@ impl WaitForOne {
         if self.paying.is_none() {
             ready!(engine.poll_request(self.request));
             let pending = engine.request(self.request);
-            let (ready, overhead) = (pending.ready, pending.overhead);
+            let (ready, overhead) = (pending.ready, pending.overhead());
             engine.blocked(rank.index(), self.since, ready, [Cause::Request(self.request.0); 2]);
             if !overhead.is_zero() {
                 self.paying = Some(Spending::new(engine, overhead));
@@ -111,7 +111,7 @@ impl WaitForAll {
             let (mut ready, mut overhead) = (self.since, false);
             for &request in requests {
                 let pending = engine.request(request);
-                (ready, overhead) = (ready.max(pending.ready), overhead | !pending.overhead.is_zero());
+                (ready, overhead) = (ready.max(pending.ready), overhead | !pending.overhead().is_zero());
             }
             let causes = if engine.is_observed() {
                 Self::causes(engine, self.since, requests)
@@ -144,8 +144,8 @@ impl WaitForAll {
         let mut overheads = SmallVec::<[(Time, Span); 8]>::new();
         for &request in requests {
             let pending = engine.request(request);
-            if !pending.overhead.is_zero() {
-                overheads.push((pending.completed, std::mem::take(&mut pending.overhead)));
+            if !pending.overhead().is_zero() {
+                overheads.push((pending.completed, pending.take_overhead()));
             }
         }
         overheads.sort_unstable();

@@ -64,15 +64,17 @@ impl<'a> Reduction<'a> {
     pub(super) async fn allreduce(&self, algorithm: Algorithm) -> Result<()> {
         let all = self.all;
         match algorithm {
-            Algorithm::Linear => self.direct(0..all.size, 0..all.size).await,
+            Algorithm::Linear => Box::pin(self.direct(0..all.size, 0..all.size)).await,
             Algorithm::RecursiveDoubling => self.doubling().await,
             Algorithm::Rabenseifner => Box::pin(self.rabenseifner(None)).await,
             Algorithm::Ring => Box::pin(self.ring_allreduce()).await,
-            _ => {
-                self.reduce_as_chosen().await?;
-                all.call(&Collective::Bcast { buffer: self.output.clone(), root: 0 })?.await
-            }
+            _ => Box::pin(self.through_root()).await,
         }
+    }
+
+    async fn through_root(&self) -> Result<()> {
+        self.reduce_as_chosen().await?;
+        self.all.call(&Collective::Bcast { buffer: self.output.clone(), root: 0 })?.await
     }
 
     /// To rank 0, by the algorithm that `MPI_Reduce` would use.
@@ -185,7 +187,7 @@ impl<'a> Reduction<'a> {
     pub(super) async fn doubling(&self) -> Result<()> {
         let (fold, partial) = (Fold::new(self.all.size, None, false), self.primed());
         let team = self.fold(fold, &partial).await?;
-        if let Some(team) = team {
+        if let Some(team) = &team {
             let incoming = self.scratch();
             for peer in team.doublings().map(|distance| team.rank ^ distance) {
                 team.sendrecv(partial.clone(), peer, incoming.clone(), peer).await?;

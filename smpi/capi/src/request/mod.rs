@@ -15,8 +15,9 @@ use crate::prelude::*;
 use crate::run::some_ranks;
 use generalized::Generalized;
 
-/// Starts a persistent operation once more.
-type Restart = dyn Fn(&Caller) -> Result<Request>;
+/// Starts a persistent operation once more. It is boxed twice, so that every entry is a word smaller.
+struct Restart(Box<Start>);
+type Start = dyn Fn(&Caller) -> Result<Request>;
 
 /// What becomes of a request once it has completed.
 #[derive(Clone)]
@@ -33,14 +34,14 @@ struct Entry {
     kind: Kind,
     subject: Subject,
     /// The call that made it.
-    call: Call,
+    call: &'static Call,
 }
 
 static REQUESTS: Table<Entry> = Table::new(ObjectKind::Request);
 
 #[inline]
 fn insert(me: &Caller, active: Option<Request>, kind: Kind, subject: Subject) -> Handle {
-    REQUESTS.insert(me, Entry { active, kind, subject, call: me.rank().call() })
+    REQUESTS.insert(me, Entry { active, kind, subject, call: me.rank().lasting_call() })
 }
 
 /// A handle for an operation under way. `subject`'s handler hears of its error.
@@ -55,7 +56,7 @@ pub(crate) fn persistent(
     subject: Subject,
     start: impl Fn(&Caller) -> Result<Request> + 'static,
 ) -> Handle {
-    insert(me, None, Kind::Persistent(Rc::new(start)), subject)
+    insert(me, None, Kind::Persistent(Rc::new(Restart(Box::new(start)))), subject)
 }
 
 /// A request that has already completed.
@@ -77,7 +78,7 @@ pub(crate) fn mpi_start(me: &Caller, request: Out<Handle>) -> Result<()> {
         _ if active.is_some() => {
             Err(handle.invalid_as(ErrorClass::Request, "it is still active; wait for it first"))
         }
-        Kind::Persistent(restart) => restart(me),
+        Kind::Persistent(restart) => restart.0(me),
         Kind::Partitioned(operation) => Ok(operation.start()),
     };
     let started = started.inspect_err(|_| blame(me, subject))?;
@@ -123,7 +124,7 @@ pub(crate) fn free(me: &Caller, request: Request) {
 pub(crate) fn report_leaks(me: &Caller) {
     let mut leaks: BTreeMap<(Call, bool), Vec<u32>> = BTreeMap::new();
     REQUESTS.survey(me, |owner, entry| {
-        leaks.entry((entry.call, entry.active.is_some())).or_default().push(owner)
+        leaks.entry((*entry.call, entry.active.is_some())).or_default().push(owner)
     });
     for ((call, active), mut owners) in leaks {
         let count = owners.len();

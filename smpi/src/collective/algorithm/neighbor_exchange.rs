@@ -9,7 +9,9 @@ use crate::collective::pieces::Pieces;
 use crate::collective::team::Team;
 
 pub(super) async fn run(all: Team<'_>, operation: &Collective) -> Result<()> {
-    let Collective::Allgather { send, receive } = operation else { unreachable!("it serves only allgathers") };
+    let Collective::Allgather { send, receive } = operation else {
+        unreachable!("it serves only allgathers")
+    };
     place_own(all, send.as_ref(), receive)?;
     in_runs(all, receive, async |pieces| exchange(all, pieces).await).await
 }
