@@ -143,6 +143,9 @@ fn no_output_replaces_an_input_or_another_output() {
     {
         scratch.run(&format!("maquette {line}")).fails_with(&["the run reads it"]);
     }
+    for line in ["run --report hardship.c ./ring - 1", "replay rec --summary ring"] {
+        scratch.run(&format!("maquette {line}")).fails_with(&["it holds a program"]);
+    }
     scratch.run("maquette run --truth new --summary otf2/../new ./ring - 1").fails_with(&["two outputs"]);
     assert_untouched(&scratch, &earlier);
 

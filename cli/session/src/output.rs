@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -31,9 +31,23 @@ fn resolve(name: &Path) -> io::Result<PathBuf> {
     Ok(fs::canonicalize(&path).ok().or_else(in_folder).unwrap_or(path))
 }
 
+/// Whether a file is source code or an executable. It is named as an output when the real name was left out.
+fn is_program(path: &Path) -> bool {
+    const SOURCES: [&str; 13] =
+        ["c", "h", "cc", "cpp", "cxx", "hpp", "f", "for", "f77", "f90", "f95", "f03", "f08"];
+    let Ok(mut file) = File::open(path) else { return false };
+    let (mut start, extension) = ([0; 4], path.extension().unwrap_or_default());
+    SOURCES.iter().any(|source| extension.eq_ignore_ascii_case(source))
+        || file.read_exact(&mut start).is_ok() && start == *b"\x7fELF"
+}
+
 impl Output {
     /// Checks that `name` can be written, and leaves it untouched.
     pub fn claim(name: &Path) -> Result<Output> {
+        Output::claim_apart_from(name, &[])
+    }
+
+    fn claim_apart_from(name: &Path, inputs: &[PathBuf]) -> Result<Output> {
         let path = resolve(name).with_context(|| cannot_write(name))?;
         let output = Output { name: name.to_owned(), path, is_partial: Arc::default() };
         let is_folder = output.path.is_dir() || name.as_os_str().as_encoded_bytes().ends_with(b"/");
@@ -41,6 +55,16 @@ impl Output {
         if !output.is_stream() {
             let lacks_folder = output.path.parent().is_some_and(|it| matches!(it.try_exists(), Ok(false)));
             ensure!(!lacks_folder, "{}: its folder does not exist; make that first", cannot_write(name));
+            ensure!(
+                !inputs.contains(&output.path),
+                "{}: the run reads it; choose another name",
+                cannot_write(name)
+            );
+            ensure!(
+                !is_program(&output.path),
+                "{}: it holds a program; choose another name",
+                cannot_write(name)
+            );
             Draft::beside(&output.path).with_context(|| cannot_write(name))?;
         }
         Ok(output)
@@ -110,10 +134,10 @@ impl Outputs {
     }
 
     pub(crate) fn claim(&self, name: &Path) -> Result<Output> {
-        let output = Output { is_partial: self.are_partial.clone(), ..Output::claim(name)? };
+        let output =
+            Output { is_partial: self.are_partial.clone(), ..Output::claim_apart_from(name, &self.inputs)? };
         if !output.is_stream() {
             let (failed, mut claimed) = (cannot_write(name), self.claimed.borrow_mut());
-            ensure!(!self.inputs.contains(&output.path), "{failed}: the run reads it; choose another name");
             ensure!(!claimed.contains(&output.path), "{failed}: two outputs have this name; change one");
             claimed.push(output.path.clone());
         }

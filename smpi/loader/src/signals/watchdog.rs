@@ -224,7 +224,8 @@ fn give_way(rank: u32, fingerprint: u64, place: impl Fn() -> String) {
     if !update(|watch| std::mem::replace(&mut watch.has_warned, true)) {
         prepared().services.warn(&format!(
             "rank {rank} spins on memory at {} without calling MPI. Other ranks and threads were given their turn, \
-             but the time that it waited is only a rough figure. Call MPI_Win_sync in the loop, or use a lock.",
+             but the time that it waited is only a rough figure. Check that the loop can end. If it waits for \
+             shared memory, call MPI_Win_sync in it, or use a lock.",
             place()
         ));
         update(|watch| watch.tick = ALERT_TICK);
