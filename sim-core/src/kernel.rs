@@ -243,12 +243,6 @@ impl Kernel {
         Some(self.0.engine.borrow_mut().next(self.now())).filter(|time| *time < Time::NEVER)
     }
 
-    /// Whether nothing can happen unless the caller acts: no other process is ready, and only
-    /// scheduled changes and the work of background processes are under way.
-    pub fn is_quiet(&self) -> bool {
-        self.0.under_way.get() == 0 && self.0.scheduler.borrow().is_idle()
-    }
-
     /// The payload bytes that have entered a link so far. Only the flow model uses links.
     pub fn link_bytes(&self, link: LinkId) -> u64 {
         self.0.engine.borrow_mut().link_bytes(link)

@@ -115,7 +115,7 @@ pub(crate) fn deadlock(engine: &Engine, tasks: &[String]) -> String {
         engine.requests.iter().filter(|pending| !pending.is_complete()).collect();
     // What a rank is blocked on right now goes first.
     requests.sort_by_key(|pending| {
-        pending.waiter.is_none() && !matches!(pending.operation, Operation::Probe { .. })
+        pending.waiter.process().is_none() && !matches!(pending.operation, Operation::Probe { .. })
     });
     for pending in requests.into_iter().filter(|pending| !engine.ranks[pending.owner as usize].ended) {
         awaits[pending.owner as usize].extend(Await::of(engine, pending));
@@ -193,8 +193,9 @@ fn describe_rank(engine: &Engine, rank: u32, awaits: &[Await]) -> String {
 /// A line for each call that sent messages which were never received.
 pub(crate) fn unreceived(engine: &Engine) -> Vec<String> {
     let mut by_call = BTreeMap::<Call, (&Transmission, u64)>::new();
-    let is_awaited =
-        |message: &Transmission| message.send.is_some_and(|send| engine.requests[send.0].waiter.is_some());
+    let is_awaited = |message: &Transmission| {
+        message.send.is_some_and(|send| engine.requests[send.0].waiter.process().is_some())
+    };
     for message in engine.messages.iter().filter(|message| message.data.is_some() && !is_awaited(message)) {
         let (first, count) = by_call.entry(*message.call).or_insert((message, 0));
         *count += 1;

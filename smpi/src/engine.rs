@@ -183,9 +183,35 @@ pub(crate) struct Pending {
     pub(crate) ready: Time,
     /// [`Time::NEVER`] until it completes.
     pub(crate) completed: Time,
-    pub(crate) waiter: Option<ProcessId>,
-    /// Nobody will finish it, so it goes when it completes.
-    pub(crate) freed: bool,
+    pub(crate) waiter: Waiter,
+}
+
+/// Who awaits a request, in the room of a process's number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Waiter(u32);
+
+impl Waiter {
+    const NOBODY_YET: Waiter = Waiter(u32::MAX);
+    /// Nobody will finish the request, so it goes when it completes.
+    pub(crate) const FREED: Waiter = Waiter(u32::MAX - 1);
+
+    #[inline]
+    pub(crate) fn process(self) -> Option<ProcessId> {
+        (self.0 < Waiter::FREED.0).then_some(ProcessId(self.0))
+    }
+}
+
+impl From<Option<ProcessId>> for Waiter {
+    #[inline]
+    fn from(process: Option<ProcessId>) -> Waiter {
+        process.map_or(Waiter::NOBODY_YET, |process| Waiter(process.0))
+    }
+}
+
+impl Default for Waiter {
+    fn default() -> Waiter {
+        Waiter::NOBODY_YET
+    }
 }
 
 impl Pending {
@@ -323,7 +349,7 @@ impl Engine {
         pending.turn_into(Operation::Other);
         (pending.owner, pending.call) = (owner, self.ranks[owner as usize].call);
         (pending.ready, pending.completed) = (Time::ZERO, Time::NEVER);
-        (pending.waiter, pending.freed) = (None, false);
+        pending.waiter = Waiter::NOBODY_YET;
         Request(number)
     }
 
@@ -334,7 +360,7 @@ impl Engine {
         if pending.is_complete() {
             return Poll::Ready(());
         }
-        pending.waiter = Some(self.kernel.current());
+        pending.waiter = Some(self.kernel.current()).into();
         Poll::Pending
     }
 
@@ -343,10 +369,10 @@ impl Engine {
         let pending = &mut self.requests[request.0];
         pending.completed = self.kernel.now();
         let owner = pending.owner;
-        if let Some(waiter) = pending.waiter.take() {
+        let waiter = std::mem::take(&mut pending.waiter);
+        if let Some(waiter) = waiter.process() {
             self.kernel.wake_to_use(waiter, pending, &self.ranks[owner as usize]);
-        }
-        if pending.freed {
+        } else if waiter == Waiter::FREED {
             self.discard(request);
         }
         self.notify(owner);

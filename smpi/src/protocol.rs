@@ -255,7 +255,9 @@ impl Engine {
                     .for_each(|it| prefetch(&self.requests[it.0]));
                 prefetch(&self.ranks[message.to as usize].polling);
             }
-            if let Some(waiter) = ahead(2).and_then(|message| self.requests[message.receive?.0].waiter) {
+            if let Some(waiter) =
+                ahead(2).and_then(|message| self.requests[message.receive?.0].waiter.process())
+            {
                 self.kernel.prepare_to_wake(waiter);
             }
             self.arrive(id as u32);

@@ -6,7 +6,7 @@ use std::task::Poll;
 use maquette_data::Result;
 use maquette_sim_core::{Cause, Event, Time};
 
-use crate::engine::Operation;
+use crate::engine::{Operation, Waiter};
 use crate::waiting::{Polled, WaitForAll, WaitForOne};
 use crate::{Completion, Rank, Request, Status};
 
@@ -122,7 +122,7 @@ impl Rank {
                 first = first.min((engine.request(request).completed, position));
             }
             let waiter = (first.0 == Time::NEVER).then(|| engine.kernel.current());
-            requests.iter().for_each(|&request| engine.request(request).waiter = waiter);
+            requests.iter().for_each(|&request| engine.request(request).waiter = waiter.into());
             if waiter.is_some() {
                 return Poll::Pending;
             }
@@ -146,7 +146,7 @@ impl Rank {
         if pending.is_complete() || matches!(pending.operation, Operation::Send { .. }) {
             engine.release(request);
         } else {
-            pending.freed = true;
+            pending.waiter = Waiter::FREED;
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Running a program's ranks, and serving the C library calls that the loader takes over.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Weak;
 use std::time::Duration;
 
 use maquette_counters::Meters;
 use maquette_loader::Services;
 use maquette_sim_core::Span;
 use maquette_smpi::action::Action;
-use maquette_smpi::{Job, Rank};
+use maquette_smpi::{Job, Rank, Topology};
 
 use crate::caller::Phase;
 use crate::prelude::*;
@@ -26,6 +27,7 @@ pub(crate) struct Runtime {
     /// The number of ranks, where C can point to it.
     pub(crate) size: i32,
     pub(crate) meters: Meters,
+    pub(crate) latest_topology: Cell<Weak<Topology>>,
     callers: OnceCell<Box<[Caller]>>,
     running: Cell<u32>,
     /// The first rank to exit with a status other than zero, and that status.
@@ -72,6 +74,7 @@ pub fn install(job: Job, meters: Meters, fatal: Fatal) {
         size: job.size().cast_signed(),
         job,
         meters,
+        latest_topology: Cell::default(),
         callers: OnceCell::new(),
         failed: Cell::new(None),
         unfinalized: RefCell::default(),

@@ -50,12 +50,17 @@ fn adjacency_of(comm: &CommRef) -> Result<&Adjacency> {
 }
 
 fn create(me: &Caller, parent: &CommRef, size: u32, topology: Topology, new: Out<Handle>) -> Result<()> {
+    // Every rank gives the same one, and a graph is as large as the job.
+    let latest = &me.runtime().latest_topology;
+    let topology =
+        latest.take().upgrade().filter(|known| **known == topology).unwrap_or_else(|| Rc::new(topology));
+    latest.set(Rc::downgrade(&topology));
     let child = me.perform(parent.intra()?.first_ranks(size))?;
     me.record(|| match &child {
         Some(child) if size == parent.size() => Action::Dup { comm: parent.id(), new: child.id() },
         _ => ordered_split(parent, &child),
     });
-    new.answer(parent.beget(me, child, Some(Rc::new(topology))))
+    new.answer(parent.beget(me, child, Some(topology)))
 }
 
 fn map(comm: &CommRef, size: u32, rank: Out<i32>) -> Result<()> {

@@ -16,7 +16,7 @@ pub use graph::{Adjacency, Edge, Graph};
 use crate::Comm;
 
 /// The shape given to a communicator.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum Topology {
     /// A grid or a torus.
     Cartesian(Cartesian),

@@ -8,6 +8,8 @@ type Word = Cell<u128>;
 
 /// The most memory kept for reuse.
 const POOL_LIMIT: usize = 256 << 20;
+/// The most blocks of one size, as a very large job has other uses for their memory.
+const CLASS_LIMIT: usize = 1 << 15;
 
 struct Pool {
     free: Vec<Vec<Rc<[Word]>>>,
@@ -63,7 +65,9 @@ impl Storage {
         let _ = POOL.try_with(|pool| {
             let pool = &mut *pool.borrow_mut();
             let (class, bytes) = (class_of(self.0.len()).0, size_of_val(&*self.0));
-            if pool.bytes + bytes <= POOL_LIMIT {
+            if pool.bytes + bytes <= POOL_LIMIT
+                && pool.free.get(class).is_none_or(|free| free.len() < CLASS_LIMIT)
+            {
                 if pool.free.len() <= class {
                     pool.free.resize_with(class + 1, Vec::new);
                 }
