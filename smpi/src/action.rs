@@ -6,6 +6,7 @@ mod collective;
 mod making;
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use maquette_counters::Work;
 use maquette_data::Datatype;
@@ -39,7 +40,7 @@ pub struct Name(pub &'static str);
 impl Name {
     /// The one copy of `text`.
     pub fn new(text: &str) -> Name {
-        thread_local!(static KNOWN: RefCell<FxHashSet<&'static str>> = RefCell::default());
+        thread_local!(static KNOWN: RefCell<ManuallyDrop<FxHashSet<&'static str>>> = RefCell::default());
         KNOWN.with_borrow_mut(|known| {
             Name(known.get(text).copied().unwrap_or_else(|| {
                 let text = &*String::leak(text.to_owned());

@@ -1,6 +1,7 @@
 //! The program's MPI calls, as diagnostics name them.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::ptr;
 
 use rustc_hash::FxHashSet;
@@ -45,7 +46,7 @@ impl KnownCalls {
 #[cold]
 fn look_up(name: &'static str, site: usize) -> &'static Call {
     thread_local! {
-        static ALL: RefCell<FxHashSet<&'static Call>> = RefCell::default();
+        static ALL: RefCell<ManuallyDrop<FxHashSet<&'static Call>>> = RefCell::default();
     }
     ALL.with_borrow_mut(|all| {
         all.get(&Call { name, site }).copied().unwrap_or_else(|| {

@@ -3,6 +3,7 @@
 use std::arch::{asm, naked_asm};
 use std::cell::{RefCell, UnsafeCell};
 use std::ffi::{CStr, c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 
 use crate::layout::{self, END, Entry, Function, Offset, Row, Shared, Slot, TRACE_BYTES};
@@ -32,7 +33,7 @@ static TRACE: Global<[u8; 2 * TRACE_BYTES]> = Global(UnsafeCell::new([0; 2 * TRA
 
 thread_local! {
     /// Where the trace goes. It is not in the emulator because counted code calls for it mid-burst.
-    static TRACER: RefCell<Tracer> = RefCell::default();
+    static TRACER: RefCell<ManuallyDrop<Tracer>> = RefCell::default();
 }
 
 /// Reads a field of the shared state.
@@ -118,7 +119,7 @@ pub(crate) fn last_caller() -> u32 {
 }
 
 pub(crate) fn with_tracer<T>(action: impl FnOnce(&mut Tracer) -> T) -> T {
-    TRACER.with_borrow_mut(action)
+    TRACER.with_borrow_mut(|tracer| action(tracer))
 }
 
 fn trace_start() -> usize {

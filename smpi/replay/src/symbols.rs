@@ -1,6 +1,7 @@
 //! The program's stacks and source lines: gathered while it runs, and given to outputs in a replay.
 
 use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 
 use maquette_smpi::Call;
 use rustc_hash::FxHashMap;
@@ -89,7 +90,7 @@ struct Installed {
 }
 
 thread_local! {
-    static INSTALLED: RefCell<Installed> = RefCell::default();
+    static INSTALLED: RefCell<ManuallyDrop<Installed>> = RefCell::default();
     static CURRENT: Cell<usize> = const { Cell::new(0) };
 }
 

@@ -1,6 +1,7 @@
 //! Grids and tori (MPI 4.0, section 8.5). Ranks are in row-major order: the last coordinate varies fastest.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use maquette_data::{Error, ErrorClass, Result, require};
 
@@ -109,13 +110,13 @@ impl Cartesian {
 pub fn balanced_dimensions(ranks: u32, count: usize) -> Option<Vec<u32>> {
     thread_local! {
         /// Every rank asks the same.
-        static LATEST: RefCell<Vec<u32>> = const { RefCell::new(Vec::new()) };
+        static LATEST: RefCell<ManuallyDrop<Vec<u32>>> = RefCell::default();
     }
     LATEST.with_borrow_mut(|latest| {
         if latest.len() != count || latest.iter().product::<u32>() != ranks {
-            *latest = search_dimensions(ranks, count)?;
+            **latest = search_dimensions(ranks, count)?;
         }
-        Some(latest.clone())
+        Some(latest.to_vec())
     })
 }
 

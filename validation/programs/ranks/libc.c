@@ -133,6 +133,11 @@ int main(int count, char **values) {
   children(name);
   atexit(first_handler);
   atexit(second_handler);
+  /* The last rank makes a call that keeps state in the library, after another has left through errx. */
+  if (rank == 3) usleep(100000);
+  int dims[2] = {0, 0};
+  MPI_Dims_create(6, 2, dims);
+  CHECK(dims[0] == 3 && dims[1] == 2);
   MPI_Finalize();
   if (rank % 3 == 1) exit(0);
   if (rank % 3 == 2) errx(0, "leaving from inside the C library");

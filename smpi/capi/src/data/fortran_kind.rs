@@ -1,6 +1,7 @@
 //! Datatypes for Fortran's kinds, chosen by precision and range or by size (MPI 4.0, section 19.1.9).
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use maquette_smpi::{Combiner, Contents};
 use rustc_hash::FxHashMap;
@@ -25,7 +26,7 @@ type Request = (u32, i32, Vec<i32>);
 
 thread_local! {
     /// These datatypes are never freed, so the same request gets the same one.
-    static MADE: RefCell<FxHashMap<Request, Handle>> = RefCell::default();
+    static MADE: RefCell<ManuallyDrop<FxHashMap<Request, Handle>>> = RefCell::default();
 }
 
 fn create(

@@ -1,6 +1,7 @@
 //! Data representations, including the program's own (MPI 4.0, section 14.5.3).
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::mem::transmute;
 use std::rc::Rc;
 
@@ -22,9 +23,11 @@ struct Custom {
     state: usize,
 }
 
+type Registered = FxHashMap<(u32, String), Rc<Custom>>;
+
 thread_local! {
     /// By rank and name.
-    static REGISTERED: RefCell<FxHashMap<(u32, String), Rc<Custom>>> = RefCell::default();
+    static REGISTERED: RefCell<ManuallyDrop<Registered>> = RefCell::default();
 }
 
 /// The representation with that name; `None` is the machine's own.

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::{c_char, c_int};
+use std::mem::ManuallyDrop;
 
 use maquette_counters::{EventId, is_event, preset_index, presets};
 
@@ -13,7 +14,7 @@ const NATIVE: c_int = 0x4000_0000;
 
 thread_local! {
     /// The other events, in the order in which ranks first named them.
-    static NATIVES: RefCell<Vec<String>> = RefCell::default();
+    static NATIVES: RefCell<ManuallyDrop<Vec<String>>> = RefCell::default();
 }
 
 pub(super) fn code_of(name: &str) -> Outcome<c_int> {

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_ulong};
+use std::mem::ManuallyDrop;
 
 use rustc_hash::FxHashMap;
 
@@ -132,8 +133,9 @@ pub(super) fn hardware(me: &Caller) -> (c_int, c_int) {
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_get_hardware_info() -> *const Hardware {
+    type Descriptions = FxHashMap<(c_int, c_int), Box<Hardware>>;
     thread_local! {
-        static DESCRIPTIONS: RefCell<FxHashMap<(c_int, c_int), Box<Hardware>>> = RefCell::default();
+        static DESCRIPTIONS: RefCell<ManuallyDrop<Descriptions>> = RefCell::default();
     }
     let visit = Caller::current("PAPI_get_hardware_info").visit(None);
     let (cores, megahertz) = hardware(visit.caller());

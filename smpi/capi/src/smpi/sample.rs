@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::{c_char, c_int};
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use maquette_counters::{Samples, Trip};
@@ -23,9 +24,9 @@ struct Loop {
 }
 
 thread_local! {
-    static SITES: RefCell<FxHashMap<Site, Rc<RefCell<Samples>>>> = RefCell::default();
+    static SITES: RefCell<ManuallyDrop<FxHashMap<Site, Rc<RefCell<Samples>>>>> = RefCell::default();
     /// A loop's handle is its key plus one, since the macros end on zero.
-    static LOOPS: RefCell<Slab<Loop>> = RefCell::default();
+    static LOOPS: RefCell<ManuallyDrop<Slab<Loop>>> = RefCell::default();
 }
 
 impl Loop {

@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::ffi::{c_char, c_int, c_void};
 use std::fs::File;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::null_mut;
@@ -39,7 +40,7 @@ struct Heap {
 }
 
 thread_local! {
-    static HEAP: RefCell<Heap> = RefCell::default();
+    static HEAP: RefCell<ManuallyDrop<Heap>> = RefCell::default();
 }
 
 fn map(at: usize, len: usize, flags: c_int, file: c_int) -> io::Result<usize> {
