@@ -75,12 +75,6 @@ impl<'a> Channel<'a> {
     }
 
     #[inline(always)]
-    fn post(self, send: &Outgoing, buffer: &Buffer) -> Request {
-        let owner = self.comm.owner();
-        owner.engine().post_send(owner.job().model(), send, buffer, false).expect("it was asked for")
-    }
-
-    #[inline(always)]
     pub(crate) fn isend(
         self,
         buffer: impl Borrow<Buffer> + 'a,
@@ -88,14 +82,17 @@ impl<'a> Channel<'a> {
         tag: i32,
         mode: Mode,
     ) -> impl Future<Output = Request> + Unpin + 'a {
-        let send = self.outgoing(dest, tag, mode, false);
+        let (owner, send) = (self.comm.owner(), self.outgoing(dest, tag, mode, false));
         let overhead = self.overhead(&send, buffer.borrow(), false);
-        let overhead = self.comm.owner().engine().unless_stopping(overhead);
+        let overhead = owner.engine().unless_stopping(overhead);
         Begun::after(
-            self.comm.owner(),
+            owner,
             overhead,
             #[inline(always)]
-            move || ready(self.post(&send, buffer.borrow())),
+            move || {
+                let request = owner.engine().post_send(owner.job().model(), &send, buffer.borrow(), false);
+                ready(request.expect("only `at_once` lets a send do without a request"))
+            },
         )
     }
 

@@ -51,9 +51,6 @@ pub(super) async fn down(team: Team<'_>, tree: Tree, buffer: &Buffer) -> Result<
     if let Some(parent) = node.parent {
         team.recv(buffer.clone(), parent).await?;
     }
-    if node.children.is_empty() {
-        return Ok(());
-    }
     let sends = node.children.iter().rev().map(|child| (buffer.clone(), child.start));
     if tree != Tree::BINOMIAL {
         return team.post([], sends).await;
