@@ -22,7 +22,7 @@ fn main() {
         format!("include_bytes!({:?})", build_library(root, &out))
     };
     fs::write(out.join("library.rs"), library).expect("OUT_DIR is writable");
-    let includes = ["smpi/capi/include", "analysis/include"].map(|folder| root.join(folder));
+    let includes = ["bindings/capi/include", "analysis/include"].map(|folder| root.join(folder));
     includes.iter().for_each(|folder| watch(folder));
     embed(&includes, &out.join("headers.rs"));
     embed(&[root.join("examples")], &out.join("examples.rs"));

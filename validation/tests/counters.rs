@@ -238,7 +238,7 @@ fn a_preset_with_a_qualifier_is_refused() {
 
 #[test]
 fn constants_equal_the_real_headers() {
-    let header = std::fs::read_to_string(repository("smpi/capi/include/fpapi.h")).unwrap();
+    let header = std::fs::read_to_string(repository("bindings/capi/include/fpapi.h")).unwrap();
     let names: Vec<&str> =
         header.lines().filter_map(|line| line.strip_prefix("#define PAPI_")?.split(' ').next()).collect();
     let each = |line: fn(&str) -> String| names.iter().map(|name| line(name)).collect::<String>();
