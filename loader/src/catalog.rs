@@ -2,12 +2,13 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ops::Range;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
 use object::{Object as _, ObjectSection as _};
 use rustc_hash::FxHashSet;
 
 use crate::elf::Elf;
+use crate::source::Symbols;
 use crate::{memory, sys};
 
 /// How an object is shared between ranks.
@@ -69,6 +70,8 @@ pub(crate) struct Object {
     pub(crate) elf: Elf,
     pub(crate) role: Role,
     pub(crate) extent: Range<usize>,
+    /// Read at the first need.
+    pub(crate) symbols: OnceLock<Option<Mutex<Symbols>>>,
     imports: FxHashSet<&'static CStr>,
     /// Empty if the dynamic linker ran them before we could stop it.
     constructors: Range<usize>,
@@ -205,7 +208,15 @@ impl Object {
             Role::Host | Role::Runtime => FxHashSet::default(),
             Role::Program => elf.relocations().filter_map(|relocation| relocation.import()).collect(),
         };
-        Object { extent: elf.extent(), elf, role, imports, constructors: 0..0, destructors: 0..0 }
+        Object {
+            extent: elf.extent(),
+            elf,
+            role,
+            symbols: OnceLock::new(),
+            imports,
+            constructors: 0..0,
+            destructors: 0..0,
+        }
     }
 
     pub(crate) fn imports(&self, name: &CStr) -> bool {

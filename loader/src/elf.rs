@@ -9,6 +9,7 @@ use std::slice;
 use libc::{Elf64_Phdr, Elf64_Sym};
 use object::elf::*;
 
+use crate::arch::relocation;
 use crate::sys;
 
 const DT_RELRSZ: u32 = 35;
@@ -48,16 +49,14 @@ impl Relocation {
 
     /// Whether this moved a library's variable into the executable.
     pub(crate) fn is_copy(&self) -> bool {
-        self.kind == R_X86_64_COPY
+        self.kind == relocation::COPY
     }
 
     /// The words written here that may be addresses.
     pub(crate) fn pointers(&self) -> impl Iterator<Item = usize> + use<> {
         let bytes = match self.kind {
-            R_X86_64_64 | R_X86_64_GLOB_DAT | R_X86_64_JUMP_SLOT | R_X86_64_RELATIVE | R_X86_64_IRELATIVE => {
-                WORD
-            }
-            R_X86_64_COPY => self.symbol.map_or(0, |symbol| symbol.st_size as usize / WORD * WORD),
+            kind if relocation::is_address(kind) => WORD,
+            relocation::COPY => self.symbol.map_or(0, |symbol| symbol.st_size as usize / WORD * WORD),
             _ => 0,
         };
         (self.address..self.address + bytes).step_by(WORD)
@@ -291,7 +290,7 @@ impl Elf {
         });
         let packed = unpack_relr(self.table(DT_RELR, DT_RELRSZ)).into_iter().map(move |offset| Relocation {
             address: bias + offset,
-            kind: R_X86_64_RELATIVE,
+            kind: relocation::RELATIVE,
             addend: 0,
             symbol: None,
             strings,

@@ -16,13 +16,13 @@
 //! data. `hooks` replaces the C library's stateful functions, by rebinding the program's
 //! references to them: the simulator's own calls to the clock or to `exit` stay real.
 //!
-//! The crate knows nothing of MPI. It needs Linux, glibc and x86-64.
+//! The crate knows nothing of MPI. It needs Linux and glibc, and `arch` needs x86-64.
 
 #![allow(unsafe_code, reason = "loading programs and switching stacks is this crate's job")]
 
+mod arch;
 mod catalog;
 mod elf;
-mod float;
 mod hooks;
 mod local;
 mod memory;
@@ -36,7 +36,7 @@ mod thread;
 mod tls;
 mod unwind;
 
-pub use float::DefaultFloats;
+pub use arch::float::DefaultFloats;
 pub use hooks::clock::{EPOCH, read_clock};
 pub use hooks::deadlines::clock_of;
 pub use hooks::exit::exit;
@@ -51,5 +51,5 @@ pub use rank::{
 pub use source::{describe, source_frames};
 pub use start::{Error, Program, Services, Settings};
 pub use sys::fail_with;
-pub use thread::{Thread, Threading, destroy_thread_locals, run_thread, thread_id, unwind_thread};
+pub use thread::{Thread, Threading, destroy_thread_locals, run_thread, thread_id, threading, unwind_thread};
 pub use unwind::call_stack;

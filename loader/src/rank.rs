@@ -12,14 +12,14 @@ use std::task::{Context, Poll, Waker};
 
 use corosensei::CoroutineResult;
 
+use crate::arch::float::{self, DefaultFloats};
 use crate::catalog::Arguments;
-use crate::float::{self, DefaultFloats};
 use crate::local::SingleThread;
 use crate::memory::{self, NOBODY};
 use crate::stacks::Stack;
 use crate::start::{prepared, try_prepared};
 use crate::tls::Storage;
-use crate::{hooks, signals, sys, thread};
+use crate::{arch, hooks, signals, sys, thread};
 
 /// Polls a future that is pinned on a rank's stack, and keeps its output there.
 type Waiting = NonNull<dyn FnMut(&mut Context<'_>) -> Poll<()>>;
@@ -69,7 +69,7 @@ static CALLS: AtomicU64 = AtomicU64::new(0);
 /// Whether the caller is a thread that a rank started. Such a thread cannot use the simulation.
 #[inline]
 pub fn on_other_thread() -> bool {
-    try_prepared().is_some_and(|prepared| prepared.thread != sys::thread_pointer())
+    try_prepared().is_some_and(|prepared| prepared.thread != arch::thread_identity())
 }
 
 /// The rank whose code is running, or `None` in the simulator and in threads that a rank started.

@@ -1,20 +1,19 @@
 //! From addresses in the program to its functions, files and lines.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::path::Path;
 use std::ptr::null_mut;
+use std::sync::{Mutex, PoisonError};
 
 use addr2line::gimli::{self, EndianSlice, LittleEndian};
 use object::{Object as _, ObjectSection as _, SymbolMap, SymbolMapName};
-use rustc_hash::FxHashMap;
 
 use crate::catalog::{self, Object};
 use crate::{memory, sys};
 
-/// What an object's file says of its code. It is read at the first need, and kept.
-struct Symbols {
+/// What an object's file says of its code.
+pub(crate) struct Symbols {
     lines: Option<addr2line::Context<EndianSlice<'static, LittleEndian>>>,
     functions: SymbolMap<SymbolMapName<'static>>,
 }
@@ -62,18 +61,14 @@ impl Place {
 
 /// The places that the instruction at `address` belongs to, innermost first. There is at least one.
 pub(crate) fn places(address: usize) -> Vec<Place> {
-    thread_local! {
-        // Leaked, since `exit` runs the destructors of thread-locals before its handlers.
-        static FILES: &'static RefCell<FxHashMap<usize, Option<Symbols>>> = Box::leak(Box::default());
-    }
     let bare = |function, offset| Place { function, line: None, in_header: false, offset };
     let Some(object) = catalog::holding(address) else { return vec![bare(None, format!("{address:#x}"))] };
     let in_file = (memory::original(address) - object.elf.bias) as u64;
     let offset = format!("{}+{in_file:#x}", object.elf.file_name());
-    let mut files = FILES.with(|files| *files).borrow_mut();
-    let Some(symbols) = files.entry(object.extent.start).or_insert_with(|| Symbols::read(object)) else {
+    let Some(symbols) = object.symbols.get_or_init(|| Symbols::read(object).map(Mutex::new)) else {
         return vec![bare(None, offset)];
     };
+    let symbols = symbols.lock().unwrap_or_else(PoisonError::into_inner);
 
     let mut places = Vec::new();
     let mut frames =

@@ -9,7 +9,8 @@ use crate::catalog::{self, Arguments, Moment, Object};
 use crate::elf::Elf;
 use crate::stacks::Stacks;
 use crate::thread::Threading;
-use crate::{hooks, memory, signals, sys};
+use crate::unwind::Paths;
+use crate::{arch, hooks, memory, signals, sys};
 
 /// What the loader needs from the simulation. Methods that name a rank are called on that rank's
 /// stack, while it runs its own code, and may use [`block_on`](crate::block_on).
@@ -49,12 +50,12 @@ pub trait Services {
 }
 
 /// The user's choices.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Settings {
     /// The bytes of stack for each rank. The default falls from 256 MiB to 256 KiB as ranks grow.
     pub stack_size: Option<usize>,
     /// What simulates the program's threads. Without it they are real ones.
-    pub threading: Option<Threading>,
+    pub threading: Option<&'static dyn Threading>,
 }
 
 /// Why a program cannot be run as many ranks.
@@ -96,11 +97,12 @@ pub(crate) struct Prepared {
     pub(crate) objects: Vec<&'static Object>,
     pub(crate) arguments: Vec<&'static CStr>,
     pub(crate) thread: usize,
-    pub(crate) threading: Option<Threading>,
+    pub(crate) threading: Option<&'static dyn Threading>,
+    pub(crate) call_paths: Paths,
     main: Main,
 }
 
-// SAFETY: other threads use the services only to end the process.
+// SAFETY: other threads use the services only to end the process, and never the threading or the paths.
 unsafe impl Sync for Prepared {}
 // SAFETY: as above.
 unsafe impl Send for Prepared {}
@@ -174,7 +176,7 @@ impl Program {
         // Libraries that were preloaded come before the executable, though it does not need them.
         let order = catalog::construction_order(objects.iter().rev().copied());
         let Program { main, arguments } = self;
-        let (thread, threading) = (sys::thread_pointer(), settings.threading);
+        let (thread, threading) = (arch::thread_identity(), settings.threading);
         PREPARED.get_or_init(|| Prepared {
             ranks,
             services,
@@ -183,6 +185,7 @@ impl Program {
             arguments,
             thread,
             threading,
+            call_paths: Paths::default(),
             main,
         });
 

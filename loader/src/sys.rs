@@ -4,9 +4,8 @@ use std::ffi::{CStr, c_int};
 use std::io;
 use std::ops::Range;
 
-pub(crate) const PAGE: usize = 4096;
-/// What one page table maps.
-pub(crate) const PAGE_TABLE_SPAN: usize = 2 << 20;
+pub(crate) use crate::arch::{PAGE, PAGE_TABLE_SPAN};
+
 pub(crate) const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
 
 pub(crate) const fn page_start(address: usize) -> usize {
@@ -95,17 +94,6 @@ pub fn fail_with(code: c_int) -> c_int {
     // SAFETY: the thread's own `errno`.
     unsafe { *errno() = code };
     -1
-}
-
-/// A number that identifies the calling real thread, for the price of one load.
-#[inline]
-pub(crate) fn thread_pointer() -> usize {
-    let pointer;
-    // SAFETY: glibc keeps the address of the thread's descriptor there.
-    unsafe {
-        std::arch::asm!("mov {}, fs:16", out(reg) pointer, options(nostack, readonly, preserves_flags))
-    };
-    pointer
 }
 
 /// Whether a debugger is attached.

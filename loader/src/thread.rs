@@ -2,6 +2,7 @@
 //!
 //! This is only the mechanism. What starts threads and makes them wait is a [`Threading`].
 
+use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_int, c_void};
 use std::future::poll_fn;
@@ -11,21 +12,29 @@ use std::task::Poll;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::arch::float;
 use crate::hooks::clock::Clock;
 use crate::local::SingleThread;
 use crate::rank::{self, Fiber};
 use crate::stacks::{self, Stack};
-use crate::start::prepared;
+use crate::start::{prepared, try_prepared};
 use crate::tls::Storage;
-use crate::{float, hooks, memory};
+use crate::{hooks, memory};
 
 /// Takes the place of the program's thread libraries.
-#[derive(Clone, Copy, Debug)]
-pub struct Threading {
+pub trait Threading: Any {
     /// The address of the replacement for a function that the program imports, if there is one.
-    pub replacement: fn(&CStr) -> Option<usize>,
+    fn replacement(&self, name: &CStr) -> Option<usize>;
+
     /// A rank has exited. This must wake its [`run`](crate::run) and [`run_thread`] futures.
-    pub on_exit: fn(u32),
+    fn on_exit(&self, rank: u32);
+}
+
+/// What the program was prepared with, if it is a `T`. Real threads are not given it.
+#[inline]
+pub fn threading<T: Threading>() -> Option<&'static T> {
+    let threading: &dyn Any = try_prepared()?.threading.filter(|_| !rank::on_other_thread())?;
+    threading.downcast_ref()
 }
 
 type Destructor = unsafe extern "C" fn(*mut c_void);
@@ -108,7 +117,7 @@ pub(crate) fn exit_status(rank: u32) -> Option<i32> {
 pub(crate) fn note_exit(rank: u32, status: i32) {
     if let Some(threading) = prepared().threading {
         THREADS.exited.borrow_mut().insert(rank, status);
-        (threading.on_exit)(rank);
+        threading.on_exit(rank);
     }
 }
 

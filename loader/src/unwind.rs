@@ -9,12 +9,12 @@ use std::ffi::{c_int, c_void};
 
 use rustc_hash::FxHashMap;
 
+use crate::arch::{self, ENTRY_BYTES};
+use crate::start::prepared;
 use crate::{catalog, memory};
 
 /// Deeper stacks lose their outer frames.
 const MOST_FRAMES: usize = 256;
-/// The length of `_start`, which began the simulation rather than the rank.
-const ENTRY_BYTES: usize = 0x26;
 /// Limits on what is kept: sites and depths, and paths for each.
 const MOST_KEYS: usize = 1 << 16;
 const MOST_PATHS: usize = 16;
@@ -34,6 +34,12 @@ struct Step {
     original: usize,
 }
 
+/// The paths seen so far, by their site and the depth of the stack.
+#[derive(Default)]
+pub(crate) struct Paths(RefCell<FxHashMap<(usize, usize), Vec<Path>>>);
+
+type Path = Vec<Step>;
+
 struct Walk {
     site: usize,
     steps: Vec<Step>,
@@ -45,12 +51,13 @@ extern "C" fn visit(frame: *mut c_void, walk: usize) -> c_int {
         unsafe { (_Unwind_GetIP(frame), _Unwind_GetCFA(frame), &mut *(walk as *mut Walk)) };
     // SAFETY: reading the auxiliary vector has no preconditions.
     let entry = unsafe { libc::getauxval(libc::AT_ENTRY) } as usize;
+    // That code began the simulation rather than the rank.
     if (entry..entry + ENTRY_BYTES).contains(&address) {
         return 1;
     }
     if address == walk.site || !walk.steps.is_empty() && catalog::in_program(address) {
         walk.steps.push(Step {
-            slot: callee - size_of::<usize>(),
+            slot: arch::return_slot(callee),
             address,
             original: memory::original(address),
         });
@@ -67,14 +74,9 @@ fn holds(path: &[Step]) -> bool {
 /// Replaces `frames` by the program's return addresses on this stack, from the outermost to `site`.
 /// They are the same in every rank.
 pub fn call_stack(site: usize, frames: &mut Vec<usize>) {
-    type Paths = FxHashMap<(usize, usize), Vec<Vec<Step>>>;
-    thread_local! {
-        // Leaked, since `exit` runs the destructors of thread-locals before its handlers.
-        static KNOWN: &'static RefCell<Paths> = Box::leak(Box::default());
-    }
     let mut walk = Walk { site, steps: Vec::new() };
     let key = (site, &raw const walk as usize);
-    let mut known = KNOWN.with(|known| *known).borrow_mut();
+    let mut known = prepared().call_paths.0.borrow_mut();
     frames.clear();
     if let Some(path) = known.get(&key).and_then(|paths| paths.iter().find(|path| holds(path))) {
         return frames.extend(path.iter().rev().map(|step| step.original));

@@ -108,15 +108,7 @@ macro_rules! execs {
     ($($name:ident)*) => {$(
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
-            std::arch::naked_asm!(
-                "mov r11, [rip + {is_child}@GOTPCREL]",
-                "cmp byte ptr [r11], 0",
-                "je {refuse}@PLT",
-                "jmp {real}@PLT",
-                is_child = sym IS_CHILD,
-                refuse = sym refuse_exec,
-                real = sym libc::$name,
-            )
+            crate::arch::jump_if!(IS_CHILD, libc::$name, refuse_exec)
         }
     )*};
 }

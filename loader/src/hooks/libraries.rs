@@ -21,6 +21,7 @@ hooks! {
 static OPENED: RankLocal<Vec<&'static Object>> = RankLocal::new(Vec::new());
 
 thread_local! {
+    /// Each real thread has its own: the C library may load something for one while another opens a library.
     static IS_OPENING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -38,7 +39,7 @@ pub(super) fn destroy_opened() {
 /// Where a library is looked for depends on who asks, so this passes the return address on.
 #[unsafe(naked)]
 unsafe extern "C" fn dlopen(_name: *const c_char, _flags: c_int) -> *mut c_void {
-    std::arch::naked_asm!("mov rdx, [rsp]", "jmp {}", sym open)
+    crate::arch::pass_caller!(open)
 }
 
 /// Loads a library, and gives every rank its own variables of whatever is new.

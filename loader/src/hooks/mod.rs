@@ -28,13 +28,12 @@ use std::ffi::CStr;
 use std::io;
 use std::ops::Range;
 
-use object::elf::{R_X86_64_64, R_X86_64_GLOB_DAT, R_X86_64_JUMP_SLOT};
 use rustc_hash::FxHashMap;
 
 use crate::catalog::{self, Object, Role};
 use crate::local::Swapped;
 use crate::start::Error;
-use crate::sys;
+use crate::{arch, sys};
 
 /// A replacement for one function, under all of that function's names.
 struct Hook {
@@ -141,11 +140,11 @@ pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, 
         }
         let failed = |cause| Error::Rebinding { object: object.elf.file_name(), cause };
         for relocation in object.elf.relocations() {
-            let is_address = matches!(relocation.kind, R_X86_64_JUMP_SLOT | R_X86_64_GLOB_DAT | R_X86_64_64);
+            let is_address = arch::relocation::is_of_symbol(relocation.kind);
             let name = relocation.import().filter(|_| is_address && relocation.addend == 0);
             let Some(name) = name else { continue };
             let threading = crate::start::prepared().threading.filter(|_| !object.is_openmp_runtime());
-            let simulated = threading.and_then(|threading| (threading.replacement)(name));
+            let simulated = threading.and_then(|threading| threading.replacement(name));
             let hooks = by_name.get(name).map_or(&[][..], Vec::as_slice);
             if hooks.is_empty() && simulated.is_none() {
                 continue;

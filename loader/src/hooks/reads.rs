@@ -204,6 +204,6 @@ passing! {
 
 /// What `stat` was before glibc 2.33.
 unsafe extern "C" fn old_stat(_version: c_int, name: *const c_char, status: *mut c_void) -> c_int {
-    // SAFETY: the program's arguments. The structure has one version on x86-64.
+    // SAFETY: the program's arguments. The structure has one version on 64-bit Linux.
     unsafe { stat(name, status.cast()) }
 }

@@ -17,7 +17,7 @@ hooks! {
 /// What the pseudo-handles mean depends on who asks, so this passes the return address on.
 #[unsafe(naked)]
 unsafe extern "C" fn dlsym(_handle: *mut c_void, _name: *const c_char) -> usize {
-    std::arch::naked_asm!("mov rdx, [rsp]", "jmp {}", sym find_symbol)
+    crate::arch::pass_caller!(find_symbol)
 }
 
 unsafe extern "C" fn find_symbol(handle: *mut c_void, name: *const c_char, caller: usize) -> usize {

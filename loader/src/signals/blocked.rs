@@ -10,14 +10,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use libc::{REG_RAX, REG_RDI, REG_RSI};
-
 use crate::start::prepared;
 use crate::{rank, source, sys, unwind};
 
 /// For how long the process must have been all but idle.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
-const SYSCALL: [u8; 2] = [0x0f, 0x05];
 
 static LOOKS: AtomicU32 = AtomicU32::new(0);
 
@@ -71,29 +68,25 @@ pub(super) fn look_at(context: *mut c_void) {
     }
 }
 
-/// The kernel leaves a call that it will restart at its instruction, with its number and arguments.
 fn diagnose(context: *mut c_void) -> Wait {
-    let register = |name: c_int| super::registers(context).gregs[name as usize];
-    let (number, first, second) = (register(REG_RAX), register(REG_RDI), register(REG_RSI));
-    let next = super::instruction(context) as *const u8;
-    // SAFETY: the instruction is mapped. The second byte is read only if the first says that it has one.
-    let is_at_call = unsafe { *next == SYSCALL[0] && *next.add(1) == SYSCALL[1] };
+    let registers = super::registers(context);
     if has_company() {
         return Wait::Usual;
     }
+    if registers.was_cut_short() {
+        return Wait::Doubtful("in a system call".into());
+    }
+    let Some(call) = registers.system_call() else { return Wait::Usual };
+    if let Some(name) = call.opened_name() {
+        // SAFETY: the kernel has read this string, and has got as far as blocking on it.
+        let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(name as *const c_char) }.to_bytes()));
+        return match path.metadata().is_ok_and(|file| file.file_type().is_fifo()) {
+            true => Wait::Endless(format!("for the other end of the FIFO {}", path.display())),
+            false => Wait::Doubtful(format!("to open {}", path.display())),
+        };
+    }
+    let (number, first) = (call.number, call.arguments[0]);
     match number {
-        _ if number == -i64::from(libc::EINTR) => Wait::Doubtful("in a system call".into()),
-        _ if !is_at_call => Wait::Usual,
-        libc::SYS_open | libc::SYS_openat => {
-            let name = if number == libc::SYS_open { first } else { second };
-            // SAFETY: the kernel has read this string, and has got as far as blocking on it.
-            let path =
-                Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(name as *const c_char) }.to_bytes()));
-            match path.metadata().is_ok_and(|file| file.file_type().is_fifo()) {
-                true => Wait::Endless(format!("for the other end of the FIFO {}", path.display())),
-                false => Wait::Doubtful(format!("to open {}", path.display())),
-            }
-        }
         libc::SYS_read | libc::SYS_readv | libc::SYS_recvfrom => on_file(first as c_int, "to read"),
         libc::SYS_write | libc::SYS_writev | libc::SYS_sendto => on_file(first as c_int, "to write to"),
         libc::SYS_flock | libc::SYS_fcntl => on_file(first as c_int, "to lock"),

@@ -50,20 +50,18 @@ pub(super) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: 
     // SAFETY: replaces no alarm of a rank's, since those are simulated.
     unsafe { libc::alarm(20) };
 
-    let registers = &mut super::registers(context).gregs;
-    let (instruction, stack_pointer) = (libc::REG_RIP as usize, libc::REG_RSP as usize);
-    STACK_POINTER.store(registers[stack_pointer] as usize, Relaxed);
+    let mut registers = super::registers(context);
+    STACK_POINTER.store(registers.stack_pointer(), Relaxed);
     IS_UNWINDING.store(true, Relaxed);
-    if signal == SIGSEGV && address == registers[instruction] as usize {
+    if signal == SIGSEGV && address == registers.instruction() {
         // A call through a bad pointer: there is no code here, so start from the caller.
         // SAFETY: if the stack is unreadable, the handler is entered again and reports what it has.
-        registers[instruction] = unsafe { *(registers[stack_pointer] as *const i64) } - 1;
-        registers[stack_pointer] += 8;
+        unsafe { registers.undo_call() };
     }
     // Like the frames above it, it is recorded as the address that follows the instruction's start.
-    record(registers[instruction] as usize + 1);
+    record(registers.instruction() + 1);
     // SAFETY: as above.
-    unsafe { _Unwind_Backtrace(visit, registers[instruction] as usize) };
+    unsafe { _Unwind_Backtrace(visit, registers.instruction()) };
     IS_UNWINDING.store(false, Relaxed);
     report();
 }
@@ -117,7 +115,7 @@ pub(crate) fn report_overflow(rank: u32) -> ! {
 }
 
 fn report() -> ! {
-    crate::float::reset();
+    crate::arch::float::reset();
     crate::flush();
     let (signal, code, address) = (SIGNAL.load(Relaxed), CODE.load(Relaxed), ADDRESS.load(Relaxed));
     let rank = rank::current().or(rank::on_other_thread().then(memory::resident));

@@ -13,6 +13,7 @@ use libc::{sighandler_t, siginfo_t};
 
 pub(crate) use self::blocked::undisturbed;
 pub(crate) use self::crash::report_overflow;
+use crate::arch::Registers;
 use crate::hooks::{children, handlers};
 use crate::{rank, sys};
 
@@ -98,13 +99,13 @@ fn signal_name(signal: c_int) -> String {
 }
 
 /// The registers of the code that a signal interrupted.
-fn registers<'a>(context: *mut c_void) -> &'a mut libc::mcontext_t {
+fn registers<'a>(context: *mut c_void) -> Registers<'a> {
     // SAFETY: every caller is a handler, and passes its third argument.
-    unsafe { &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext }
+    unsafe { Registers::of(context) }
 }
 
 fn instruction(context: *mut c_void) -> usize {
-    registers(context).gregs[libc::REG_RIP as usize] as usize
+    registers(context).instruction()
 }
 
 /// The simulator's state may be half changed, so the run stops at the next safe moment: when a

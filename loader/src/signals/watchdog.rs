@@ -14,13 +14,13 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use libc::{REG_RIP, REG_RSP, siginfo_t};
+use libc::siginfo_t;
 
 use super::blocked;
 use crate::hooks::{handlers, sleep, streams, threads};
 use crate::local::SingleThread;
 use crate::start::prepared;
-use crate::{catalog, rank, source, sys};
+use crate::{arch, catalog, rank, source, sys};
 
 /// Ignored by default, and passed on silently by debuggers.
 pub(super) const SIGNAL: c_int = libc::SIGURG;
@@ -133,7 +133,7 @@ extern "C" fn on_tick(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
     // SAFETY: a timer's signal carries the value that `start` gave it.
     if unsafe { (*info).si_value().sival_ptr } == IDLE_TIMER.as_ptr().cast() {
         // A call that the kernel does not restart is disturbed only once.
-        if super::registers(context).gregs[libc::REG_RAX as usize] == -i64::from(libc::EINTR) {
+        if super::registers(context).was_cut_short() {
             set(&IDLE_TIMER, Duration::ZERO);
         }
         return keeping_errno(|| blocked::look_at(context));
@@ -162,16 +162,15 @@ fn keeping_errno(work: impl FnOnce()) {
 /// A digest of the registers, less the instruction pointer and the flags, and of the innermost frame.
 fn fingerprint(rank: u32, context: *mut c_void) -> u64 {
     let registers = super::registers(context);
-    let (stack, pointer) = (rank::stack(rank), registers.gregs[REG_RSP as usize] as usize);
-    let frame = if stack.contains(&pointer) { pointer - 128..(pointer + 512).min(stack.end) } else { 1..1 };
-    // SAFETY: the frame and its red zone are on the rank's stack, and the kernel saved the vector registers.
-    let (frame, vectors) = unsafe {
-        (
-            std::slice::from_raw_parts(frame.start as *const u8, frame.len()),
-            (*registers.fpregs)._xmm.map(|xmm| xmm.element),
-        )
+    let (stack, pointer) = (rank::stack(rank), registers.stack_pointer());
+    let frame = if stack.contains(&pointer) {
+        pointer - arch::RED_ZONE..(pointer + 512).min(stack.end)
+    } else {
+        1..1
     };
-    rustc_hash::FxBuildHasher.hash_one((&registers.gregs[..REG_RIP as usize], vectors, frame))
+    // SAFETY: the frame and its red zone are on the rank's stack.
+    let frame = unsafe { std::slice::from_raw_parts(frame.start as *const u8, frame.len()) };
+    rustc_hash::FxBuildHasher.hash_one((registers.values(), frame))
 }
 
 fn look_at(rank: u32, context: *mut c_void) {

@@ -23,22 +23,29 @@ use maquette_loader::Threading;
 use maquette_sim_core::Kernel;
 use maquette_tasks::Runtime;
 
+use crate::process::World;
+
 pub use openmp::environment::{BadVariable, OpenMp};
 
 /// Makes the threads that ranks start into tasks of `runtime`. Give the result to the loader.
-pub fn install(runtime: Runtime, kernel: Kernel, openmp: OpenMp) -> Threading {
-    process::install(runtime, kernel, openmp);
-    Threading { replacement, on_exit: process::on_exit }
+pub fn install(runtime: Runtime, kernel: Kernel, openmp: OpenMp) -> &'static dyn Threading {
+    Box::leak(Box::new(World::new(runtime, kernel, openmp)))
+}
+
+impl Threading for World {
+    fn replacement(&self, name: &CStr) -> Option<usize> {
+        let name = name.to_str().ok()?;
+        openmp::replacement(name).or_else(|| posix::replacement(name))
+    }
+
+    fn on_exit(&self, rank: u32) {
+        process::on_exit(rank);
+    }
 }
 
 /// Whether the caller is the thread with which its rank started.
 fn is_main_thread() -> bool {
     maquette_loader::thread_id().is_none()
-}
-
-fn replacement(name: &CStr) -> Option<usize> {
-    let name = name.to_str().ok()?;
-    openmp::replacement(name).or_else(|| posix::replacement(name))
 }
 
 /// Makes a module's `replacement` from lines of `names => function`.

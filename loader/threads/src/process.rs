@@ -50,34 +50,24 @@ pub(crate) struct Thread {
     pub(crate) streak: Cell<(u32, maquette_sim_core::Time)>,
 }
 
-thread_local! {
-    static WORLD: Cell<Option<&'static World>> = const { Cell::new(None) };
+impl World {
+    pub(crate) fn new(runtime: Runtime, kernel: Kernel, openmp: OpenMp) -> World {
+        let processes = (0..runtime.localities()).map(|_| OnceCell::new()).collect();
+        let threads = RefCell::new(Slab::from_iter([(0, Rc::default())]));
+        let (futexes, names) = Default::default();
+        World { runtime, kernel, openmp, futexes, processes, threads, names }
+    }
 }
 
-pub(crate) fn install(runtime: Runtime, kernel: Kernel, openmp: OpenMp) {
-    let processes = (0..runtime.localities()).map(|_| OnceCell::new()).collect();
-    let threads = RefCell::new(Slab::from_iter([(0, Rc::default())]));
-    let (futexes, names) = Default::default();
-    WORLD.set(Some(Box::leak(Box::new(World {
-        runtime,
-        kernel,
-        openmp,
-        futexes,
-        processes,
-        threads,
-        names,
-    }))));
-}
-
-/// The runtime, once it is installed.
+/// The runtime, once the loader has it.
 #[inline]
 pub(crate) fn runtime() -> Option<&'static Runtime> {
-    WORLD.get().map(|world| &world.runtime)
+    loader::threading::<World>().map(|world| &world.runtime)
 }
 
 #[inline]
 pub(crate) fn world() -> &'static World {
-    WORLD.get().unwrap_or_else(|| {
+    loader::threading().unwrap_or_else(|| {
         loader::fail(
             "a real thread, which a library started for itself, called the program's thread functions",
         )

@@ -1,0 +1,24 @@
+//! All that is particular to x86-64. A port to another processor rewrites this module alone.
+
+mod context;
+pub(crate) mod float;
+mod jumps;
+pub(crate) mod relocation;
+mod thread;
+
+pub(crate) use context::Registers;
+pub(crate) use jumps::{jump_if, pass_caller};
+pub(crate) use thread::{ControlBlock, set_thread_pointer, thread_identity};
+
+pub(crate) const PAGE: usize = 4096;
+/// What one page table maps.
+pub(crate) const PAGE_TABLE_SPAN: usize = 2 << 20;
+/// The bytes below the stack pointer that a function may use.
+pub(crate) const RED_ZONE: usize = 128;
+/// The length of `_start`, an executable's entry point.
+pub(crate) const ENTRY_BYTES: usize = 0x26;
+
+/// Where a call left its return address, given the canonical frame address of the function called.
+pub(crate) const fn return_slot(frame: usize) -> usize {
+    frame - size_of::<usize>()
+}
