@@ -6,8 +6,8 @@ use std::{env, fs, io};
 use maquette_abi::{Form, Function, HandleKind, Implementations, Kind, Parameter, constants, functions};
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=src");
-    let implementations = Implementations::find(Path::new("src"))?;
+    println!("cargo::rerun-if-changed=implementations.txt");
+    let implementations = Implementations::parse(include_str!("implementations.txt"));
     let entries: String =
         functions().iter().map(|function| entry(function, implementations.of(function))).collect();
     let constant = |constant: &maquette_abi::Constant| match constant.kind {

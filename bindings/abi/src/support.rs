@@ -1,62 +1,38 @@
 //! Which functions are implemented, and the manual's table of them.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::{fs, io};
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Function, functions};
+use crate::{Function, functions, table_lines};
 
-/// Where the C boundary implements each function.
-///
-/// A Rust function at the top level of a module, declared `pub(crate) fn mpi_type_vector(`, implements
-/// `MPI_Type_vector`. One named after a blocking collective implements all three of its forms.
-/// The name may also come from `use other as mpi_name;`, or from a one-line call of a macro.
+/// Where a boundary implements each function.
 #[derive(Debug)]
-pub struct Implementations(BTreeMap<String, String>);
+pub struct Implementations(BTreeMap<&'static str, String>);
 
 impl Implementations {
-    /// Finds them in a crate's `src` directory.
-    pub fn find(sources: &Path) -> io::Result<Self> {
-        let mut found = Self(BTreeMap::new());
-        found.search(sources, "crate")?;
-        Ok(found)
-    }
-
-    fn search(&mut self, directory: &Path, module: &str) -> io::Result<()> {
-        for entry in fs::read_dir(directory)? {
-            let path = entry?.path();
-            let module = match path.file_stem().unwrap_or_default().to_string_lossy().as_ref() {
-                "mod" | "lib" => module.to_owned(),
-                stem => format!("{module}::{stem}"),
-            };
-            if path.is_dir() {
-                self.search(&path, &module)?;
-            } else if path.extension().is_some_and(|extension| extension == "rs") {
-                for line in fs::read_to_string(&path)?.lines() {
-                    self.declare(line, &module);
-                }
+    /// Reads a register: `== module` lines, each followed by the names of that module's functions.
+    ///
+    /// # Panics
+    /// If a name is there twice, or is that of no function in the table.
+    pub fn parse(register: &'static str) -> Self {
+        let families: BTreeSet<_> = functions().iter().map(|it| it.family.to_lowercase()).collect();
+        let (mut paths, mut module) = (BTreeMap::new(), "");
+        for line in table_lines(register) {
+            if let Some(name) = line.strip_prefix("== ") {
+                module = name;
+                continue;
+            }
+            for name in line.split_whitespace() {
+                assert!(families.contains(name), "{name} is registered, but functions.txt lacks it");
+                let earlier = paths.insert(name, format!("crate::{module}::{name}"));
+                assert!(earlier.is_none(), "{name} is registered twice");
             }
         }
-        Ok(())
-    }
-
-    fn declare(&mut self, line: &str, module: &str) {
-        let declared = match line.split_once(" as ").or_else(|| line.split_once("!(")) {
-            _ if line.starts_with([' ', '/']) => "",
-            _ if line.starts_with("pub(crate) fn ") => line.split('(').nth(1).unwrap_or_default(),
-            Some((_, rest)) => rest,
-            None => "",
-        };
-        for name in declared.split(|letter: char| !letter.is_alphanumeric() && letter != '_') {
-            if name.starts_with("mpi_") || name.starts_with("mpix_") {
-                self.0.insert(name.to_owned(), format!("{module}::{name}"));
-            }
-        }
+        Self(paths)
     }
 
     /// The path of the Rust function that implements `function`.
     pub fn of(&self, function: &Function) -> Option<&str> {
-        self.0.get(&function.family.to_lowercase()).map(String::as_str)
+        self.0.get(function.family.to_lowercase().as_str()).map(String::as_str)
     }
 }
 

@@ -9,7 +9,7 @@ const MARKER: &str =
     "<!-- Generated. To update: UPDATE_MANUAL=1 cargo test -p maquette-abi --test manual -->\n";
 
 fn implementations() -> Implementations {
-    Implementations::find(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../capi/src")).unwrap()
+    Implementations::parse(include_str!("../../capi/implementations.txt"))
 }
 
 #[test]

@@ -2,18 +2,16 @@
 
 mod itt;
 
-use std::cell::RefCell;
 use std::ffi::c_char;
-use std::sync::atomic::Ordering::Relaxed;
 
 use maquette_sim_core::{Event, RegionKind, TaskId};
 use maquette_smpi::Call;
 use maquette_smpi::action::Action;
 use rustc_hash::FxHashMap;
 
-use crate::caller::Caller;
-use crate::entry::{RETURN_ADDRESS, export};
+use crate::caller::{Caller, site};
 use crate::smpi::owned;
+use crate::x86_64::export;
 
 /// An open region.
 struct Region {
@@ -23,14 +21,12 @@ struct Region {
     key: Option<itt::Id>,
 }
 
-thread_local! {
-    /// The open regions of each task that has any.
-    static OPEN: &'static RefCell<FxHashMap<TaskId, Vec<Region>>> = Box::leak(Box::default());
-}
+/// The open regions of each task that has any.
+type Open = FxHashMap<TaskId, Vec<Region>>;
 
 /// Lets the burst so far pass, so that it falls on the right side of the annotation, then acts.
 fn annotate(name: &'static str, act: impl FnOnce(&Caller, Call)) {
-    let call = Call { name, site: RETURN_ADDRESS.load(Relaxed) };
+    let call = Call { name, site: site::return_address() };
     act(Caller::current(name).visit(None).caller(), call);
 }
 
@@ -41,13 +37,13 @@ fn enter(me: &Caller, region: &Region) {
 
 fn begin(me: &Caller, region: Region) {
     enter(me, &region);
-    OPEN.with(|open| open.borrow_mut().entry(me.rank().place().task).or_default().push(region));
+    me.shared::<Open>().entry(me.rank().place().task).or_default().push(region);
 }
 
 /// Ends the innermost region with that key, and says whether there was one. Regions inside it close
 /// with it and open again, so that they still nest.
 fn end(me: &Caller, key: Option<itt::Id>) -> bool {
-    let (mut open, task) = (OPEN.with(|open| *open).borrow_mut(), me.rank().place().task);
+    let (mut open, task) = (me.shared::<Open>(), me.rank().place().task);
     let Some(regions) = open.get_mut(&task) else { return false };
     let Some(place) = regions.iter().rposition(|region| region.key == key) else { return false };
     for _ in &regions[place..] {

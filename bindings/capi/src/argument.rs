@@ -37,13 +37,13 @@ pub(crate) struct Data {
 /// A type that an argument can be converted to.
 pub(crate) trait FromC<Raw>: Sized {
     /// Checks and converts.
-    fn from_c(me: &Caller, argument: Arg<Raw>) -> Result<Self>;
+    fn from_c(me: &Process, argument: Arg<Raw>) -> Result<Self>;
 }
 
 impl<Raw> Arg<Raw> {
     /// Checks and converts.
     #[inline(always)]
-    pub(crate) fn get<T: FromC<Raw>>(self, me: &Caller) -> Result<T> {
+    pub(crate) fn get<T: FromC<Raw>>(self, me: &Process) -> Result<T> {
         T::from_c(me, self)
     }
 
@@ -128,12 +128,12 @@ impl Data {
 
     /// Checks all three.
     #[inline]
-    pub(crate) fn buffer(self, me: &Caller) -> Result<Buffer> {
+    pub(crate) fn buffer(self, me: &Process) -> Result<Buffer> {
         crate::data::buffer(me, self)
     }
 
     /// The same, but nothing for `MPI_IN_PLACE`.
-    pub(crate) fn unless_in_place(self, me: &Caller) -> Result<Option<Buffer>> {
+    pub(crate) fn unless_in_place(self, me: &Process) -> Result<Option<Buffer>> {
         (!self.address.is_in_place()).then(|| self.buffer(me)).transpose()
     }
 }
@@ -142,7 +142,7 @@ macro_rules! conversions {
     ($($raw:ty => $checked:ty: |$me:pat_param, $argument:ident| $body:expr;)*) => {$(
         impl FromC<$raw> for $checked {
             #[inline]
-            fn from_c($me: &Caller, $argument: Arg<$raw>) -> Result<Self> {
+            fn from_c($me: &Process, $argument: Arg<$raw>) -> Result<Self> {
                 $body
             }
         }
@@ -166,7 +166,7 @@ conversions! {
 
 impl<Raw> FromC<Raw> for Arg<Raw> {
     #[inline(always)]
-    fn from_c(_: &Caller, argument: Arg<Raw>) -> Result<Self> {
+    fn from_c(_: &Process, argument: Arg<Raw>) -> Result<Self> {
         Ok(argument)
     }
 }

@@ -31,7 +31,7 @@ impl Attribute {
     }
 }
 
-fn check_key(me: &Caller, kind: ObjectKind, key: Arg<i64>) -> Result<Handle> {
+fn check_key(me: &Process, kind: ObjectKind, key: Arg<i64>) -> Result<Handle> {
     let handle = key.with(Handle(key.value as i32));
     if handle.value.0 >> 30 == 1 {
         return Err(
@@ -44,11 +44,11 @@ fn check_key(me: &Caller, kind: ObjectKind, key: Arg<i64>) -> Result<Handle> {
     }
 }
 
-fn callbacks(me: &Caller, key: Handle) -> Callbacks {
+fn callbacks(me: &Process, key: Handle) -> Callbacks {
     KEYS.peek(me, key, |key| key.callbacks).expect("a key outlives its attributes")
 }
 
-fn update_key(me: &Caller, key: Handle, change: impl FnOnce(&mut Key)) {
+fn update_key(me: &Process, key: Handle, change: impl FnOnce(&mut Key)) {
     let unused = KEYS.peek(me, key, |key| {
         change(key);
         key.freed && key.uses == 0
@@ -58,17 +58,17 @@ fn update_key(me: &Caller, key: Handle, change: impl FnOnce(&mut Key)) {
     }
 }
 
-fn find(me: &Caller, object: Handle, key: Handle) -> Option<Attribute> {
+fn find(me: &Process, object: Handle, key: Handle) -> Option<Attribute> {
     me.rare_if_any()?.attributes.get(&object)?.iter().find(|attribute| attribute.key == key).cloned()
 }
 
-fn attach(me: &Caller, object: Handle, attribute: Attribute) {
+fn attach(me: &Process, object: Handle, attribute: Attribute) {
     update_key(me, attribute.key, |key| key.uses += 1);
     me.rare().attributes.entry(object).or_default().push(attribute);
 }
 
 /// The callback may itself get, set and delete attributes, so nothing is held across it.
-fn detach(me: &Caller, object: Handle, key: Handle) -> Result<()> {
+fn detach(me: &Process, object: Handle, key: Handle) -> Result<()> {
     let Some(attribute) = find(me, object, key) else { return Ok(()) };
     callbacks(me, key).delete(object, key, attribute.value)?;
     if find(me, object, key).is_some() {
@@ -79,7 +79,7 @@ fn detach(me: &Caller, object: Handle, key: Handle) -> Result<()> {
 }
 
 /// `MPI_*_set_attr` for an object that the caller has checked.
-pub(crate) fn set(me: &Caller, kind: ObjectKind, object: Handle, key: Arg<i64>, value: usize) -> Result<()> {
+pub(crate) fn set(me: &Process, kind: ObjectKind, object: Handle, key: Arg<i64>, value: usize) -> Result<()> {
     let attribute = Attribute::new(check_key(me, kind, key)?, value, me.from_fortran.get());
     let key = attribute.key;
     update_key(me, key, |key| key.uses += 1);
@@ -90,7 +90,7 @@ pub(crate) fn set(me: &Caller, kind: ObjectKind, object: Handle, key: Arg<i64>, 
 
 /// `MPI_*_get_attr` for an object that the caller has checked, and a key that is not predefined.
 pub(crate) fn get(
-    me: &Caller,
+    me: &Process,
     kind: ObjectKind,
     object: Handle,
     key: Arg<i64>,
@@ -109,12 +109,12 @@ pub(crate) fn get(
 }
 
 /// `MPI_*_delete_attr` for an object that the caller has checked.
-pub(crate) fn delete(me: &Caller, kind: ObjectKind, object: Handle, key: Arg<i64>) -> Result<()> {
+pub(crate) fn delete(me: &Process, kind: ObjectKind, object: Handle, key: Arg<i64>) -> Result<()> {
     detach(me, object, check_key(me, kind, key)?)
 }
 
 /// Deletes an object's attributes, the latest first.
-pub(crate) fn delete_all(me: &Caller, object: Handle) -> Result<()> {
+pub(crate) fn delete_all(me: &Process, object: Handle) -> Result<()> {
     let latest = || Some(me.rare_if_any()?.attributes.get(&object)?.last()?.key);
     while let Some(key) = latest() {
         detach(me, object, key)?;
@@ -124,7 +124,7 @@ pub(crate) fn delete_all(me: &Caller, object: Handle) -> Result<()> {
 }
 
 /// Gives a duplicate the attributes that their keys choose to copy.
-pub(crate) fn copy_all(me: &Caller, original: Handle, duplicate: Handle) -> Result<()> {
+pub(crate) fn copy_all(me: &Process, original: Handle, duplicate: Handle) -> Result<()> {
     let attributes = me.rare_if_any().and_then(|rare| rare.attributes.get(&original).cloned());
     for Attribute { key, .. } in attributes.into_iter().flatten() {
         let Some(Attribute { value, cell, .. }) = find(me, original, key) else { continue };
@@ -175,7 +175,7 @@ extern "C" fn MPIR_Dup_fn(
     MPI_SUCCESS
 }
 
-fn create(me: &Caller, kind: ObjectKind, copy: usize, delete: usize, state: usize) -> Handle {
+fn create(me: &Process, kind: ObjectKind, copy: usize, delete: usize, state: usize) -> Handle {
     // SAFETY: the program passed functions of these types, or null.
     let (copy, delete) = unsafe {
         (transmute::<usize, Option<CopyFunction>>(copy), transmute::<usize, Option<DeleteFunction>>(delete))
@@ -183,13 +183,13 @@ fn create(me: &Caller, kind: ObjectKind, copy: usize, delete: usize, state: usiz
     KEYS.insert(me, Key { kind, callbacks: Callbacks { copy, delete, state }, uses: 0, freed: false })
 }
 
-fn free(me: &Caller, kind: ObjectKind, key: Out<i64>) -> Result<()> {
+fn free(me: &Process, kind: ObjectKind, key: Out<i64>) -> Result<()> {
     update_key(me, check_key(me, kind, key.argument())?, |key| key.freed = true);
     key.answer(MPI_KEYVAL_INVALID.into())
 }
 
 pub(crate) fn mpi_comm_create_keyval(
-    me: &Caller,
+    me: &Process,
     copy: usize,
     delete: usize,
     key: Out<Handle>,
@@ -199,7 +199,7 @@ pub(crate) fn mpi_comm_create_keyval(
 }
 
 pub(crate) fn mpi_type_create_keyval(
-    me: &Caller,
+    me: &Process,
     copy: usize,
     delete: usize,
     key: Out<Handle>,
@@ -209,7 +209,7 @@ pub(crate) fn mpi_type_create_keyval(
 }
 
 pub(crate) fn mpi_win_create_keyval(
-    me: &Caller,
+    me: &Process,
     copy: usize,
     delete: usize,
     key: Out<Handle>,
@@ -218,29 +218,33 @@ pub(crate) fn mpi_win_create_keyval(
     key.answer(create(me, ObjectKind::Win, copy, delete, state))
 }
 
-pub(crate) fn mpi_comm_free_keyval(me: &Caller, key: Out<i64>) -> Result<()> {
+pub(crate) fn mpi_comm_free_keyval(me: &Process, key: Out<i64>) -> Result<()> {
     free(me, ObjectKind::Comm, key)
 }
 
-pub(crate) fn mpi_type_free_keyval(me: &Caller, key: Out<i64>) -> Result<()> {
+pub(crate) fn mpi_type_free_keyval(me: &Process, key: Out<i64>) -> Result<()> {
     free(me, ObjectKind::Datatype, key)
 }
 
-pub(crate) fn mpi_win_free_keyval(me: &Caller, key: Out<i64>) -> Result<()> {
+pub(crate) fn mpi_win_free_keyval(me: &Process, key: Out<i64>) -> Result<()> {
     free(me, ObjectKind::Win, key)
 }
 
-pub(crate) fn mpi_comm_set_attr(me: &Caller, comm: CommRef, key: Arg<i64>, value: usize) -> Result<()> {
+pub(crate) fn mpi_comm_set_attr(me: &Process, comm: CommRef, key: Arg<i64>, value: usize) -> Result<()> {
     set(me, ObjectKind::Comm, comm.handle(), key, value)
 }
 
-pub(crate) fn mpi_comm_delete_attr(me: &Caller, comm: CommRef, key: Arg<i64>) -> Result<()> {
+pub(crate) fn mpi_comm_delete_attr(me: &Process, comm: CommRef, key: Arg<i64>) -> Result<()> {
     delete(me, ObjectKind::Comm, comm.handle(), key)
 }
 
+/// The number of ranks, where C can point to it.
+#[derive(Default)]
+struct UniverseSize(Option<i32>);
+
 /// C is given the address of a predefined attribute. Fortran's keys are one higher, and give its value.
 pub(crate) fn mpi_comm_get_attr(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     key: Arg<i64>,
     value: Out<usize>,
@@ -257,7 +261,7 @@ pub(crate) fn mpi_comm_get_attr(
         MPI_IO => answer(&MPI_ANY_SOURCE),
         MPI_WTIME_IS_GLOBAL => answer(&1),
         MPI_APPNUM => answer(&0),
-        MPI_UNIVERSE_SIZE => answer(&me.runtime().size),
+        MPI_UNIVERSE_SIZE => answer(me.shared::<UniverseSize>().0.insert(me.rank().size().cast_signed())),
         MPI_LASTUSEDCODE => answer(me.rare().codes.last_used()),
         _ => get(me, ObjectKind::Comm, comm.handle(), key, value, flag),
     }

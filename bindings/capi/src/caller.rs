@@ -1,53 +1,29 @@
-//! The rank that is making a call: its state at the C boundary, and its way in and out of the library.
+//! The caller's side of a call: the program's burst pauses, the call waits and is recorded, and the
+//! burst resumes. MPI, PAPI and the annotations all enter the library this way, and nothing here knows
+//! their handles or their state.
 
-use std::cell::{Cell, OnceCell, RefCell, RefMut};
+mod recording;
+mod runtime;
+mod services;
+pub(crate) mod site;
+
+use std::cell::{Cell, RefMut};
 use std::fmt::Display;
 
 use maquette_counters::Meters;
 use maquette_loader::DefaultFloats;
 use maquette_smpi::action::Action;
 use maquette_smpi::{Call, Rank};
-use rustc_hash::FxHashMap;
+pub use runtime::Fatal;
+pub(crate) use runtime::{Runtime, outside_any_rank};
+pub use services::services;
 
-use crate::prelude::*;
-use crate::run::Runtime;
-
-/// Where a rank stands between `MPI_Init` and `MPI_Finalize`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Phase {
-    Fresh,
-    Running,
-    Finalized,
-}
-
-/// A rank, as the C boundary knows it. There may be a million, so what most lack is in [`Rare`].
+/// A rank, as the program's calls find it. There may be a million, so it is small.
 pub(crate) struct Caller {
     rank: Rank,
     runtime: &'static Runtime,
-    pub(crate) world: OnceCell<CommRef>,
-    rare: OnceCell<Box<RefCell<Rare>>>,
-    pub(crate) phase: Cell<Phase>,
-    pub(crate) thread_level: Cell<u8>,
-    /// Whether its latest call came through the Fortran bindings.
-    pub(crate) from_fortran: Cell<bool>,
     /// Whether the library is running rather than the program, so that no burst is open.
     inside: Cell<bool>,
-}
-
-/// What a rank has only once it uses the feature.
-#[derive(Default)]
-pub(crate) struct Rare {
-    pub(crate) alone: Option<CommRef>,
-    pub(crate) attributes: FxHashMap<Handle, Vec<crate::attribute::Attribute>>,
-    pub(crate) handlers: FxHashMap<Handle, Handle>,
-    pub(crate) names: FxHashMap<Handle, Vec<u8>>,
-    pub(crate) codes: crate::error::code::Codes,
-    /// What `MPI_Buffer_attach` was given.
-    pub(crate) attached: Option<(usize, u64)>,
-    pub(crate) sessions: u32,
-    /// Whose handler hears of the error being returned, if the call's arguments do not tell.
-    pub(crate) blamed: Option<crate::error::handler::Subject>,
-    pub(crate) papi: Option<Box<crate::papi::State>>,
 }
 
 /// A stay in the library. The program's burst resumes when it is dropped.
@@ -98,22 +74,13 @@ impl Visit {
 
 impl Caller {
     pub(crate) fn new(rank: Rank, runtime: &'static Runtime) -> Caller {
-        Caller {
-            rank,
-            runtime,
-            world: OnceCell::new(),
-            rare: OnceCell::new(),
-            phase: Cell::new(Phase::Fresh),
-            thread_level: Cell::new(0),
-            from_fortran: Cell::new(false),
-            inside: Cell::new(true),
-        }
+        Caller { rank, runtime, inside: Cell::new(true) }
     }
 
     /// The rank that is running. If there is none, the process ends with a message about `name`.
     #[inline]
     pub(crate) fn current(name: &str) -> &'static Caller {
-        Runtime::current_caller().unwrap_or_else(|| crate::run::outside_any_rank(name))
+        Runtime::current_caller().unwrap_or_else(|| outside_any_rank(name))
     }
 
     /// Enters the library for a call of the program's.
@@ -192,13 +159,16 @@ impl Caller {
         &self.runtime.meters
     }
 
-    pub(crate) fn runtime(&self) -> &'static Runtime {
-        self.runtime
+    /// The job's one value of this type, which all ranks share. Release it before blocking or calling
+    /// the program.
+    pub(crate) fn shared<T: Default + 'static>(&self) -> RefMut<'static, T> {
+        self.runtime.shared()
     }
 
-    /// Whether the call under way is a large-count form.
-    pub(crate) fn is_large_count(&self) -> bool {
-        self.rank.call().name.ends_with("_c")
+    /// The name of its simulated host.
+    pub(crate) fn host_name(&self) -> String {
+        self.note_host();
+        self.rank.job().platform().topology.host_name(self.rank.host()).to_string()
     }
 
     /// Lets simulated time pass until `future` is ready. Call it only during a [`Visit`].
@@ -206,43 +176,6 @@ impl Caller {
     pub(crate) fn block_on<F: Future>(&self, future: F) -> F::Output {
         self.cannot_record("");
         self.perform(future)
-    }
-
-    /// Its rarely needed state. Release it before blocking or calling the program.
-    pub(crate) fn rare(&self) -> RefMut<'_, Rare> {
-        self.rare.get_or_init(Box::default).borrow_mut()
-    }
-
-    /// The same, if it has any.
-    #[inline]
-    pub(crate) fn rare_if_any(&self) -> Option<RefMut<'_, Rare>> {
-        self.rare.get().map(|rare| rare.borrow_mut())
-    }
-
-    /// Checks that MPI has been initialised and not finalised, or that a session is open.
-    #[inline]
-    pub(crate) fn check_running(&self) -> Result<()> {
-        if self.phase.get() == Phase::Running { Ok(()) } else { self.check_session() }
-    }
-
-    #[cold]
-    fn check_session(&self) -> Result<()> {
-        match self.phase.get() {
-            _ if self.rare().sessions > 0 => Ok(()),
-            Phase::Fresh => self.fatal("it was called before MPI_Init"),
-            _ => self.fatal("it was called after MPI_Finalize"),
-        }
-    }
-
-    /// Drops what is attached to an object that is being freed: its attributes, whose callbacks may
-    /// refuse, and then its name and its error handler.
-    pub(crate) fn forget(&self, object: Handle) -> Result<()> {
-        if self.rare.get().is_some() {
-            crate::attribute::delete_all(self, object)?;
-            crate::error::handler::forget(self, object);
-            self.rare().names.remove(&object);
-        }
-        Ok(())
     }
 
     /// Such as `rank 3, MPI_Send at ring.c:17`.

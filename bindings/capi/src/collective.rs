@@ -30,7 +30,7 @@ impl Form {
     /// `record` hears of each start, with its request.
     fn run<F>(
         self,
-        me: &Caller,
+        me: &Process,
         comm: CommRef,
         begin: impl Fn(&Comm) -> F + 'static,
         record: impl Fn(&Comm, Option<Request>) + 'static,
@@ -50,7 +50,7 @@ impl Form {
         })
     }
 
-    fn launch(self, me: &Caller, comm: CommRef, start: impl Fn(&Comm) -> Request + 'static) -> Result<()> {
+    fn launch(self, me: &Process, comm: CommRef, start: impl Fn(&Comm) -> Request + 'static) -> Result<()> {
         match self {
             Form::Blocking => unreachable!("a blocking collective needs no request"),
             Form::NonBlocking(request) => request.answer(started(me, start(&comm), comm.subject())),
@@ -63,7 +63,7 @@ impl Form {
     }
 
     /// `role` counts only in an intercommunicator.
-    fn collective(self, me: &Caller, comm: CommRef, role: Role, collective: Collective) -> Result<()> {
+    fn collective(self, me: &Process, comm: CommRef, role: Role, collective: Collective) -> Result<()> {
         match (comm.remote_group(), self) {
             (None, Form::Blocking) => {
                 me.rank().record_collective(&comm, &collective, role, None);
@@ -86,7 +86,7 @@ impl Form {
         }
     }
 
-    fn rootless(self, me: &Caller, comm: CommRef, collective: Collective) -> Result<()> {
+    fn rootless(self, me: &Process, comm: CommRef, collective: Collective) -> Result<()> {
         self.collective(me, comm, Role::Leaf, collective)
     }
 }
@@ -117,7 +117,7 @@ impl Rooted {
     }
 
     /// This rank's own block, which the root may leave in place.
-    fn own(&self, me: &Caller, data: Data) -> Result<Option<Buffer>> {
+    fn own(&self, me: &Process, data: Data) -> Result<Option<Buffer>> {
         match self.role {
             _ if !self.contributes => Ok(Some(Buffer::empty())),
             Role::Root => data.unless_in_place(me),
@@ -126,12 +126,12 @@ impl Rooted {
     }
 
     /// All the blocks, which count only at the root.
-    fn all(&self, me: &Caller, first: Data) -> Result<Blocks> {
+    fn all(&self, me: &Process, first: Data) -> Result<Blocks> {
         Ok(Blocks::Regular(if self.role == Role::Root { first.buffer(me)? } else { Buffer::empty() }))
     }
 
     /// The same for blocks that vary.
-    fn all_varying(&self, me: &Caller, comm: &CommRef, blocks: &Varying) -> Result<Blocks> {
+    fn all_varying(&self, me: &Process, comm: &CommRef, blocks: &Varying) -> Result<Blocks> {
         if self.role == Role::Root {
             blocks.for_peers(me, comm)
         } else {
@@ -165,7 +165,7 @@ impl Varying {
         Varying { address, counts, displacements, types: types.into() }
     }
 
-    fn read(&self, me: &Caller, length: usize) -> Result<Blocks> {
+    fn read(&self, me: &Process, length: usize) -> Result<Blocks> {
         let unit = match self.types {
             Types::One(datatype) => datatype.get::<Committed>(me)?.0.extent(),
             Types::Each(_) => 1,
@@ -188,7 +188,7 @@ impl Varying {
         Ok(Blocks::Varying(BlockList::sparse(length, filled.map(block).collect::<Result<Vec<_>>>()?)))
     }
 
-    fn for_peers(&self, me: &Caller, comm: &CommRef) -> Result<Blocks> {
+    fn for_peers(&self, me: &Process, comm: &CommRef) -> Result<Blocks> {
         self.read(me, comm.peers().size() as usize)
     }
 }
@@ -210,22 +210,22 @@ fn is_in_place(comm: &CommRef, send: Arg<Pointer>) -> bool {
     send.is_in_place() && comm.remote_group().is_none()
 }
 
-fn outgoing(me: &Caller, comm: &CommRef, send: Data) -> Result<Option<Buffer>> {
+fn outgoing(me: &Process, comm: &CommRef, send: Data) -> Result<Option<Buffer>> {
     (!is_in_place(comm, send.address)).then(|| send.buffer(me)).transpose()
 }
 
-pub(crate) fn mpi_barrier(me: &Caller, comm: CommRef, form: Form) -> Result<()> {
+pub(crate) fn mpi_barrier(me: &Process, comm: CommRef, form: Form) -> Result<()> {
     form.rootless(me, comm, Collective::Barrier)
 }
 
-pub(crate) fn mpi_bcast(me: &Caller, data: Data, root: Arg<i64>, comm: CommRef, form: Form) -> Result<()> {
+pub(crate) fn mpi_bcast(me: &Process, data: Data, root: Arg<i64>, comm: CommRef, form: Form) -> Result<()> {
     let Rooted { root, role, .. } = Rooted::new(&comm, root)?;
     let buffer = if role == Role::Bystander { Buffer::empty() } else { data.buffer(me)? };
     form.collective(me, comm, role, Collective::Bcast { buffer, root })
 }
 
 pub(crate) fn mpi_gather(
-    me: &Caller,
+    me: &Process,
     send: Data,
     receive: Data,
     root: Arg<i64>,
@@ -238,7 +238,7 @@ pub(crate) fn mpi_gather(
 }
 
 pub(crate) fn mpi_gatherv(
-    me: &Caller,
+    me: &Process,
     send: Data,
     address: Arg<Pointer>,
     counts: Array<i64>,
@@ -254,7 +254,7 @@ pub(crate) fn mpi_gatherv(
 }
 
 pub(crate) fn mpi_scatter(
-    me: &Caller,
+    me: &Process,
     send: Data,
     receive: Data,
     root: Arg<i64>,
@@ -267,7 +267,7 @@ pub(crate) fn mpi_scatter(
 }
 
 pub(crate) fn mpi_scatterv(
-    me: &Caller,
+    me: &Process,
     address: Arg<Pointer>,
     counts: Array<i64>,
     displacements: Array<i64>,
@@ -283,7 +283,7 @@ pub(crate) fn mpi_scatterv(
 }
 
 pub(crate) fn mpi_allgather(
-    me: &Caller,
+    me: &Process,
     send: Data,
     receive: Buffer,
     comm: CommRef,
@@ -294,7 +294,7 @@ pub(crate) fn mpi_allgather(
 }
 
 pub(crate) fn mpi_allgatherv(
-    me: &Caller,
+    me: &Process,
     send: Data,
     address: Arg<Pointer>,
     counts: Array<i64>,
@@ -309,7 +309,7 @@ pub(crate) fn mpi_allgatherv(
 }
 
 pub(crate) fn mpi_alltoall(
-    me: &Caller,
+    me: &Process,
     send: Data,
     receive: Buffer,
     comm: CommRef,
@@ -319,13 +319,13 @@ pub(crate) fn mpi_alltoall(
     form.rootless(me, comm, Collective::Alltoall { send, receive: Blocks::Regular(receive) })
 }
 
-fn alltoall(me: &Caller, send: Varying, receive: Varying, comm: CommRef, form: Form) -> Result<()> {
+fn alltoall(me: &Process, send: Varying, receive: Varying, comm: CommRef, form: Form) -> Result<()> {
     let send = (!is_in_place(&comm, send.address)).then(|| send.for_peers(me, &comm)).transpose()?;
     let receive = receive.for_peers(me, &comm)?;
     form.rootless(me, comm, Collective::Alltoall { send, receive })
 }
 
-fn neighbor_alltoall(me: &Caller, send: Varying, receive: Varying, comm: CommRef, form: Form) -> Result<()> {
+fn neighbor_alltoall(me: &Process, send: Varying, receive: Varying, comm: CommRef, form: Form) -> Result<()> {
     let neighbors = neighbors(&comm)?;
     let (send, receive) =
         (send.read(me, neighbors.destinations.len())?, receive.read(me, neighbors.sources.len())?);
@@ -336,7 +336,7 @@ fn neighbor_alltoall(me: &Caller, send: Varying, receive: Varying, comm: CommRef
 macro_rules! varying_alltoall {
     ($name:ident, $types:ty, $body:ident) => {
         pub(crate) fn $name(
-            me: &Caller,
+            me: &Process,
             send: Arg<Pointer>,
             send_counts: Array<i64>,
             send_displacements: Array<i64>,
@@ -361,7 +361,7 @@ varying_alltoall!(mpi_neighbor_alltoallw, Array<Handle>, neighbor_alltoall);
 
 /// A reduction's input, unless it is in place.
 fn operand(
-    me: &Caller,
+    me: &Process,
     comm: &CommRef,
     send: Arg<Pointer>,
     receive: Data,
@@ -380,7 +380,7 @@ fn operand(
 }
 
 pub(crate) fn mpi_reduce(
-    me: &Caller,
+    me: &Process,
     send: Arg<Pointer>,
     data: Data,
     op: Op,
@@ -402,7 +402,7 @@ pub(crate) fn mpi_reduce(
 }
 
 pub(crate) fn mpi_allreduce(
-    me: &Caller,
+    me: &Process,
     send: Arg<Pointer>,
     data: Data,
     op: Op,
@@ -414,7 +414,7 @@ pub(crate) fn mpi_allreduce(
 }
 
 pub(crate) fn mpi_scan(
-    me: &Caller,
+    me: &Process,
     send: Arg<Pointer>,
     data: Data,
     op: Op,
@@ -427,7 +427,7 @@ pub(crate) fn mpi_scan(
 }
 
 pub(crate) fn mpi_exscan(
-    me: &Caller,
+    me: &Process,
     send: Arg<Pointer>,
     data: Data,
     op: Op,
@@ -445,7 +445,7 @@ pub(crate) fn mpi_exscan(
 
 /// `data`'s count is this rank's share. In place, the receive buffer holds the whole input.
 fn reduce_scatter(
-    me: &Caller,
+    me: &Process,
     send: Arg<Pointer>,
     data: Data,
     counts: Counts,
@@ -467,7 +467,7 @@ fn reduce_scatter(
 }
 
 pub(crate) fn mpi_reduce_scatter_block(
-    me: &Caller,
+    me: &Process,
     send: Arg<Pointer>,
     data: Data,
     op: Op,
@@ -478,7 +478,7 @@ pub(crate) fn mpi_reduce_scatter_block(
 }
 
 pub(crate) fn mpi_reduce_scatter(
-    me: &Caller,
+    me: &Process,
     send: Arg<Pointer>,
     address: Arg<Pointer>,
     counts: Array<i64>,
@@ -497,7 +497,7 @@ fn neighbors(comm: &CommRef) -> Result<Neighbors> {
 }
 
 fn among(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     neighbors: Neighbors,
     send: impl Fn(usize) -> Buffer + 'static,
@@ -521,7 +521,7 @@ fn among(
 }
 
 pub(crate) fn mpi_neighbor_allgather(
-    me: &Caller,
+    me: &Process,
     send: Data,
     receive: Data,
     comm: CommRef,
@@ -534,7 +534,7 @@ pub(crate) fn mpi_neighbor_allgather(
 }
 
 pub(crate) fn mpi_neighbor_allgatherv(
-    me: &Caller,
+    me: &Process,
     send: Data,
     address: Arg<Pointer>,
     counts: Array<i64>,
@@ -550,7 +550,7 @@ pub(crate) fn mpi_neighbor_allgatherv(
 }
 
 pub(crate) fn mpi_neighbor_alltoall(
-    me: &Caller,
+    me: &Process,
     send: Data,
     receive: Data,
     comm: CommRef,
@@ -564,6 +564,6 @@ pub(crate) fn mpi_neighbor_alltoall(
 }
 
 /// A rank without neighbours needs no buffer.
-fn if_any(me: &Caller, data: Data, neighbors: &[Option<u32>]) -> Result<Buffer> {
+fn if_any(me: &Process, data: Data, neighbors: &[Option<u32>]) -> Result<Buffer> {
     if neighbors.is_empty() { Ok(Buffer::empty()) } else { data.buffer(me) }
 }

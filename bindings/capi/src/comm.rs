@@ -10,7 +10,6 @@ use maquette_smpi::{Comm, Similarity, Topology};
 
 use crate::error::handler::{self, Subject};
 use crate::prelude::*;
-use crate::recording::made;
 use crate::{attribute, data, info, request};
 
 /// The hints that a communicator keeps. It is free to ignore them, and does.
@@ -48,7 +47,7 @@ impl Deref for Communicator {
 
 impl Drop for Communicator {
     fn drop(&mut self) {
-        crate::run::Runtime::caller(self.owner().index()).record(|| Action::Forget(self.id()));
+        Process::of(self.owner().index()).record(|| Action::Forget(self.id()));
     }
 }
 
@@ -89,7 +88,7 @@ impl Communicator {
     }
 
     /// Hands the program a communicator made from this one, or `MPI_COMM_NULL`.
-    pub(crate) fn beget(&self, me: &Caller, child: Option<Comm>, topology: Option<Rc<Topology>>) -> Handle {
+    pub(crate) fn beget(&self, me: &Process, child: Option<Comm>, topology: Option<Rc<Topology>>) -> Handle {
         let Some(child) = child else { return MPI_COMM_NULL };
         let handle = register(me, child, topology).handle();
         handler::inherit(me, self.handle(), handle);
@@ -98,19 +97,19 @@ impl Communicator {
 }
 
 /// Gives a new communicator a handle.
-pub(crate) fn register(me: &Caller, comm: Comm, topology: Option<Rc<Topology>>) -> CommRef {
+pub(crate) fn register(me: &Process, comm: Comm, topology: Option<Rc<Topology>>) -> CommRef {
     let communicator = Communicator::new(comm, MPI_COMM_NULL, topology);
     communicator.handle.set(COMMS.insert(me, communicator.clone()));
     communicator
 }
 
-pub(crate) fn exists(me: &Caller, comm: Handle) -> bool {
+pub(crate) fn exists(me: &Process, comm: Handle) -> bool {
     matches!(comm, MPI_COMM_WORLD | MPI_COMM_SELF) || COMMS.peek(me, comm, |_| ()).is_some()
 }
 
 impl FromC<Handle> for CommRef {
     #[inline]
-    fn from_c(me: &Caller, comm: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, comm: Arg<Handle>) -> Result<Self> {
         match comm.value {
             MPI_COMM_WORLD => {
                 Ok(me.world.get_or_init(|| Communicator::new(me.rank().world(), comm.value, None)).clone())
@@ -122,35 +121,35 @@ impl FromC<Handle> for CommRef {
 }
 
 #[cold]
-fn alone(me: &Caller) -> CommRef {
+fn alone(me: &Process) -> CommRef {
     me.rare().alone.get_or_insert_with(|| Communicator::new(me.rank().alone(), MPI_COMM_SELF, None)).clone()
 }
 
-pub(crate) fn mpi_comm_size(_: &Caller, comm: CommRef, size: Out<u32>) -> Result<()> {
+pub(crate) fn mpi_comm_size(_: &Process, comm: CommRef, size: Out<u32>) -> Result<()> {
     size.answer(comm.size())
 }
 
-pub(crate) fn mpi_comm_rank(_: &Caller, comm: CommRef, rank: Out<u32>) -> Result<()> {
+pub(crate) fn mpi_comm_rank(_: &Process, comm: CommRef, rank: Out<u32>) -> Result<()> {
     rank.answer(comm.rank())
 }
 
-pub(crate) fn mpi_comm_group(me: &Caller, comm: CommRef, group: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_group(me: &Process, comm: CommRef, group: Out<Handle>) -> Result<()> {
     group.answer(data::new_group(me, comm.group().clone()))
 }
 
-pub(crate) fn mpi_comm_test_inter(_: &Caller, comm: CommRef, flag: Out<bool>) -> Result<()> {
+pub(crate) fn mpi_comm_test_inter(_: &Process, comm: CommRef, flag: Out<bool>) -> Result<()> {
     flag.answer(comm.remote_group().is_some())
 }
 
-pub(crate) fn mpi_comm_remote_size(_: &Caller, comm: CommRef, size: Out<u32>) -> Result<()> {
+pub(crate) fn mpi_comm_remote_size(_: &Process, comm: CommRef, size: Out<u32>) -> Result<()> {
     size.answer(comm.remote()?.size())
 }
 
-pub(crate) fn mpi_comm_remote_group(me: &Caller, comm: CommRef, group: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_remote_group(me: &Process, comm: CommRef, group: Out<Handle>) -> Result<()> {
     group.answer(data::new_group(me, comm.remote()?.clone()))
 }
 
-pub(crate) fn mpi_comm_compare(_: &Caller, one: CommRef, other: CommRef, result: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_comm_compare(_: &Process, one: CommRef, other: CommRef, result: Out<i32>) -> Result<()> {
     let likeness = |one: &Group, other: &Group| match one.compare(other) {
         Similarity::Identical => MPI_CONGRUENT,
         Similarity::Similar => MPI_SIMILAR,
@@ -166,7 +165,7 @@ pub(crate) fn mpi_comm_compare(_: &Caller, one: CommRef, other: CommRef, result:
 
 /// Hands over a duplicate, with the original's topology and attributes.
 fn adopt_duplicate(
-    me: &Caller,
+    me: &Process,
     original: &CommRef,
     copy: Comm,
     hints: Option<Info>,
@@ -183,18 +182,18 @@ fn adopt_duplicate(
     })
 }
 
-fn duplicate(me: &Caller, comm: &Comm) -> Result<Comm> {
+fn duplicate(me: &Process, comm: &Comm) -> Result<Comm> {
     let copy = me.perform(comm.dup())?;
     me.record(|| Action::Dup { comm: comm.id(), new: copy.id() });
     Ok(copy)
 }
 
-pub(crate) fn mpi_comm_dup(me: &Caller, comm: CommRef, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_dup(me: &Process, comm: CommRef, new: Out<Handle>) -> Result<()> {
     adopt_duplicate(me, &comm, duplicate(me, &comm)?, None, new)
 }
 
 pub(crate) fn mpi_comm_dup_with_info(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     hints: Info,
     new: Out<Handle>,
@@ -203,7 +202,7 @@ pub(crate) fn mpi_comm_dup_with_info(
 }
 
 pub(crate) fn mpi_comm_idup(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     new: Out<Handle>,
     request: Out<Handle>,
@@ -212,7 +211,7 @@ pub(crate) fn mpi_comm_idup(
 }
 
 pub(crate) fn mpi_comm_idup_with_info(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     hints: Info,
     new: Out<Handle>,
@@ -233,7 +232,7 @@ fn check_subgroup(comm: &CommRef, group: &Group) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn mpi_comm_create(me: &Caller, comm: CommRef, group: Group, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_create(me: &Process, comm: CommRef, group: Group, new: Out<Handle>) -> Result<()> {
     check_subgroup(&comm, &group)?;
     let child = match comm.remote_group() {
         None => me.act(comm.create(&group), |child| Action::Create {
@@ -250,7 +249,7 @@ pub(crate) fn mpi_comm_create(me: &Caller, comm: CommRef, group: Group, new: Out
 }
 
 pub(crate) fn mpi_comm_create_group(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     group: Group,
     tag: i32,
@@ -267,7 +266,7 @@ pub(crate) fn mpi_comm_create_group(
 }
 
 pub(crate) fn mpi_comm_split(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     color: Option<u32>,
     key: i32,
@@ -276,7 +275,7 @@ pub(crate) fn mpi_comm_split(
     new.answer(comm.beget(me, split(me, &comm, color, key)?, None))
 }
 
-fn split(me: &Caller, comm: &Comm, color: Option<u32>, key: i32) -> Result<Option<Comm>> {
+fn split(me: &Process, comm: &Comm, color: Option<u32>, key: i32) -> Result<Option<Comm>> {
     let action = |child: &_| Action::split(comm, color, key, child);
     match comm.remote_group() {
         None => me.act(comm.split(color, key), action),
@@ -285,7 +284,7 @@ fn split(me: &Caller, comm: &Comm, color: Option<u32>, key: i32) -> Result<Optio
 }
 
 pub(crate) fn mpi_comm_split_type(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     kind: Arg<i64>,
     key: i32,
@@ -315,34 +314,34 @@ pub(crate) fn mpi_comm_split_type(
     Ok(())
 }
 
-pub(crate) fn mpi_comm_free(me: &Caller, comm: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_free(me: &Process, comm: Out<Handle>) -> Result<()> {
     let predefined = matches!(comm.get(), MPI_COMM_WORLD | MPI_COMM_SELF);
     require!(!predefined, Comm, "invalid argument `comm`: a predefined communicator cannot be freed");
     me.forget(COMMS.get(me, comm.argument())?.handle())?;
     COMMS.free(me, comm).map(drop)
 }
 
-pub(crate) fn mpi_comm_disconnect(me: &Caller, handle: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_disconnect(me: &Process, handle: Out<Handle>) -> Result<()> {
     let comm: CommRef = handle.argument().get(me)?;
     me.act(comm.meet_all(), |()| Action::Disconnect(comm.id()))?;
     mpi_comm_free(me, handle)
 }
 
 /// No rank was spawned, so none has a parent.
-pub(crate) fn mpi_comm_get_parent(_: &Caller, parent: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_get_parent(_: &Process, parent: Out<Handle>) -> Result<()> {
     parent.answer(MPI_COMM_NULL)
 }
 
-pub(crate) fn mpi_comm_set_info(_: &Caller, comm: CommRef, hints: Info) -> Result<()> {
+pub(crate) fn mpi_comm_set_info(_: &Process, comm: CommRef, hints: Info) -> Result<()> {
     comm.hints().borrow_mut().adopt(&hints);
     Ok(())
 }
 
-pub(crate) fn mpi_comm_get_info(me: &Caller, comm: CommRef, hints: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_get_info(me: &Process, comm: CommRef, hints: Out<Handle>) -> Result<()> {
     hints.answer(comm.hints().borrow().clone().into_handle(me))
 }
 
-pub(crate) fn connect(me: &Caller, local: &Comm, remote_leader: Option<u32>, label: &str) -> Result<Comm> {
+pub(crate) fn connect(me: &Process, local: &Comm, remote_leader: Option<u32>, label: &str) -> Result<Comm> {
     me.act(local.connect(remote_leader, label), |new| Action::Connect {
         comm: local.id(),
         remote_leader,
@@ -352,7 +351,7 @@ pub(crate) fn connect(me: &Caller, local: &Comm, remote_leader: Option<u32>, lab
 }
 
 pub(crate) fn mpi_intercomm_create(
-    me: &Caller,
+    me: &Process,
     local: CommRef,
     leader: Arg<i64>,
     bridge: Arg<Handle>,
@@ -369,8 +368,19 @@ pub(crate) fn mpi_intercomm_create(
     new.answer(local.beget(me, Some(connect(me, &local, remote, &tag.to_string())?), None))
 }
 
-pub(crate) fn mpi_intercomm_merge(me: &Caller, comm: CommRef, high: bool, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_intercomm_merge(me: &Process, comm: CommRef, high: bool, new: Out<Handle>) -> Result<()> {
     comm.remote()?;
     let merged = me.act(comm.merge(high), |new| Action::Merge { comm: comm.id(), high, new: new.id() })?;
     new.answer(comm.beget(me, Some(merged), None))
+}
+
+/// The number of a communicator that a call made, if it made one.
+pub(crate) fn made(child: &Option<Comm>) -> u64 {
+    child.as_ref().map_or(0, Comm::id)
+}
+
+/// A split in the parent's order. Each part's first rank there serves as its colour.
+pub(crate) fn ordered_split(parent: &Comm, child: &Option<Comm>) -> Action {
+    let color = child.as_ref().and_then(|child| parent.group().rank_of(child.group().member(0)));
+    Action::split(parent, color, 0, child)
 }

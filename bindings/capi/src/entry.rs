@@ -1,86 +1,41 @@
-//! The exported functions, and what every call does on its way in and out.
-
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+//! MPI's exported functions, and what each does on its way in and out.
 
 use maquette_smpi::Call;
 
 use crate::argument::Parameter;
-use crate::caller::Visit;
+use crate::caller::{Visit, site};
 use crate::collective::Form;
 use crate::error::handler::{Subject, raise};
 use crate::prelude::*;
-use crate::run::Runtime;
-
-/// Where the latest entry point will return to.
-pub(crate) static RETURN_ADDRESS: AtomicUsize = AtomicUsize::new(0);
-static PRESET_SITE: AtomicUsize = AtomicUsize::new(0);
-
-/// Says that the next MPI call is made for Fortran code that returns to `site`.
-#[inline]
-pub fn preset_call_site(site: usize) {
-    PRESET_SITE.store(site, Relaxed);
-}
-
-/// Exports `$body` under each name, through a stub that notes the return address. No call is made
-/// by way of another exported name, so a tool that interposes one sees only the program's calls.
-macro_rules! export {
-    ($name:ident, $profiling_name:ident, $body:ident) => {
-        $crate::entry::export!($name, $body);
-        $crate::entry::export!($profiling_name, $body);
-    };
-    ($name:ident, $body:ident) => {
-        // SAFETY: the stub changes only a register that carries no argument, and then jumps.
-        #[unsafe(naked)]
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name() {
-            std::arch::naked_asm!(
-                "mov r11, [rsp]", "mov [rip + {site}], r11", "jmp {body}",
-                site = sym $crate::entry::RETURN_ADDRESS, body = sym $body,
-            );
-        }
-    };
-}
-pub(crate) use export;
-
-#[inline]
-fn current_call(me: &Caller, name: &'static str) -> Call {
-    let mut site = PRESET_SITE.load(Relaxed);
-    me.from_fortran.set(site != 0);
-    if site == 0 {
-        site = RETURN_ADDRESS.load(Relaxed);
-    } else {
-        PRESET_SITE.store(0, Relaxed);
-    }
-    Call { name, site }
-}
+use crate::x86_64::export;
 
 #[inline(never)]
-fn begin(name: &'static str) -> Visit {
-    let me = Caller::current(name);
-    me.call(current_call(me, name))
+fn begin(name: &'static str) -> (&'static Process, Visit) {
+    let (me, preset) = (Process::current(name), site::take_preset());
+    me.from_fortran.set(preset.is_some());
+    (me, me.call(Call { name, site: preset.unwrap_or_else(site::return_address) }))
 }
 
 /// Runs a call that returns an error code.
 #[inline(always)]
-fn perform(name: &'static str, subject: Subject, body: impl FnOnce(&Caller) -> Result<()>) -> i32 {
-    let visit = begin(name);
-    match body(visit.caller()) {
+fn perform(name: &'static str, subject: Subject, body: impl FnOnce(&Process) -> Result<()>) -> i32 {
+    let (me, visit) = begin(name);
+    match body(me) {
         Ok(()) => MPI_SUCCESS,
-        Err(error) => raise(visit, subject, error),
+        Err(error) => raise(me, visit, subject, error),
     }
 }
 
 /// Runs an enquiry that any thread may make (MPI 4.0, section 11.6).
-fn enquire(name: &'static str, subject: Subject, body: impl FnOnce(&Caller) -> Result<()>) -> i32 {
-    match Runtime::caller_of_other_thread() {
+fn enquire(name: &'static str, subject: Subject, body: impl FnOnce(&Process) -> Result<()>) -> i32 {
+    match Process::of_other_thread() {
         Some(me) => body(me).err().map_or(MPI_SUCCESS, |error| error.code()),
         None => perform(name, subject, body),
     }
 }
 
 /// Runs a call that returns a value.
-fn evaluate<T: Default>(name: &'static str, subject: Subject, body: impl FnOnce(&Caller) -> Result<T>) -> T {
+fn evaluate<T: Default>(name: &'static str, subject: Subject, body: impl FnOnce(&Process) -> Result<T>) -> T {
     let mut value = T::default();
     perform(name, subject, |me| body(me).map(|result| value = result));
     value

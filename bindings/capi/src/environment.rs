@@ -1,16 +1,10 @@
 //! Starting and ending MPI, memory and enquiries (MPI 3.1, chapter 8).
 
 use crate::attribute::delete_all;
-use crate::caller::Phase;
 use crate::prelude::*;
+use crate::process::Phase;
 
-/// The name of the rank's simulated host.
-pub(crate) fn host_name(me: &Caller) -> String {
-    me.note_host();
-    me.rank().job().platform().topology.host_name(me.rank().host()).to_string()
-}
-
-pub(crate) fn mpi_init(me: &Caller, _argc: usize, _argv: usize) -> Result<()> {
+pub(crate) fn mpi_init(me: &Process, _argc: usize, _argv: usize) -> Result<()> {
     require!(
         me.phase.get() == Phase::Fresh,
         Other,
@@ -23,7 +17,7 @@ pub(crate) fn mpi_init(me: &Caller, _argc: usize, _argv: usize) -> Result<()> {
 }
 
 pub(crate) fn mpi_init_thread(
-    me: &Caller,
+    me: &Process,
     argc: usize,
     argv: usize,
     required: i32,
@@ -34,15 +28,15 @@ pub(crate) fn mpi_init_thread(
     mpi_query_thread(me, provided)
 }
 
-pub(crate) fn mpi_query_thread(me: &Caller, provided: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_query_thread(me: &Process, provided: Out<i32>) -> Result<()> {
     provided.answer(me.thread_level.get().into())
 }
 
-pub(crate) fn mpi_is_thread_main(_: &Caller, flag: Out<bool>) -> Result<()> {
+pub(crate) fn mpi_is_thread_main(_: &Process, flag: Out<bool>) -> Result<()> {
     flag.answer(!maquette_loader::on_other_thread() && maquette_loader::thread_id().is_none())
 }
 
-pub(crate) fn mpi_finalize(me: &Caller) -> Result<()> {
+pub(crate) fn mpi_finalize(me: &Process) -> Result<()> {
     require!(me.phase.get() == Phase::Running, Other, "there is no MPI_Init for it to end");
     delete_all(me, MPI_COMM_SELF)?;
     delete_all(me, MPI_COMM_WORLD)?;
@@ -56,57 +50,57 @@ pub(crate) fn mpi_finalize(me: &Caller) -> Result<()> {
     }
 }
 
-pub(crate) fn mpi_initialized(me: &Caller, flag: Out<bool>) -> Result<()> {
+pub(crate) fn mpi_initialized(me: &Process, flag: Out<bool>) -> Result<()> {
     flag.answer(me.phase.get() != Phase::Fresh)
 }
 
-pub(crate) fn mpi_finalized(me: &Caller, flag: Out<bool>) -> Result<()> {
+pub(crate) fn mpi_finalized(me: &Process, flag: Out<bool>) -> Result<()> {
     flag.answer(me.phase.get() == Phase::Finalized)
 }
 
 /// An aborted run fails even if the code, as an exit status, would be zero.
-pub(crate) fn mpi_abort(me: &Caller, _comm: Handle, code: i32) -> Result<()> {
+pub(crate) fn mpi_abort(me: &Process, _comm: Handle, code: i32) -> Result<()> {
     let call = me.rank().job().describe(me.rank().call());
     me.abort((code & 0xff).max(1), format!("rank {} called {call} with error code {code}", me.index()))
 }
 
-pub(crate) fn mpi_get_version(_: &Caller, version: Out<i32>, subversion: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_get_version(_: &Process, version: Out<i32>, subversion: Out<i32>) -> Result<()> {
     version.set(MPI_VERSION);
     subversion.answer(MPI_SUBVERSION)
 }
 
-pub(crate) fn mpi_get_library_version(_: &Caller, version: TextOut, length: Out<usize>) -> Result<()> {
+pub(crate) fn mpi_get_library_version(_: &Process, version: TextOut, length: Out<usize>) -> Result<()> {
     let text = concat!("Maquette ", env!("CARGO_PKG_VERSION"), ", a simulated MPI with the MPICH ABI");
     length.answer(version.set(text, MPI_MAX_LIBRARY_VERSION_STRING as usize))
 }
 
-pub(crate) fn mpi_get_processor_name(me: &Caller, name: TextOut, length: Out<usize>) -> Result<()> {
-    length.answer(name.set(host_name(me), MPI_MAX_PROCESSOR_NAME as usize))
+pub(crate) fn mpi_get_processor_name(me: &Process, name: TextOut, length: Out<usize>) -> Result<()> {
+    length.answer(name.set(me.host_name(), MPI_MAX_PROCESSOR_NAME as usize))
 }
 
-pub(crate) fn mpi_alloc_mem(_: &Caller, size: usize, _: Info, base: Out<usize>) -> Result<()> {
+pub(crate) fn mpi_alloc_mem(_: &Process, size: usize, _: Info, base: Out<usize>) -> Result<()> {
     // SAFETY: `malloc` has no preconditions.
     let address = unsafe { libc::malloc(size.max(1)) };
     require!(!address.is_null(), NoMem, "cannot allocate {size} bytes");
     base.answer(address as usize)
 }
 
-pub(crate) fn mpi_free_mem(_: &Caller, base: usize) -> Result<()> {
+pub(crate) fn mpi_free_mem(_: &Process, base: usize) -> Result<()> {
     // SAFETY: the program passed what `MPI_Alloc_mem` gave it.
     unsafe { libc::free(base as *mut _) };
     Ok(())
 }
 
 /// The standard gives it no effect: it is there for profiling tools to intercept.
-pub(crate) fn mpi_pcontrol(_: &Caller, _level: i32) -> Result<()> {
+pub(crate) fn mpi_pcontrol(_: &Process, _level: i32) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn mpix_gpu_query_support(_: &Caller, _kind: i32, supported: Out<bool>) -> Result<()> {
+pub(crate) fn mpix_gpu_query_support(_: &Process, _kind: i32, supported: Out<bool>) -> Result<()> {
     supported.answer(false)
 }
 
-pub(crate) fn mpix_query_cuda_support(_: &Caller) -> Result<i32> {
+pub(crate) fn mpix_query_cuda_support(_: &Process) -> Result<i32> {
     Ok(0)
 }
 

@@ -84,7 +84,7 @@ pub(crate) struct Table<T> {
     objects: RefCell<Slab<(u32, T)>>,
 }
 
-// SAFETY: every method needs a `Caller`, which exists only on the thread that runs the simulation.
+// SAFETY: every method needs a `Process`, which exists only on the thread that runs the simulation.
 unsafe impl<T> Sync for Table<T> {}
 
 impl<T> Table<T> {
@@ -105,7 +105,7 @@ impl<T> Table<T> {
 
     /// Gives an object a handle.
     #[inline]
-    pub(crate) fn insert(&self, me: &Caller, object: T) -> Handle {
+    pub(crate) fn insert(&self, me: &Process, object: T) -> Handle {
         let index = self.objects.borrow_mut().insert((me.index(), object));
         if index >> INDEX_BITS != 0 {
             self.overflow(me);
@@ -114,7 +114,7 @@ impl<T> Table<T> {
     }
 
     #[cold]
-    fn overflow(&self, me: &Caller) -> ! {
+    fn overflow(&self, me: &Process) -> ! {
         let noun = self.kind.terms().0;
         me.fatal(format_args!(
             "the ranks hold {} {noun}s between them, which is the limit; free some",
@@ -124,7 +124,12 @@ impl<T> Table<T> {
 
     /// Works on an object, if the handle names one. `action` must not block or use this table.
     #[inline]
-    pub(crate) fn peek<R>(&self, me: &Caller, handle: Handle, action: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub(crate) fn peek<R>(
+        &self,
+        me: &Process,
+        handle: Handle,
+        action: impl FnOnce(&mut T) -> R,
+    ) -> Option<R> {
         match self.objects.borrow_mut().get_mut(self.index(handle)) {
             Some((owner, object)) if *owner == me.index() => Some(action(object)),
             _ => None,
@@ -135,7 +140,7 @@ impl<T> Table<T> {
     #[inline]
     pub(crate) fn with<R>(
         &self,
-        me: &Caller,
+        me: &Process,
         handle: Arg<Handle>,
         action: impl FnOnce(&mut T) -> R,
     ) -> Result<R> {
@@ -144,7 +149,7 @@ impl<T> Table<T> {
 
     /// A copy of the object that an argument names.
     #[inline]
-    pub(crate) fn get(&self, me: &Caller, handle: Arg<Handle>) -> Result<T>
+    pub(crate) fn get(&self, me: &Process, handle: Arg<Handle>) -> Result<T>
     where
         T: Clone,
     {
@@ -153,21 +158,21 @@ impl<T> Table<T> {
 
     /// Takes an object out, if the handle names one.
     #[inline]
-    pub(crate) fn remove(&self, me: &Caller, handle: Handle) -> Option<T> {
+    pub(crate) fn remove(&self, me: &Process, handle: Handle) -> Option<T> {
         self.peek(me, handle, |_| ())?;
         Some(self.objects.borrow_mut().remove(self.index(handle)).1)
     }
 
     /// Takes out the object that an argument names, and makes the argument null.
     #[inline]
-    pub(crate) fn free(&self, me: &Caller, handle: Out<Handle>) -> Result<T> {
+    pub(crate) fn free(&self, me: &Process, handle: Out<Handle>) -> Result<T> {
         let object = self.remove(me, handle.get()).ok_or_else(|| self.kind.bad_handle(handle.argument()))?;
         handle.set(self.kind.null());
         Ok(object)
     }
 
     /// Shows `visitor` every rank's objects, each with its owner.
-    pub(crate) fn survey(&self, _: &Caller, mut visitor: impl FnMut(u32, &T)) {
+    pub(crate) fn survey(&self, _: &Process, mut visitor: impl FnMut(u32, &T)) {
         self.objects.borrow().iter().for_each(|(_, (owner, object))| visitor(*owner, object));
     }
 }

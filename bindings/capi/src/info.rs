@@ -28,19 +28,19 @@ impl Info {
     }
 
     /// Hands it to the program.
-    pub(crate) fn into_handle(self, me: &Caller) -> Handle {
+    pub(crate) fn into_handle(self, me: &Process) -> Handle {
         INFOS.insert(me, self)
     }
 
     /// `MPI_INFO_ENV`.
-    fn environment(me: &Caller) -> Info {
+    fn environment(me: &Process) -> Info {
         let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
         let directory = std::env::current_dir().unwrap_or_default();
         Info::from_iter([
             ("command", words.next().unwrap_or_default()),
             ("argv", words.collect::<Vec<_>>().join(" ")),
             ("maxprocs", me.rank().size().to_string()),
-            ("host", crate::environment::host_name(me)),
+            ("host", me.host_name()),
             ("wdir", directory.display().to_string()),
         ])
     }
@@ -53,12 +53,12 @@ impl<'a, V: Into<String>> FromIterator<(&'a str, V)> for Info {
 }
 
 impl FromC<Handle> for Info {
-    fn from_c(me: &Caller, info: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, info: Arg<Handle>) -> Result<Self> {
         if info.value == MPI_INFO_NULL { Ok(Info::default()) } else { read(me, info, Info::clone) }
     }
 }
 
-fn read<R>(me: &Caller, info: Arg<Handle>, action: impl FnOnce(&Info) -> R) -> Result<R> {
+fn read<R>(me: &Process, info: Arg<Handle>, action: impl FnOnce(&Info) -> R) -> Result<R> {
     match info.value {
         MPI_INFO_ENV => Ok(action(&Info::environment(me))),
         _ => INFOS.with(me, info, |info| action(info)),
@@ -66,7 +66,7 @@ fn read<R>(me: &Caller, info: Arg<Handle>, action: impl FnOnce(&Info) -> R) -> R
 }
 
 /// Sets a key in the program's info object, if it passed one.
-pub(crate) fn annotate(me: &Caller, info: Handle, key: &str, value: &str) {
+pub(crate) fn annotate(me: &Process, info: Handle, key: &str, value: &str) {
     INFOS.peek(me, info, |info| info.set(key, value));
 }
 
@@ -74,7 +74,7 @@ pub(crate) fn annotate(me: &Caller, info: Handle, key: &str, value: &str) {
 pub(crate) struct Key(String);
 
 impl FromC<Pointer> for Key {
-    fn from_c(me: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(me: &Process, at: Arg<Pointer>) -> Result<Self> {
         let key: String = at.get(me)?;
         match (1..=MPI_MAX_INFO_KEY as usize).contains(&key.len()) {
             true => Ok(Key(key)),
@@ -84,29 +84,29 @@ impl FromC<Pointer> for Key {
     }
 }
 
-fn look_up(me: &Caller, info: Arg<Handle>, key: &Key, flag: Out<bool>) -> Result<Option<String>> {
+fn look_up(me: &Process, info: Arg<Handle>, key: &Key, flag: Out<bool>) -> Result<Option<String>> {
     let value = read(me, info, |info| info.get(&key.0).map(str::to_owned))?;
     flag.set(value.is_some());
     Ok(value)
 }
 
-pub(crate) fn mpi_info_create(me: &Caller, info: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_info_create(me: &Process, info: Out<Handle>) -> Result<()> {
     info.answer(Info::default().into_handle(me))
 }
 
-pub(crate) fn mpi_info_create_env(me: &Caller, _argc: i32, _argv: usize, info: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_info_create_env(me: &Process, _argc: i32, _argv: usize, info: Out<Handle>) -> Result<()> {
     info.answer(Info::environment(me).into_handle(me))
 }
 
-pub(crate) fn mpi_info_dup(me: &Caller, info: Arg<Handle>, copy: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_info_dup(me: &Process, info: Arg<Handle>, copy: Out<Handle>) -> Result<()> {
     copy.answer(read(me, info, Info::clone)?.into_handle(me))
 }
 
-pub(crate) fn mpi_info_free(me: &Caller, info: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_info_free(me: &Process, info: Out<Handle>) -> Result<()> {
     INFOS.free(me, info).map(drop)
 }
 
-pub(crate) fn mpi_info_set(me: &Caller, info: Arg<Handle>, key: Key, value: String) -> Result<()> {
+pub(crate) fn mpi_info_set(me: &Process, info: Arg<Handle>, key: Key, value: String) -> Result<()> {
     let (length, most) = (value.len(), MPI_MAX_INFO_VAL as usize);
     require!(
         length <= most,
@@ -116,14 +116,14 @@ pub(crate) fn mpi_info_set(me: &Caller, info: Arg<Handle>, key: Key, value: Stri
     INFOS.with(me, info, |info| info.set(&key.0, value))
 }
 
-pub(crate) fn mpi_info_delete(me: &Caller, info: Arg<Handle>, Key(key): Key) -> Result<()> {
+pub(crate) fn mpi_info_delete(me: &Process, info: Arg<Handle>, Key(key): Key) -> Result<()> {
     let removed = INFOS.with(me, info, |info| info.0.extract_if(.., |entry| entry.0 == key).count())?;
     require!(removed > 0, InfoNokey, "the info object has no key {key:?}");
     Ok(())
 }
 
 pub(crate) fn mpi_info_get(
-    me: &Caller,
+    me: &Process,
     info: Arg<Handle>,
     key: Key,
     most: usize,
@@ -135,7 +135,7 @@ pub(crate) fn mpi_info_get(
 }
 
 pub(crate) fn mpi_info_get_string(
-    me: &Caller,
+    me: &Process,
     info: Arg<Handle>,
     key: Key,
     room: Out<usize>,
@@ -146,7 +146,7 @@ pub(crate) fn mpi_info_get_string(
 }
 
 /// Writes as much of `text` as fits in `room` bytes, and sets `room` to what all of it needs.
-pub(crate) fn write_sized(me: &Caller, text: &str, room: Out<usize>, target: Arg<Pointer>) -> Result<()> {
+pub(crate) fn write_sized(me: &Process, text: &str, room: Out<usize>, target: Arg<Pointer>) -> Result<()> {
     if room.argument().get::<usize>(me)? > 0 {
         target.get::<TextOut>(me)?.set(text, room.get());
     }
@@ -154,7 +154,7 @@ pub(crate) fn write_sized(me: &Caller, text: &str, room: Out<usize>, target: Arg
 }
 
 pub(crate) fn mpi_info_get_valuelen(
-    me: &Caller,
+    me: &Process,
     info: Arg<Handle>,
     key: Key,
     length: Out<usize>,
@@ -163,11 +163,11 @@ pub(crate) fn mpi_info_get_valuelen(
     look_up(me, info, &key, flag)?.map_or(Ok(()), |text| length.answer(text.len()))
 }
 
-pub(crate) fn mpi_info_get_nkeys(me: &Caller, info: Arg<Handle>, count: Out<usize>) -> Result<()> {
+pub(crate) fn mpi_info_get_nkeys(me: &Process, info: Arg<Handle>, count: Out<usize>) -> Result<()> {
     count.answer(read(me, info, |info| info.0.len())?)
 }
 
-pub(crate) fn mpi_info_get_nthkey(me: &Caller, info: Arg<Handle>, n: Arg<i64>, key: TextOut) -> Result<()> {
+pub(crate) fn mpi_info_get_nthkey(me: &Process, info: Arg<Handle>, n: Arg<i64>, key: TextOut) -> Result<()> {
     read(me, info, |info| {
         key.set(&info.0[n.below(info.0.len() as u32)? as usize].0, MPI_MAX_INFO_KEY as usize + 1);
         Ok(())

@@ -3,10 +3,11 @@
 //! # Implementing a function
 //!
 //! The build script makes an entry point for every function in `maquette-abi`'s table. To implement
-//! `MPI_Type_vector`, write this at the top level of any module; otherwise the call fails by name.
+//! `MPI_Type_vector`, write this in a module and list it in `implementations.txt`; otherwise the call
+//! fails by name.
 //!
 //! ```text
-//! pub(crate) fn mpi_type_vector(me: &Caller, count: u64, .., old: Datatype, new: Out<Handle>) -> Result<()>
+//! pub(crate) fn mpi_type_vector(me: &Process, count: u64, .., old: Datatype, new: Out<Handle>) -> Result<()>
 //! ```
 //!
 //! It serves the large-count form too, and `pub(crate) use mpi_one as mpi_other;` gives it a second
@@ -45,7 +46,7 @@ mod memory;
 mod name;
 mod papi;
 mod point_to_point;
-mod recording;
+mod process;
 mod request;
 mod run;
 mod session;
@@ -53,9 +54,12 @@ mod smpi;
 mod status;
 mod topology;
 mod window;
+mod x86_64;
 
-pub use entry::{preset_call_site, refuse_buffer};
-pub use run::{Fatal, install, run_rank, services};
+pub use caller::site::preset_call_site;
+pub use caller::{Fatal, services};
+pub use entry::refuse_buffer;
+pub use run::{install, run_rank};
 
 /// The constants of `mpi.h`.
 #[allow(dead_code, reason = "generated")]
@@ -69,11 +73,11 @@ mod prelude {
     pub(crate) use maquette_smpi::{Buffer, Datatype, Error, ErrorClass, Group, Op, Result, Status, require};
 
     pub(crate) use crate::argument::{Arg, Data, FromC, Pointer};
-    pub(crate) use crate::caller::Caller;
     pub(crate) use crate::comm::CommRef;
     pub(crate) use crate::constants::*;
     pub(crate) use crate::handle::{Handle, ObjectKind, Table};
     pub(crate) use crate::info::Info;
     pub(crate) use crate::memory::{Array, Out, TextOut};
+    pub(crate) use crate::process::Process;
     pub(crate) use crate::status::StatusOut;
 }

@@ -92,7 +92,7 @@ impl<T: Scalar> Out<T> {
 
 impl<T> FromC<Pointer> for Out<T> {
     #[inline]
-    fn from_c(_: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(_: &Process, at: Arg<Pointer>) -> Result<Self> {
         at.non_null().map(|_| Out { at, of: PhantomData })
     }
 }
@@ -131,7 +131,7 @@ impl<T: Scalar> Array<T> {
     }
 
     /// Converts its first `length` elements, each checked like an argument.
-    pub(crate) fn check<U: FromC<T::Raw>>(self, me: &Caller, length: usize) -> Result<Vec<U>> {
+    pub(crate) fn check<U: FromC<T::Raw>>(self, me: &Process, length: usize) -> Result<Vec<U>> {
         self.elements(length)?.map(|element| element.argument().get(me)).collect()
     }
 
@@ -148,21 +148,21 @@ impl<T: Scalar> Array<T> {
 
 impl<T> FromC<Pointer> for Array<T> {
     #[inline]
-    fn from_c(_: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(_: &Process, at: Arg<Pointer>) -> Result<Self> {
         Ok(Array { at, of: PhantomData })
     }
 }
 
 /// A string's bytes, which need not be UTF-8.
 impl FromC<Pointer> for Vec<u8> {
-    fn from_c(_: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(_: &Process, at: Arg<Pointer>) -> Result<Self> {
         // SAFETY: see the module's note.
         Ok(unsafe { CStr::from_ptr(at.non_null()? as *const _) }.to_bytes().to_vec())
     }
 }
 
 impl FromC<Pointer> for String {
-    fn from_c(me: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(me: &Process, at: Arg<Pointer>) -> Result<Self> {
         Ok(String::from_utf8_lossy(&at.get::<Vec<u8>>(me)?).into_owned())
     }
 }
@@ -186,7 +186,7 @@ impl TextOut {
 }
 
 impl FromC<Pointer> for TextOut {
-    fn from_c(_: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(_: &Process, at: Arg<Pointer>) -> Result<Self> {
         at.non_null().map(TextOut)
     }
 }

@@ -30,7 +30,7 @@ impl Outgoing {
 
     /// The destination, if there is one and the message can go there.
     #[inline]
-    fn admit(self, me: &Caller, buffer: &Buffer) -> Result<Option<u32>> {
+    fn admit(self, me: &Process, buffer: &Buffer) -> Result<Option<u32>> {
         if self.mode == Mode::Buffered && self.dest.is_some() {
             check_attached(me, buffer.bytes())?;
         }
@@ -38,14 +38,14 @@ impl Outgoing {
     }
 
     #[inline(always)]
-    fn send(self, me: &Caller, comm: &CommRef, buffer: &Buffer) -> Result<()> {
+    fn send(self, me: &Process, comm: &CommRef, buffer: &Buffer) -> Result<()> {
         let Some(dest) = self.admit(me, buffer)? else { return Ok(()) };
         me.record(|| Action::Send(action::Outgoing::of(comm, dest, self.tag, buffer.bytes(), self.mode)));
         me.pass(comm.send(buffer, dest, self.tag, self.mode))
     }
 
     #[inline]
-    fn start(self, me: &Caller, comm: &CommRef, buffer: &Buffer) -> Result<Request> {
+    fn start(self, me: &Process, comm: &CommRef, buffer: &Buffer) -> Result<Request> {
         Ok(match self.admit(me, buffer)? {
             Some(dest) => {
                 let Outgoing { tag, mode, .. } = self;
@@ -62,7 +62,7 @@ impl Outgoing {
 
 /// Messages are really kept elsewhere, but the attached buffer must have room for them.
 #[inline(never)]
-fn check_attached(me: &Caller, bytes: u64) -> Result<()> {
+fn check_attached(me: &Process, bytes: u64) -> Result<()> {
     let (size, (earlier, held)) = (me.rare().attached.map_or(0, |(_, size)| size), me.rank().buffered());
     let overhead = MPI_BSEND_OVERHEAD as u64;
     let taken = held + earlier * overhead;
@@ -81,7 +81,7 @@ type Pattern = (Option<u32>, Option<i32>);
 
 /// `None` if the source is `MPI_PROC_NULL`.
 #[inline]
-fn pattern(me: &Caller, source: Arg<i64>, tag: Option<i32>, comm: &CommRef) -> Result<Option<Pattern>> {
+fn pattern(me: &Process, source: Arg<i64>, tag: Option<i32>, comm: &CommRef) -> Result<Option<Pattern>> {
     if source.value == i64::from(MPI_ANY_SOURCE) {
         me.depend(comm.peers().size() > 1, Dependence::Wildcard);
         return Ok(Some((None, tag)));
@@ -90,7 +90,7 @@ fn pattern(me: &Caller, source: Arg<i64>, tag: Option<i32>, comm: &CommRef) -> R
 }
 
 #[inline]
-fn start_receive(me: &Caller, buffer: &Buffer, pattern: Option<Pattern>, comm: &CommRef) -> Request {
+fn start_receive(me: &Process, buffer: &Buffer, pattern: Option<Pattern>, comm: &CommRef) -> Request {
     let Some((source, tag)) = pattern else { return completed(me, FROM_NOBODY) };
     let request = comm.irecv(buffer, source, tag);
     me.record(|| Action::Irecv(Incoming { comm: comm.id(), source, tag }, request.0));
@@ -101,7 +101,7 @@ fn start_receive(me: &Caller, buffer: &Buffer, pattern: Option<Pattern>, comm: &
 macro_rules! sends {
     ($mode:expr, $blocking:ident, $immediate:ident, $persistent:ident) => {
         pub(crate) fn $blocking(
-            me: &Caller,
+            me: &Process,
             buffer: Buffer,
             dest: Arg<i64>,
             tag: i32,
@@ -111,7 +111,7 @@ macro_rules! sends {
         }
 
         pub(crate) fn $immediate(
-            me: &Caller,
+            me: &Process,
             buffer: Buffer,
             dest: Arg<i64>,
             tag: i32,
@@ -123,7 +123,7 @@ macro_rules! sends {
         }
 
         pub(crate) fn $persistent(
-            me: &Caller,
+            me: &Process,
             buffer: Buffer,
             dest: Arg<i64>,
             tag: i32,
@@ -142,7 +142,7 @@ sends!(Mode::Synchronous, mpi_ssend, mpi_issend, mpi_ssend_init);
 sends!(Mode::Ready, mpi_rsend, mpi_irsend, mpi_rsend_init);
 
 pub(crate) fn mpi_recv(
-    me: &Caller,
+    me: &Process,
     buffer: Buffer,
     source: Arg<i64>,
     tag: Option<i32>,
@@ -166,7 +166,7 @@ pub(crate) fn mpi_recv(
 }
 
 pub(crate) fn mpi_irecv(
-    me: &Caller,
+    me: &Process,
     buffer: Buffer,
     source: Arg<i64>,
     tag: Option<i32>,
@@ -181,7 +181,7 @@ pub(crate) fn mpi_irecv(
 }
 
 pub(crate) fn mpi_recv_init(
-    me: &Caller,
+    me: &Process,
     buffer: Buffer,
     source: Arg<i64>,
     tag: Option<i32>,
@@ -193,7 +193,7 @@ pub(crate) fn mpi_recv_init(
 }
 
 pub(crate) fn mpi_sendrecv(
-    me: &Caller,
+    me: &Process,
     outgoing: Buffer,
     dest: Arg<i64>,
     send_tag: i32,
@@ -223,7 +223,7 @@ pub(crate) fn mpi_sendrecv(
 }
 
 pub(crate) fn mpi_sendrecv_replace(
-    me: &Caller,
+    me: &Process,
     buffer: Buffer,
     dest: Arg<i64>,
     send_tag: i32,
@@ -236,7 +236,7 @@ pub(crate) fn mpi_sendrecv_replace(
 }
 
 pub(crate) fn mpi_isendrecv(
-    me: &Caller,
+    me: &Process,
     outgoing: Buffer,
     dest: Arg<i64>,
     send_tag: i32,
@@ -255,7 +255,7 @@ pub(crate) fn mpi_isendrecv(
 }
 
 pub(crate) fn mpi_isendrecv_replace(
-    me: &Caller,
+    me: &Process,
     buffer: Buffer,
     dest: Arg<i64>,
     send_tag: i32,
@@ -268,7 +268,7 @@ pub(crate) fn mpi_isendrecv_replace(
 }
 
 /// Looks; if nothing is found, spends a probe's time and looks again.
-fn poll<T>(me: &Caller, flag: Out<bool>, look: impl Fn() -> Option<T>) -> Option<T> {
+fn poll<T>(me: &Process, flag: Out<bool>, look: impl Fn() -> Option<T>) -> Option<T> {
     me.depend(true, Dependence::Polling);
     let found = look().or_else(|| {
         me.record(|| Action::FailedProbe);
@@ -280,7 +280,7 @@ fn poll<T>(me: &Caller, flag: Out<bool>, look: impl Fn() -> Option<T>) -> Option
 }
 
 pub(crate) fn mpi_probe(
-    me: &Caller,
+    me: &Process,
     source: Arg<i64>,
     tag: Option<i32>,
     comm: CommRef,
@@ -295,7 +295,7 @@ pub(crate) fn mpi_probe(
 }
 
 pub(crate) fn mpi_iprobe(
-    me: &Caller,
+    me: &Process,
     source: Arg<i64>,
     tag: Option<i32>,
     comm: CommRef,
@@ -314,7 +314,7 @@ pub(crate) fn mpi_iprobe(
 
 /// Hands over what a matched probe found. `None` is the message from `MPI_PROC_NULL`.
 fn hand_over(
-    me: &Caller,
+    me: &Process,
     found: Option<(Message, Status)>,
     comm: &CommRef,
     message: Out<Handle>,
@@ -328,7 +328,7 @@ fn hand_over(
 }
 
 pub(crate) fn mpi_mprobe(
-    me: &Caller,
+    me: &Process,
     source: Arg<i64>,
     tag: Option<i32>,
     comm: CommRef,
@@ -340,7 +340,7 @@ pub(crate) fn mpi_mprobe(
 }
 
 pub(crate) fn mpi_improbe(
-    me: &Caller,
+    me: &Process,
     source: Arg<i64>,
     tag: Option<i32>,
     comm: CommRef,
@@ -355,7 +355,7 @@ pub(crate) fn mpi_improbe(
     }
 }
 
-fn start_matched(me: &Caller, buffer: Buffer, handle: Out<Handle>) -> Result<(Request, Subject)> {
+fn start_matched(me: &Process, buffer: Buffer, handle: Out<Handle>) -> Result<(Request, Subject)> {
     if handle.get() == MPI_MESSAGE_NO_PROC {
         handle.set(MPI_MESSAGE_NULL);
         return Ok((completed(me, FROM_NOBODY), Subject::None));
@@ -366,14 +366,14 @@ fn start_matched(me: &Caller, buffer: Buffer, handle: Out<Handle>) -> Result<(Re
     Ok((request, subject))
 }
 
-pub(crate) fn mpi_mrecv(me: &Caller, buffer: Buffer, message: Out<Handle>, status: StatusOut) -> Result<()> {
+pub(crate) fn mpi_mrecv(me: &Process, buffer: Buffer, message: Out<Handle>, status: StatusOut) -> Result<()> {
     let (request, subject) = start_matched(me, buffer, message)?;
     me.record(|| Action::Wait(request.0));
     report(me.perform(me.rank().wait(request)), status).inspect_err(|_| blame(me, subject))
 }
 
 pub(crate) fn mpi_imrecv(
-    me: &Caller,
+    me: &Process,
     buffer: Buffer,
     message: Out<Handle>,
     request: Out<Handle>,
@@ -382,14 +382,14 @@ pub(crate) fn mpi_imrecv(
     request.answer(started(me, receive, subject))
 }
 
-pub(crate) fn mpi_buffer_attach(me: &Caller, address: usize, size: u64) -> Result<()> {
+pub(crate) fn mpi_buffer_attach(me: &Process, address: usize, size: u64) -> Result<()> {
     let attached = &mut me.rare().attached;
     require!(attached.is_none(), Buffer, "a buffer is attached already; call MPI_Buffer_detach first");
     *attached = Some((address, size));
     Ok(())
 }
 
-pub(crate) fn mpi_buffer_detach(me: &Caller, address: Out<usize>, size: Out<u64>) -> Result<()> {
+pub(crate) fn mpi_buffer_detach(me: &Process, address: Out<usize>, size: Out<u64>) -> Result<()> {
     me.record(|| Action::DrainBuffer);
     me.perform(me.rank().drain_buffer());
     let attached = me.rare().attached.take().unwrap_or_default();

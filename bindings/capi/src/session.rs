@@ -14,12 +14,12 @@ static SESSIONS: Table<()> = Table::new(ObjectKind::Session);
 pub(crate) struct Session(Handle);
 
 impl FromC<Handle> for Session {
-    fn from_c(me: &Caller, session: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, session: Arg<Handle>) -> Result<Self> {
         SESSIONS.with(me, session, |()| Session(session.value))
     }
 }
 
-fn process_set(me: &Caller, name: &str) -> Result<Group> {
+fn process_set(me: &Process, name: &str) -> Result<Group> {
     let found = PROCESS_SETS.iter().position(|set| set.eq_ignore_ascii_case(name));
     require!(
         found.is_some(),
@@ -30,12 +30,12 @@ fn process_set(me: &Caller, name: &str) -> Result<Group> {
     Ok(if found == Some(0) { me.rank().world() } else { me.rank().alone() }.group().clone())
 }
 
-fn set_handler_if_any(me: &Caller, kind: ObjectKind, object: Handle, handler: Arg<Handle>) -> Result<()> {
+fn set_handler_if_any(me: &Process, kind: ObjectKind, object: Handle, handler: Arg<Handle>) -> Result<()> {
     if handler.value == MPI_ERRHANDLER_NULL { Ok(()) } else { handler::set(me, kind, object, handler) }
 }
 
 pub(crate) fn mpi_session_init(
-    me: &Caller,
+    me: &Process,
     _: Info,
     handler: Arg<Handle>,
     session: Out<Handle>,
@@ -45,23 +45,23 @@ pub(crate) fn mpi_session_init(
     set_handler_if_any(me, ObjectKind::Session, session.get(), handler)
 }
 
-pub(crate) fn mpi_session_finalize(me: &Caller, session: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_session_finalize(me: &Process, session: Out<Handle>) -> Result<()> {
     me.forget(session.argument().get::<Session>(me)?.0)?;
     me.rare().sessions -= 1;
     SESSIONS.free(me, session)
 }
 
-pub(crate) fn mpi_session_get_info(me: &Caller, _: Session, info: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_session_get_info(me: &Process, _: Session, info: Out<Handle>) -> Result<()> {
     let level = ["thread_level", "mpi_thread_support_level"].map(|key| (key, "MPI_THREAD_MULTIPLE"));
     info.answer(Info::from_iter(level).into_handle(me))
 }
 
-pub(crate) fn mpi_session_get_num_psets(_: &Caller, _: Session, _: Info, count: Out<usize>) -> Result<()> {
+pub(crate) fn mpi_session_get_num_psets(_: &Process, _: Session, _: Info, count: Out<usize>) -> Result<()> {
     count.answer(PROCESS_SETS.len())
 }
 
 pub(crate) fn mpi_session_get_nth_pset(
-    me: &Caller,
+    me: &Process,
     _: Session,
     _: Info,
     n: Arg<i64>,
@@ -72,7 +72,7 @@ pub(crate) fn mpi_session_get_nth_pset(
 }
 
 pub(crate) fn mpi_session_get_pset_info(
-    me: &Caller,
+    me: &Process,
     _: Session,
     name: String,
     info: Out<Handle>,
@@ -81,7 +81,7 @@ pub(crate) fn mpi_session_get_pset_info(
 }
 
 pub(crate) fn mpi_group_from_session_pset(
-    me: &Caller,
+    me: &Process,
     _: Session,
     name: String,
     group: Out<Handle>,
@@ -89,34 +89,34 @@ pub(crate) fn mpi_group_from_session_pset(
     group.answer(data::new_group(me, process_set(me, &name)?))
 }
 
-pub(crate) fn mpi_session_set_errhandler(me: &Caller, session: Session, handler: Arg<Handle>) -> Result<()> {
+pub(crate) fn mpi_session_set_errhandler(me: &Process, session: Session, handler: Arg<Handle>) -> Result<()> {
     handler::set(me, ObjectKind::Session, session.0, handler)
 }
 
-pub(crate) fn mpi_session_get_errhandler(me: &Caller, session: Session, handler: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_session_get_errhandler(me: &Process, session: Session, handler: Out<Handle>) -> Result<()> {
     handler.answer(handler::get(me, ObjectKind::Session, session.0))
 }
 
-pub(crate) fn mpi_session_call_errhandler(me: &Caller, session: Session, code: i32) -> Result<()> {
+pub(crate) fn mpi_session_call_errhandler(me: &Process, session: Session, code: i32) -> Result<()> {
     handler::call(me, ObjectKind::Session, session.0, code)
 }
 
-fn hand_over(me: &Caller, comm: Option<Comm>, handler: Arg<Handle>, new: Out<Handle>) -> Result<()> {
+fn hand_over(me: &Process, comm: Option<Comm>, handler: Arg<Handle>, new: Out<Handle>) -> Result<()> {
     let Some(comm) = comm else { return new.answer(MPI_COMM_NULL) };
     new.set(comm::register(me, comm, None).handle());
     set_handler_if_any(me, ObjectKind::Comm, new.get(), handler)
 }
 
-fn found(me: &Caller, group: &Group, label: &str) -> Result<Option<Comm>> {
+fn found(me: &Process, group: &Group, label: &str) -> Result<Option<Comm>> {
     me.act(Comm::from_group(me.rank(), group, label), |child| maquette_smpi::action::Action::FromGroup {
         members: group.members().collect(),
         label: label.into(),
-        new: crate::recording::made(child),
+        new: crate::comm::made(child),
     })
 }
 
 pub(crate) fn mpi_comm_create_from_group(
-    me: &Caller,
+    me: &Process,
     group: Group,
     label: String,
     _: Info,
@@ -127,7 +127,7 @@ pub(crate) fn mpi_comm_create_from_group(
 }
 
 pub(crate) fn mpi_intercomm_create_from_groups(
-    me: &Caller,
+    me: &Process,
     group: Group,
     leader: Arg<i64>,
     remote_group: Arg<Handle>,

@@ -52,7 +52,7 @@ pub(crate) struct StatusOut(Option<*mut CStatus>);
 impl StatusOut {
     /// An array of `length` statuses, which may be null if that is zero.
     #[inline]
-    pub(crate) fn array(me: &Caller, at: Arg<Pointer>, length: usize) -> Result<Self> {
+    pub(crate) fn array(me: &Process, at: Arg<Pointer>, length: usize) -> Result<Self> {
         if length == 0 { Ok(StatusOut(None)) } else { at.get(me) }
     }
 
@@ -85,7 +85,7 @@ impl StatusOut {
 
 impl FromC<Pointer> for StatusOut {
     #[inline]
-    fn from_c(_: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(_: &Process, at: Arg<Pointer>) -> Result<Self> {
         match at.value.address {
             0 => Err(at.invalid("it is a null pointer; pass MPI_STATUS_IGNORE to do without")),
             address => Ok(StatusOut((address != IGNORE).then_some(address as *mut _))),
@@ -95,7 +95,7 @@ impl FromC<Pointer> for StatusOut {
 
 impl FromC<Pointer> for CStatus {
     #[inline]
-    fn from_c(_: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(_: &Process, at: Arg<Pointer>) -> Result<Self> {
         match at.non_null()? {
             IGNORE => Err(at.invalid("it is MPI_STATUS_IGNORE, but this call needs a real status")),
             // SAFETY: the program passed the address of a status, and it is not null.
@@ -106,22 +106,22 @@ impl FromC<Pointer> for CStatus {
 
 impl FromC<Pointer> for Status {
     #[inline]
-    fn from_c(me: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(me: &Process, at: Arg<Pointer>) -> Result<Self> {
         Ok(at.get::<CStatus>(me)?.get())
     }
 }
 
-pub(crate) fn mpi_test_cancelled(_: &Caller, status: Status, flag: Out<bool>) -> Result<()> {
+pub(crate) fn mpi_test_cancelled(_: &Process, status: Status, flag: Out<bool>) -> Result<()> {
     flag.answer(status.cancelled)
 }
 
-pub(crate) fn mpi_status_set_cancelled(me: &Caller, status: Arg<Pointer>, cancelled: bool) -> Result<()> {
+pub(crate) fn mpi_status_set_cancelled(me: &Process, status: Arg<Pointer>, cancelled: bool) -> Result<()> {
     status.get::<StatusOut>(me)?.set(Status { cancelled, ..status.get(me)? });
     Ok(())
 }
 
 /// A status is the same in every language.
-pub(crate) fn mpi_status_c2f(_: &Caller, from: CStatus, to: StatusOut) -> Result<()> {
+pub(crate) fn mpi_status_c2f(_: &Process, from: CStatus, to: StatusOut) -> Result<()> {
     to.update(|out| *out = from);
     Ok(())
 }

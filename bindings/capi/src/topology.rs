@@ -1,12 +1,12 @@
 //! Cartesian, graph and distributed-graph topologies (MPI 4.0, chapter 8).
 
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use maquette_smpi::action::Action;
 use maquette_smpi::{Adjacency, Cartesian, Dimension, Edge, Graph, Topology, balanced_dimensions};
 
+use crate::comm::ordered_split;
 use crate::prelude::*;
-use crate::recording::ordered_split;
 
 /// Programs pass these addresses, which are never followed, in place of an array of weights.
 #[unsafe(no_mangle)]
@@ -49,12 +49,11 @@ fn adjacency_of(comm: &CommRef) -> Result<&Adjacency> {
     }
 }
 
-fn create(me: &Caller, parent: &CommRef, size: u32, topology: Topology, new: Out<Handle>) -> Result<()> {
+fn create(me: &Process, parent: &CommRef, size: u32, topology: Topology, new: Out<Handle>) -> Result<()> {
     // Every rank gives the same one, and a graph is as large as the job.
-    let latest = &me.runtime().latest_topology;
-    let topology =
-        latest.take().upgrade().filter(|known| **known == topology).unwrap_or_else(|| Rc::new(topology));
-    latest.set(Rc::downgrade(&topology));
+    let latest = me.shared::<Weak<Topology>>().upgrade();
+    let topology = latest.filter(|known| **known == topology).unwrap_or_else(|| Rc::new(topology));
+    *me.shared() = Rc::downgrade(&topology);
     let child = me.perform(parent.intra()?.first_ranks(size))?;
     me.record(|| match &child {
         Some(child) if size == parent.size() => Action::Dup { comm: parent.id(), new: child.id() },
@@ -73,7 +72,7 @@ fn map(comm: &CommRef, size: u32, rank: Out<i32>) -> Result<()> {
     rank.answer(if comm.rank() < size { comm.rank().cast_signed() } else { MPI_UNDEFINED })
 }
 
-pub(crate) fn mpi_topo_test(_: &Caller, comm: CommRef, kind: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_topo_test(_: &Process, comm: CommRef, kind: Out<i32>) -> Result<()> {
     kind.answer(match comm.topology.as_deref() {
         Some(Topology::Cartesian(_)) => MPI_CART,
         Some(Topology::Graph(_)) => MPI_GRAPH,
@@ -82,7 +81,7 @@ pub(crate) fn mpi_topo_test(_: &Caller, comm: CommRef, kind: Out<i32>) -> Result
     })
 }
 
-pub(crate) fn mpi_dims_create(me: &Caller, ranks: Arg<i64>, count: usize, dims: Array<u32>) -> Result<()> {
+pub(crate) fn mpi_dims_create(me: &Process, ranks: Arg<i64>, count: usize, dims: Array<u32>) -> Result<()> {
     let ranks: u32 = ranks.at_least(1)?.get(me)?;
     let given: Vec<u32> =
         dims.check(me, count).map_err(|error| Error::new(ErrorClass::Dims, error.message()))?;
@@ -99,13 +98,13 @@ pub(crate) fn mpi_dims_create(me: &Caller, ranks: Arg<i64>, count: usize, dims: 
     Ok(())
 }
 
-fn read_grid(me: &Caller, count: usize, dims: Array<u32>, periods: Array<bool>) -> Result<Cartesian> {
+fn read_grid(me: &Process, count: usize, dims: Array<u32>, periods: Array<bool>) -> Result<Cartesian> {
     let dimensions = dims.check(me, count)?.into_iter().zip(periods.read(count)?);
     Cartesian::new(dimensions.map(|(size, periodic)| Dimension { size, periodic }).collect::<Box<_>>())
 }
 
 pub(crate) fn mpi_cart_create(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     count: usize,
     dims: Array<u32>,
@@ -118,7 +117,7 @@ pub(crate) fn mpi_cart_create(
 }
 
 pub(crate) fn mpi_cart_map(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     count: usize,
     dims: Array<u32>,
@@ -128,19 +127,19 @@ pub(crate) fn mpi_cart_map(
     map(&comm, read_grid(me, count, dims, periods)?.size(), rank)
 }
 
-pub(crate) fn mpi_cart_sub(me: &Caller, comm: CommRef, keep: Array<bool>, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_cart_sub(me: &Process, comm: CommRef, keep: Array<bool>, new: Out<Handle>) -> Result<()> {
     let grid = grid_of(&comm)?;
     let (child, slice) = me.perform(grid.slice(&comm, &keep.read(grid.dimensions().len())?))?;
     me.record(|| ordered_split(&comm, &child));
     new.answer(comm.beget(me, child, Some(Rc::new(Topology::Cartesian(slice)))))
 }
 
-pub(crate) fn mpi_cartdim_get(_: &Caller, comm: CommRef, count: Out<usize>) -> Result<()> {
+pub(crate) fn mpi_cartdim_get(_: &Process, comm: CommRef, count: Out<usize>) -> Result<()> {
     count.answer(grid_of(&comm)?.dimensions().len())
 }
 
 pub(crate) fn mpi_cart_get(
-    _: &Caller,
+    _: &Process,
     comm: CommRef,
     room: Arg<i64>,
     dims: Array<u32>,
@@ -154,13 +153,13 @@ pub(crate) fn mpi_cart_get(
     coords.write(grid.coordinates(comm.rank()))
 }
 
-pub(crate) fn mpi_cart_rank(_: &Caller, comm: CommRef, coords: Array<i64>, rank: Out<u32>) -> Result<()> {
+pub(crate) fn mpi_cart_rank(_: &Process, comm: CommRef, coords: Array<i64>, rank: Out<u32>) -> Result<()> {
     let grid = grid_of(&comm)?;
     rank.answer(grid.rank_at(&coords.read(grid.dimensions().len())?)?)
 }
 
 pub(crate) fn mpi_cart_coords(
-    _: &Caller,
+    _: &Process,
     comm: CommRef,
     rank: Arg<i64>,
     room: Arg<i64>,
@@ -172,7 +171,7 @@ pub(crate) fn mpi_cart_coords(
 }
 
 pub(crate) fn mpi_cart_shift(
-    _: &Caller,
+    _: &Process,
     comm: CommRef,
     direction: Arg<i64>,
     steps: i64,
@@ -186,14 +185,14 @@ pub(crate) fn mpi_cart_shift(
     dest.answer(neighbor(steps))
 }
 
-fn read_graph(me: &Caller, nodes: u32, index: Array<u32>, edges: Array<u32>) -> Result<Graph> {
+fn read_graph(me: &Process, nodes: u32, index: Array<u32>, edges: Array<u32>) -> Result<Graph> {
     let ends: Vec<u32> = index.check(me, nodes as usize)?;
     let edges = edges.check(me, ends.last().map_or(0, |&last| last as usize))?;
     Graph::new(ends, edges)
 }
 
 pub(crate) fn mpi_graph_create(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     nodes: u32,
     index: Array<u32>,
@@ -205,7 +204,7 @@ pub(crate) fn mpi_graph_create(
 }
 
 pub(crate) fn mpi_graph_map(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     nodes: u32,
     index: Array<u32>,
@@ -217,7 +216,7 @@ pub(crate) fn mpi_graph_map(
 }
 
 pub(crate) fn mpi_graphdims_get(
-    _: &Caller,
+    _: &Process,
     comm: CommRef,
     nodes: Out<usize>,
     edges: Out<usize>,
@@ -228,7 +227,7 @@ pub(crate) fn mpi_graphdims_get(
 }
 
 pub(crate) fn mpi_graph_get(
-    _: &Caller,
+    _: &Process,
     comm: CommRef,
     most_nodes: usize,
     most_edges: usize,
@@ -241,7 +240,7 @@ pub(crate) fn mpi_graph_get(
 }
 
 pub(crate) fn mpi_graph_neighbors_count(
-    _: &Caller,
+    _: &Process,
     comm: CommRef,
     rank: Arg<i64>,
     count: Out<usize>,
@@ -250,7 +249,7 @@ pub(crate) fn mpi_graph_neighbors_count(
 }
 
 pub(crate) fn mpi_graph_neighbors(
-    _: &Caller,
+    _: &Process,
     comm: CommRef,
     rank: Arg<i64>,
     most: usize,
@@ -264,7 +263,7 @@ fn read_ranks(comm: &CommRef, ranks: Array<u32>, count: usize) -> Result<Vec<u32
 }
 
 fn read_edges(
-    me: &Caller,
+    me: &Process,
     comm: &CommRef,
     count: usize,
     ranks: Array<u32>,
@@ -279,7 +278,7 @@ fn read_edges(
 }
 
 pub(crate) fn mpi_dist_graph_create(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     count: usize,
     sources: Array<u32>,
@@ -300,7 +299,7 @@ pub(crate) fn mpi_dist_graph_create(
 }
 
 pub(crate) fn mpi_dist_graph_create_adjacent(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     in_degree: usize,
     sources: Array<u32>,
@@ -321,7 +320,7 @@ pub(crate) fn mpi_dist_graph_create_adjacent(
 }
 
 pub(crate) fn mpi_dist_graph_neighbors_count(
-    _: &Caller,
+    _: &Process,
     comm: CommRef,
     in_degree: Out<usize>,
     out_degree: Out<usize>,
@@ -334,7 +333,7 @@ pub(crate) fn mpi_dist_graph_neighbors_count(
 }
 
 pub(crate) fn mpi_dist_graph_neighbors(
-    _: &Caller,
+    _: &Process,
     comm: CommRef,
     most_in: usize,
     sources: Array<u32>,

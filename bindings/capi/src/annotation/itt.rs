@@ -2,7 +2,6 @@
 //! program, opens the library that `INTEL_LIBITTNOTIFY64` names and looks these functions up. An ITT
 //! task is a region, at the simulated time of the call.
 
-use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int, c_void};
 
 use maquette_smpi::Call;
@@ -10,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Region, annotate, begin, end};
 use crate::caller::Caller;
-use crate::entry::export;
 use crate::smpi::owned;
+use crate::x86_64::export;
 
 /// `__itt_id`.
 #[repr(C)]
@@ -33,11 +32,10 @@ struct Text {
     rest: [usize; 4],
 }
 
-thread_local! {
-    /// Programs create handles over and over, and expect the same one back. A domain can be turned
-    /// off, so each rank has its own.
-    static HANDLES: &'static RefCell<FxHashMap<(Option<u32>, String), *mut c_void>> = Box::leak(Box::default());
-}
+/// Programs create handles over and over, and expect the same one back. A domain can be turned off, so
+/// each rank has its own.
+#[derive(Default)]
+struct Handles(FxHashMap<(Option<u32>, String), *mut c_void>);
 
 /// # Safety
 /// `name` is a C string.
@@ -45,7 +43,7 @@ unsafe fn handle<T>(name: *const c_char, per_rank: bool, make: fn(*const c_char)
     let visit = Caller::current("ITT").visit(None);
     // SAFETY: the caller vouches for it.
     let key = (per_rank.then(|| visit.caller().index()), unsafe { owned(name) });
-    *HANDLES.with(|handles| *handles).borrow_mut().entry(key).or_insert_with_key(|(_, name)| {
+    *visit.caller().shared::<Handles>().0.entry(key).or_insert_with_key(|(_, name)| {
         Box::into_raw(Box::new(make(CString::new(name.as_str()).unwrap_or_default().into_raw()))).cast()
     })
 }

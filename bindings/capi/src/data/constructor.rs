@@ -8,12 +8,12 @@ use crate::prelude::*;
 
 /// The arguments of a constructor, gathered in the order in which it takes them.
 struct Recipe<'a> {
-    me: &'a Caller,
+    me: &'a Process,
     contents: Contents,
 }
 
 impl<'a> Recipe<'a> {
-    fn new(me: &'a Caller, combiner: Combiner, old: &Datatype) -> Self {
+    fn new(me: &'a Process, combiner: Combiner, old: &Datatype) -> Self {
         Recipe { me, contents: Contents::new(combiner, vec![old.clone()]) }
     }
 
@@ -48,12 +48,12 @@ impl<'a> Recipe<'a> {
     }
 }
 
-pub(crate) fn mpi_type_contiguous(me: &Caller, count: u64, old: Datatype, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_type_contiguous(me: &Process, count: u64, old: Datatype, new: Out<Handle>) -> Result<()> {
     Recipe::new(me, Combiner::Contiguous, &old).counts(&[count]).gives(old.contiguous(count), new)
 }
 
 pub(crate) fn mpi_type_vector(
-    me: &Caller,
+    me: &Process,
     count: u64,
     length: u64,
     stride: i64,
@@ -65,7 +65,7 @@ pub(crate) fn mpi_type_vector(
 }
 
 pub(crate) fn mpi_type_create_hvector(
-    me: &Caller,
+    me: &Process,
     count: u64,
     length: u64,
     stride: i64,
@@ -77,7 +77,7 @@ pub(crate) fn mpi_type_create_hvector(
 }
 
 pub(crate) fn mpi_type_indexed(
-    me: &Caller,
+    me: &Process,
     count: usize,
     lengths: Array<i64>,
     places: Array<i64>,
@@ -90,7 +90,7 @@ pub(crate) fn mpi_type_indexed(
 }
 
 pub(crate) fn mpi_type_create_hindexed(
-    me: &Caller,
+    me: &Process,
     count: usize,
     lengths: Array<i64>,
     places: Array<i64>,
@@ -104,7 +104,7 @@ pub(crate) fn mpi_type_create_hindexed(
 }
 
 pub(crate) fn mpi_type_create_indexed_block(
-    me: &Caller,
+    me: &Process,
     count: usize,
     length: u64,
     places: Array<i64>,
@@ -118,7 +118,7 @@ pub(crate) fn mpi_type_create_indexed_block(
 }
 
 pub(crate) fn mpi_type_create_hindexed_block(
-    me: &Caller,
+    me: &Process,
     count: usize,
     length: u64,
     places: Array<i64>,
@@ -132,7 +132,7 @@ pub(crate) fn mpi_type_create_hindexed_block(
 }
 
 pub(crate) fn mpi_type_create_struct(
-    me: &Caller,
+    me: &Process,
     count: usize,
     lengths: Array<i64>,
     places: Array<i64>,
@@ -148,7 +148,7 @@ pub(crate) fn mpi_type_create_struct(
 }
 
 pub(crate) fn mpi_type_create_resized(
-    me: &Caller,
+    me: &Process,
     old: Datatype,
     lower: i64,
     extent: i64,
@@ -160,7 +160,7 @@ pub(crate) fn mpi_type_create_resized(
 }
 
 impl FromC<i64> for Order {
-    fn from_c(me: &Caller, order: Arg<i64>) -> Result<Self> {
+    fn from_c(me: &Process, order: Arg<i64>) -> Result<Self> {
         match order.get(me)? {
             MPI_ORDER_C => Ok(Order::C),
             MPI_ORDER_FORTRAN => Ok(Order::Fortran),
@@ -170,7 +170,7 @@ impl FromC<i64> for Order {
 }
 
 pub(crate) fn mpi_type_create_subarray(
-    me: &Caller,
+    me: &Process,
     count: usize,
     sizes: Array<i64>,
     subsizes: Array<i64>,
@@ -187,7 +187,7 @@ pub(crate) fn mpi_type_create_subarray(
     recipe.gives(old.subarray(&dimensions, order.get(me)?), new)
 }
 
-fn distribution(me: &Caller, kind: Arg<i64>, length: Arg<i64>) -> Result<Distribution> {
+fn distribution(me: &Process, kind: Arg<i64>, length: Arg<i64>) -> Result<Distribution> {
     let length = || {
         (length.value != i64::from(MPI_DISTRIBUTE_DFLT_DARG)).then(|| length.at_least(1)?.get(me)).transpose()
     };
@@ -203,7 +203,7 @@ fn distribution(me: &Caller, kind: Arg<i64>, length: Arg<i64>) -> Result<Distrib
 }
 
 pub(crate) fn mpi_type_create_darray(
-    me: &Caller,
+    me: &Process,
     size: u32,
     rank: Arg<i64>,
     count: usize,

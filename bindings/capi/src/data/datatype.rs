@@ -16,7 +16,7 @@ static DATATYPES: Table<Entry> = Table::new(ObjectKind::Datatype);
 
 impl FromC<Handle> for Datatype {
     #[inline]
-    fn from_c(me: &Caller, handle: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, handle: Arg<Handle>) -> Result<Self> {
         match Datatype::from_handle(handle.value.0) {
             Some(predefined) => Ok(predefined),
             None => DATATYPES.with(me, handle, |entry| entry.datatype.clone()),
@@ -29,25 +29,25 @@ pub(crate) struct Committed(pub(crate) Datatype);
 
 impl FromC<Handle> for Committed {
     #[inline]
-    fn from_c(me: &Caller, handle: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, handle: Arg<Handle>) -> Result<Self> {
         Datatype::from_handle(handle.value.0).map_or_else(|| committed(me, handle), Ok).map(Committed)
     }
 }
 
-fn committed(me: &Caller, handle: Arg<Handle>) -> Result<Datatype> {
+fn committed(me: &Process, handle: Arg<Handle>) -> Result<Datatype> {
     let found = DATATYPES.with(me, handle, |entry| entry.committed.then(|| entry.datatype.clone()))?;
     found.ok_or_else(|| handle.invalid("it has not been committed; call MPI_Type_commit first"))
 }
 
 /// Gives a new datatype its handle.
-pub(super) fn register(me: &Caller, datatype: Datatype, contents: Contents, committed: bool) -> Handle {
+pub(super) fn register(me: &Process, datatype: Datatype, contents: Contents, committed: bool) -> Handle {
     let handle = DATATYPES.insert(me, Entry { datatype: datatype.clone(), committed, references: 1 });
     datatype.label(handle.0, contents);
     handle
 }
 
 /// Hands the program a datatype that it made earlier, and may since have freed.
-pub(crate) fn hand_back(me: &Caller, datatype: &Datatype) -> Handle {
+pub(crate) fn hand_back(me: &Process, datatype: &Datatype) -> Handle {
     let handle = Handle(datatype.handle());
     let retain = |entry: &mut Entry| {
         entry.references += u64::from(entry.datatype == *datatype);
@@ -59,13 +59,13 @@ pub(crate) fn hand_back(me: &Caller, datatype: &Datatype) -> Handle {
     DATATYPES.insert(me, Entry { datatype: datatype.clone(), committed: true, references: 1 })
 }
 
-pub(crate) fn mpi_type_commit(me: &Caller, handle: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_type_commit(me: &Process, handle: Out<Handle>) -> Result<()> {
     handle.argument().get::<Datatype>(me)?;
     DATATYPES.peek(me, handle.get(), |entry| entry.committed = true);
     Ok(())
 }
 
-pub(crate) fn mpi_type_free(me: &Caller, handle: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_type_free(me: &Process, handle: Out<Handle>) -> Result<()> {
     let argument = handle.argument();
     let combiner = combiner(&argument.get(me)?);
     if matches!(combiner, Combiner::Named | Combiner::F90Integer | Combiner::F90Real | Combiner::F90Complex) {
@@ -80,7 +80,7 @@ pub(crate) fn mpi_type_free(me: &Caller, handle: Out<Handle>) -> Result<()> {
     handle.answer(MPI_DATATYPE_NULL)
 }
 
-pub(crate) fn mpi_type_dup(me: &Caller, old: Arg<Handle>, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_type_dup(me: &Process, old: Arg<Handle>, new: Out<Handle>) -> Result<()> {
     let datatype: Datatype = old.get(me)?;
     let committed = DATATYPES.peek(me, old.value, |entry| entry.committed).unwrap_or(true);
     let copy = datatype.duplicate()?;
@@ -92,12 +92,12 @@ pub(crate) fn mpi_type_dup(me: &Caller, old: Arg<Handle>, new: Out<Handle>) -> R
     })
 }
 
-pub(crate) fn mpi_type_size(_: &Caller, datatype: Datatype, size: Out<u64>) -> Result<()> {
+pub(crate) fn mpi_type_size(_: &Process, datatype: Datatype, size: Out<u64>) -> Result<()> {
     size.answer(datatype.size())
 }
 
 pub(crate) fn mpi_type_get_extent(
-    _: &Caller,
+    _: &Process,
     datatype: Datatype,
     lower: Out<i64>,
     extent: Out<i64>,
@@ -107,7 +107,7 @@ pub(crate) fn mpi_type_get_extent(
 }
 
 pub(crate) fn mpi_type_get_true_extent(
-    _: &Caller,
+    _: &Process,
     datatype: Datatype,
     lower: Out<i64>,
     extent: Out<i64>,
@@ -116,15 +116,15 @@ pub(crate) fn mpi_type_get_true_extent(
     extent.answer(datatype.true_extent())
 }
 
-pub(crate) fn mpi_type_extent(_: &Caller, datatype: Datatype, extent: Out<i64>) -> Result<()> {
+pub(crate) fn mpi_type_extent(_: &Process, datatype: Datatype, extent: Out<i64>) -> Result<()> {
     extent.answer(datatype.extent())
 }
 
-pub(crate) fn mpi_type_lb(_: &Caller, datatype: Datatype, lower: Out<i64>) -> Result<()> {
+pub(crate) fn mpi_type_lb(_: &Process, datatype: Datatype, lower: Out<i64>) -> Result<()> {
     lower.answer(datatype.lower_bound())
 }
 
-pub(crate) fn mpi_type_ub(_: &Caller, datatype: Datatype, upper: Out<i64>) -> Result<()> {
+pub(crate) fn mpi_type_ub(_: &Process, datatype: Datatype, upper: Out<i64>) -> Result<()> {
     upper.answer(datatype.lower_bound() + datatype.extent())
 }
 
@@ -139,7 +139,7 @@ fn check_no_large_counts(datatype: &Datatype) -> Result<()> {
 }
 
 pub(crate) fn mpi_type_get_envelope(
-    _: &Caller,
+    _: &Process,
     datatype: Datatype,
     integers: Out<usize>,
     addresses: Out<usize>,
@@ -151,7 +151,7 @@ pub(crate) fn mpi_type_get_envelope(
 }
 
 pub(crate) fn mpi_type_get_envelope_c(
-    _: &Caller,
+    _: &Process,
     datatype: Datatype,
     integers: Out<usize>,
     addresses: Out<usize>,
@@ -178,7 +178,7 @@ fn envelope(datatype: &Datatype, answers: [Option<Out<usize>>; 4], constructor: 
 }
 
 pub(crate) fn mpi_type_get_contents(
-    me: &Caller,
+    me: &Process,
     datatype: Datatype,
     most_integers: Arg<i64>,
     most_addresses: Arg<i64>,
@@ -204,7 +204,7 @@ pub(crate) fn mpi_type_get_contents(
 }
 
 pub(crate) fn mpi_type_get_contents_c(
-    me: &Caller,
+    me: &Process,
     datatype: Datatype,
     most_integers: Arg<i64>,
     most_addresses: Arg<i64>,
@@ -232,16 +232,16 @@ pub(crate) fn mpi_type_get_contents_c(
 }
 
 /// Checks that a handle names a datatype.
-fn checked(me: &Caller, handle: Arg<Handle>) -> Result<Handle> {
+fn checked(me: &Process, handle: Arg<Handle>) -> Result<Handle> {
     handle.get::<Datatype>(me).map(|_| handle.value)
 }
 
-pub(crate) fn mpi_type_set_name(me: &Caller, datatype: Arg<Handle>, text: Vec<u8>) -> Result<()> {
+pub(crate) fn mpi_type_set_name(me: &Process, datatype: Arg<Handle>, text: Vec<u8>) -> Result<()> {
     name::set(me, checked(me, datatype)?, text)
 }
 
 pub(crate) fn mpi_type_get_name(
-    me: &Caller,
+    me: &Process,
     datatype: Arg<Handle>,
     text: TextOut,
     length: Out<usize>,
@@ -251,7 +251,7 @@ pub(crate) fn mpi_type_get_name(
 }
 
 pub(crate) fn mpi_type_set_attr(
-    me: &Caller,
+    me: &Process,
     datatype: Arg<Handle>,
     key: Arg<i64>,
     value: usize,
@@ -260,7 +260,7 @@ pub(crate) fn mpi_type_set_attr(
 }
 
 pub(crate) fn mpi_type_get_attr(
-    me: &Caller,
+    me: &Process,
     datatype: Arg<Handle>,
     key: Arg<i64>,
     value: Out<usize>,
@@ -269,19 +269,19 @@ pub(crate) fn mpi_type_get_attr(
     attribute::get(me, ObjectKind::Datatype, checked(me, datatype)?, key, value, flag)
 }
 
-pub(crate) fn mpi_type_delete_attr(me: &Caller, datatype: Arg<Handle>, key: Arg<i64>) -> Result<()> {
+pub(crate) fn mpi_type_delete_attr(me: &Process, datatype: Arg<Handle>, key: Arg<i64>) -> Result<()> {
     attribute::delete(me, ObjectKind::Datatype, checked(me, datatype)?, key)
 }
 
-pub(crate) fn mpi_get_address(_: &Caller, location: usize, address: Out<usize>) -> Result<()> {
+pub(crate) fn mpi_get_address(_: &Process, location: usize, address: Out<usize>) -> Result<()> {
     address.answer(location)
 }
 
-pub(crate) fn mpi_aint_add(_: &Caller, base: i64, displacement: i64) -> Result<i64> {
+pub(crate) fn mpi_aint_add(_: &Process, base: i64, displacement: i64) -> Result<i64> {
     Ok(base.wrapping_add(displacement))
 }
 
-pub(crate) fn mpi_aint_diff(_: &Caller, one: i64, other: i64) -> Result<i64> {
+pub(crate) fn mpi_aint_diff(_: &Process, one: i64, other: i64) -> Result<i64> {
     Ok(one.wrapping_sub(other))
 }
 
@@ -289,13 +289,13 @@ fn or_undefined(count: Option<u64>) -> i64 {
     count.map_or(MPI_UNDEFINED.into(), u64::cast_signed)
 }
 
-pub(crate) fn mpi_get_count(_: &Caller, status: Status, datatype: Datatype, count: Out<i64>) -> Result<()> {
+pub(crate) fn mpi_get_count(_: &Process, status: Status, datatype: Datatype, count: Out<i64>) -> Result<()> {
     let whole = status.bytes.is_multiple_of(datatype.size());
     count.answer(or_undefined(whole.then(|| status.bytes / datatype.size().max(1))))
 }
 
 pub(crate) fn mpi_get_elements(
-    _: &Caller,
+    _: &Process,
     status: Status,
     datatype: Datatype,
     count: Out<i64>,
@@ -304,7 +304,7 @@ pub(crate) fn mpi_get_elements(
 }
 
 pub(crate) fn mpi_status_set_elements(
-    me: &Caller,
+    me: &Process,
     status: Arg<Pointer>,
     datatype: Datatype,
     count: u64,

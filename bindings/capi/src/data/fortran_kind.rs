@@ -1,8 +1,5 @@
 //! Datatypes for Fortran's kinds, chosen by precision and range or by size (MPI 4.0, section 19.1.9).
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
-
 use maquette_smpi::{Combiner, Contents};
 use rustc_hash::FxHashMap;
 
@@ -24,13 +21,12 @@ const INTEGERS: [(i32, Datatype); 4] =
 /// A rank, a combiner and its arguments.
 type Request = (u32, i32, Vec<i32>);
 
-thread_local! {
-    /// These datatypes are never freed, so the same request gets the same one.
-    static MADE: RefCell<ManuallyDrop<FxHashMap<Request, Handle>>> = RefCell::default();
-}
+/// These datatypes are never freed, so the same request gets the same one.
+#[derive(Default)]
+struct Made(FxHashMap<Request, Handle>);
 
 fn create(
-    me: &Caller,
+    me: &Process,
     combiner: Combiner,
     integers: Vec<i32>,
     kind: Option<Datatype>,
@@ -40,7 +36,7 @@ fn create(
         kind.ok_or_else(|| Error::new(ErrorClass::Arg, "no Fortran kind has so great a precision or range"))?;
     let (datatype, request) = (kind.duplicate()?, (me.index(), combiner as i32, integers.clone()));
     let make = || register(me, datatype, Contents { integers, ..Contents::new(combiner, Vec::new()) }, true);
-    new.answer(MADE.with_borrow_mut(|made| *made.entry(request).or_insert_with(make)))
+    new.answer(*me.shared::<Made>().0.entry(request).or_insert_with(make))
 }
 
 /// `MPI_UNDEFINED` is negative, and so asks for nothing.
@@ -49,7 +45,7 @@ fn real_kind(precision: i32, range: i32) -> Option<(Datatype, Datatype)> {
 }
 
 pub(crate) fn mpi_type_create_f90_real(
-    me: &Caller,
+    me: &Process,
     precision: i32,
     range: i32,
     new: Out<Handle>,
@@ -58,7 +54,7 @@ pub(crate) fn mpi_type_create_f90_real(
 }
 
 pub(crate) fn mpi_type_create_f90_complex(
-    me: &Caller,
+    me: &Process,
     precision: i32,
     range: i32,
     new: Out<Handle>,
@@ -72,13 +68,13 @@ pub(crate) fn mpi_type_create_f90_complex(
     )
 }
 
-pub(crate) fn mpi_type_create_f90_integer(me: &Caller, range: i32, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_type_create_f90_integer(me: &Process, range: i32, new: Out<Handle>) -> Result<()> {
     let kind = INTEGERS.into_iter().find(|kind| range <= kind.0).map(|kind| kind.1);
     create(me, Combiner::F90Integer, vec![range], kind, new)
 }
 
 pub(crate) fn mpi_type_match_size(
-    me: &Caller,
+    me: &Process,
     class: Arg<i64>,
     size: Arg<i64>,
     found: Out<Handle>,

@@ -7,13 +7,13 @@ use crate::prelude::*;
 static GROUPS: Table<Group> = Table::new(ObjectKind::Group);
 
 impl FromC<Handle> for Group {
-    fn from_c(me: &Caller, group: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, group: Arg<Handle>) -> Result<Self> {
         if group.value == MPI_GROUP_EMPTY { Ok(Group::range(0)) } else { GROUPS.get(me, group) }
     }
 }
 
 /// Hands a group to the program.
-pub(crate) fn new_group(me: &Caller, group: Group) -> Handle {
+pub(crate) fn new_group(me: &Process, group: Group) -> Handle {
     if group.size() == 0 { MPI_GROUP_EMPTY } else { GROUPS.insert(me, group) }
 }
 
@@ -21,15 +21,15 @@ fn rank_in(group: &Group, world: u32) -> i32 {
     group.rank_of(world).map_or(MPI_UNDEFINED, u32::cast_signed)
 }
 
-pub(crate) fn mpi_group_size(_: &Caller, group: Group, size: Out<u32>) -> Result<()> {
+pub(crate) fn mpi_group_size(_: &Process, group: Group, size: Out<u32>) -> Result<()> {
     size.answer(group.size())
 }
 
-pub(crate) fn mpi_group_rank(me: &Caller, group: Group, rank: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_group_rank(me: &Process, group: Group, rank: Out<i32>) -> Result<()> {
     rank.answer(rank_in(&group, me.index()))
 }
 
-pub(crate) fn mpi_group_compare(_: &Caller, one: Group, other: Group, result: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_group_compare(_: &Process, one: Group, other: Group, result: Out<i32>) -> Result<()> {
     result.answer(match one.compare(&other) {
         Similarity::Identical => MPI_IDENT,
         Similarity::Similar => MPI_SIMILAR,
@@ -38,7 +38,7 @@ pub(crate) fn mpi_group_compare(_: &Caller, one: Group, other: Group, result: Ou
 }
 
 pub(crate) fn mpi_group_translate_ranks(
-    _: &Caller,
+    _: &Process,
     from: Group,
     count: usize,
     ranks: Array<i32>,
@@ -51,20 +51,20 @@ pub(crate) fn mpi_group_translate_ranks(
     })
 }
 
-pub(crate) fn mpi_group_union(me: &Caller, one: Group, other: Group, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_group_union(me: &Process, one: Group, other: Group, new: Out<Handle>) -> Result<()> {
     new.answer(new_group(me, one.union(&other)))
 }
 
-pub(crate) fn mpi_group_intersection(me: &Caller, one: Group, other: Group, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_group_intersection(me: &Process, one: Group, other: Group, new: Out<Handle>) -> Result<()> {
     new.answer(new_group(me, one.intersection(&other)))
 }
 
-pub(crate) fn mpi_group_difference(me: &Caller, one: Group, other: Group, new: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_group_difference(me: &Process, one: Group, other: Group, new: Out<Handle>) -> Result<()> {
     new.answer(new_group(me, one.difference(&other)))
 }
 
 pub(crate) fn mpi_group_incl(
-    me: &Caller,
+    me: &Process,
     group: Group,
     count: usize,
     ranks: Array<i32>,
@@ -74,7 +74,7 @@ pub(crate) fn mpi_group_incl(
 }
 
 pub(crate) fn mpi_group_excl(
-    me: &Caller,
+    me: &Process,
     group: Group,
     count: usize,
     ranks: Array<i32>,
@@ -90,7 +90,7 @@ fn in_ranges(group: &Group, count: usize, triples: Array<i32>) -> Result<Group> 
 }
 
 pub(crate) fn mpi_group_range_incl(
-    me: &Caller,
+    me: &Process,
     group: Group,
     count: usize,
     ranges: Array<i32>,
@@ -100,7 +100,7 @@ pub(crate) fn mpi_group_range_incl(
 }
 
 pub(crate) fn mpi_group_range_excl(
-    me: &Caller,
+    me: &Process,
     group: Group,
     count: usize,
     ranges: Array<i32>,
@@ -109,7 +109,7 @@ pub(crate) fn mpi_group_range_excl(
     new.answer(new_group(me, group.difference(&in_ranges(&group, count, ranges)?)))
 }
 
-pub(crate) fn mpi_group_free(me: &Caller, group: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_group_free(me: &Process, group: Out<Handle>) -> Result<()> {
     if group.get() == MPI_GROUP_EMPTY {
         group.answer(MPI_GROUP_NULL)
     } else {

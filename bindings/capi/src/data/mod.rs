@@ -14,7 +14,7 @@ use crate::prelude::*;
 
 /// Checks a buffer, its count and its datatype.
 #[inline]
-pub(crate) fn buffer(me: &Caller, data: Data) -> Result<Buffer> {
+pub(crate) fn buffer(me: &Process, data: Data) -> Result<Buffer> {
     let (count, datatype) = elements(me, data.count, data.datatype)?;
     // Null is `MPI_BOTTOM`, which goes with a datatype of absolute addresses; -1 is `MPI_IN_PLACE`.
     if data.address.value.address.wrapping_add(1) <= 1 && count * datatype.size() > 0 {
@@ -25,7 +25,7 @@ pub(crate) fn buffer(me: &Caller, data: Data) -> Result<Buffer> {
 
 /// Checks a count of a datatype that is to be communicated.
 #[inline(always)]
-pub(crate) fn elements(me: &Caller, count: Arg<i64>, datatype: Arg<Handle>) -> Result<(u64, Datatype)> {
+pub(crate) fn elements(me: &Process, count: Arg<i64>, datatype: Arg<Handle>) -> Result<(u64, Datatype)> {
     let (elements, Committed(datatype)) = (count.get(me)?, datatype.get(me)?);
     match count.value.checked_mul(datatype.size().cast_signed()) {
         Some(_) => Ok((elements, datatype)),
@@ -46,7 +46,7 @@ fn check_special_address(address: Arg<Pointer>, datatype: &Datatype) -> Result<(
 
 /// Memory that the calling rank has passed.
 #[inline]
-pub(crate) fn memory(me: &Caller, address: usize, count: u64, datatype: Datatype) -> Buffer {
+pub(crate) fn memory(me: &Process, address: usize, count: u64, datatype: Datatype) -> Buffer {
     // SAFETY: the program promises that what it passes stays valid for as long as MPI may use it.
     unsafe { Buffer::foreign(maquette_loader::address_space(), me.index(), address, count, datatype) }
 }

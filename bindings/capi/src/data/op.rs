@@ -8,7 +8,7 @@ static OPS: Table<Op> = Table::new(ObjectKind::Op);
 
 impl FromC<Handle> for Op {
     #[inline]
-    fn from_c(me: &Caller, op: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, op: Arg<Handle>) -> Result<Self> {
         Op::from_handle(op.value.0).map_or_else(|| OPS.get(me, op), Ok)
     }
 }
@@ -18,7 +18,7 @@ impl FromC<Handle> for Op {
 type UserFunction = extern "C" fn(*mut u8, *mut u8, &mut i64, &mut i32);
 
 pub(crate) fn mpi_op_create(
-    me: &Caller,
+    me: &Process,
     function: Arg<Pointer>,
     commutative: bool,
     op: Out<Handle>,
@@ -41,16 +41,16 @@ pub(crate) fn mpi_op_create(
 
 pub(crate) use mpi_op_create as mpi_op_create_c;
 
-pub(crate) fn mpi_op_free(me: &Caller, op: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_op_free(me: &Process, op: Out<Handle>) -> Result<()> {
     require!(Op::from_handle(op.get().0).is_none(), Op, "a predefined operation cannot be freed");
     OPS.free(me, op).map(drop)
 }
 
-pub(crate) fn mpi_op_commutative(_: &Caller, op: Op, commutative: Out<bool>) -> Result<()> {
+pub(crate) fn mpi_op_commutative(_: &Process, op: Op, commutative: Out<bool>) -> Result<()> {
     commutative.answer(op.is_commutative())
 }
 
-pub(crate) fn mpi_reduce_local(me: &Caller, input: Arg<Pointer>, inout: Data, op: Op) -> Result<()> {
+pub(crate) fn mpi_reduce_local(me: &Process, input: Arg<Pointer>, inout: Data, op: Op) -> Result<()> {
     let (from, to) = (Data { address: input, ..inout }.buffer(me)?, inout.buffer(me)?);
     let aliased = input.value.address == inout.address.value.address && to.bytes() > 0;
     require!(!aliased, Buffer, "`inbuf` and `inoutbuf` are the same buffer");

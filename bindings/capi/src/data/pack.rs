@@ -6,7 +6,7 @@ use super::{elements, memory};
 use crate::prelude::*;
 
 /// The next `bytes` of a packed buffer of `size` bytes. Moves `position` past them.
-fn advance(me: &Caller, packed: Arg<Pointer>, size: u64, position: Out<i64>, bytes: u64) -> Result<Buffer> {
+fn advance(me: &Process, packed: Arg<Pointer>, size: u64, position: Out<i64>, bytes: u64) -> Result<Buffer> {
     let start: u64 = position.argument().get(me)?;
     require!(
         bytes == 0 || start.saturating_add(bytes) <= size,
@@ -19,7 +19,7 @@ fn advance(me: &Caller, packed: Arg<Pointer>, size: u64, position: Out<i64>, byt
 }
 
 pub(crate) fn mpi_pack(
-    me: &Caller,
+    me: &Process,
     data: Buffer,
     packed: Arg<Pointer>,
     size: u64,
@@ -31,7 +31,7 @@ pub(crate) fn mpi_pack(
 }
 
 pub(crate) fn mpi_unpack(
-    me: &Caller,
+    me: &Process,
     packed: Arg<Pointer>,
     size: u64,
     position: Out<i64>,
@@ -43,7 +43,7 @@ pub(crate) fn mpi_unpack(
 }
 
 pub(crate) fn mpi_pack_size(
-    me: &Caller,
+    me: &Process,
     count: Arg<i64>,
     datatype: Arg<Handle>,
     _: CommRef,
@@ -57,7 +57,7 @@ pub(crate) fn mpi_pack_size(
 pub(crate) struct External32;
 
 impl FromC<Pointer> for External32 {
-    fn from_c(me: &Caller, name: Arg<Pointer>) -> Result<Self> {
+    fn from_c(me: &Process, name: Arg<Pointer>) -> Result<Self> {
         match name.get::<String>(me)?.eq_ignore_ascii_case("external32") {
             true => Ok(External32),
             false => Err(name.invalid_as(ErrorClass::UnsupportedDatarep, "it must be \"external32\"")),
@@ -66,7 +66,7 @@ impl FromC<Pointer> for External32 {
 }
 
 pub(crate) fn mpi_pack_external(
-    me: &Caller,
+    me: &Process,
     _: External32,
     data: Buffer,
     packed: Arg<Pointer>,
@@ -79,7 +79,7 @@ pub(crate) fn mpi_pack_external(
 }
 
 pub(crate) fn mpi_unpack_external(
-    me: &Caller,
+    me: &Process,
     _: External32,
     packed: Arg<Pointer>,
     size: u64,
@@ -92,7 +92,7 @@ pub(crate) fn mpi_unpack_external(
 }
 
 pub(crate) fn mpi_pack_external_size(
-    me: &Caller,
+    me: &Process,
     _: External32,
     count: Arg<i64>,
     datatype: Arg<Handle>,

@@ -56,11 +56,11 @@ impl Codes {
     }
 }
 
-pub(crate) fn mpi_error_class(me: &Caller, code: Arg<i64>, class: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_error_class(me: &Process, code: Arg<i64>, class: Out<i32>) -> Result<()> {
     class.answer(me.rare().codes.class_of(code)?)
 }
 
-pub(crate) fn mpi_error_string(me: &Caller, code: i32, string: TextOut, length: Out<usize>) -> Result<()> {
+pub(crate) fn mpi_error_string(me: &Process, code: i32, string: TextOut, length: Out<usize>) -> Result<()> {
     let codes = &mut me.rare().codes;
     let text = match (&codes.latest, ErrorClass::from_code(code)) {
         (Some(latest), Some(class)) if latest.code() == code => format!("{}: {latest}", class.name()),
@@ -69,26 +69,26 @@ pub(crate) fn mpi_error_string(me: &Caller, code: i32, string: TextOut, length: 
     length.answer(string.set(text, MPI_MAX_ERROR_STRING as usize))
 }
 
-pub(crate) fn mpi_add_error_class(me: &Caller, class: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_add_error_class(me: &Process, class: Out<i32>) -> Result<()> {
     class.answer(me.rare().codes.add(None))
 }
 
-pub(crate) fn mpi_add_error_code(me: &Caller, class: Arg<i64>, code: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_add_error_code(me: &Process, class: Arg<i64>, code: Out<i32>) -> Result<()> {
     let codes = &mut me.rare().codes;
     let class = codes.class_of(class)?;
     code.answer(codes.add(Some(class)))
 }
 
-pub(crate) fn mpi_add_error_string(me: &Caller, code: Arg<i64>, text: String) -> Result<()> {
+pub(crate) fn mpi_add_error_string(me: &Process, code: Arg<i64>, text: String) -> Result<()> {
     me.rare().codes.own(code)?.text = text;
     Ok(())
 }
 
-pub(crate) fn mpix_delete_error_string(me: &Caller, code: Arg<i64>) -> Result<()> {
+pub(crate) fn mpix_delete_error_string(me: &Process, code: Arg<i64>) -> Result<()> {
     mpi_add_error_string(me, code, String::new())
 }
 
-pub(crate) fn mpix_delete_error_code(me: &Caller, code: Arg<i64>) -> Result<()> {
+pub(crate) fn mpix_delete_error_code(me: &Process, code: Arg<i64>) -> Result<()> {
     let codes = &mut me.rare().codes;
     codes.own(code)?;
     codes.slot(code.value).map(Option::take);

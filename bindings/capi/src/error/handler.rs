@@ -31,12 +31,12 @@ fn is_predefined(handler: Handle) -> bool {
     [MPI_ERRORS_ARE_FATAL, MPI_ERRORS_RETURN, MPI_ERRORS_ABORT].contains(&handler)
 }
 
-fn retain(me: &Caller, handler: Handle) -> Handle {
+fn retain(me: &Process, handler: Handle) -> Handle {
     HANDLERS.peek(me, handler, |custom| custom.references += 1);
     handler
 }
 
-fn release(me: &Caller, handler: Handle) {
+fn release(me: &Process, handler: Handle) {
     let left = HANDLERS.peek(me, handler, |custom| {
         custom.references -= 1;
         custom.references
@@ -46,11 +46,11 @@ fn release(me: &Caller, handler: Handle) {
     }
 }
 
-fn chosen(me: &Caller, object: Handle) -> Option<Handle> {
+fn chosen(me: &Process, object: Handle) -> Option<Handle> {
     me.rare_if_any()?.handlers.get(&object).copied()
 }
 
-fn handler_of(me: &Caller, kind: ObjectKind, object: Handle) -> Handle {
+fn handler_of(me: &Process, kind: ObjectKind, object: Handle) -> Handle {
     chosen(me, object).unwrap_or(if kind == ObjectKind::File {
         MPI_ERRORS_RETURN
     } else {
@@ -59,7 +59,7 @@ fn handler_of(me: &Caller, kind: ObjectKind, object: Handle) -> Handle {
 }
 
 /// `MPI_*_set_errhandler` for an object that the caller has checked.
-pub(crate) fn set(me: &Caller, kind: ObjectKind, object: Handle, handler: Arg<Handle>) -> Result<()> {
+pub(crate) fn set(me: &Process, kind: ObjectKind, object: Handle, handler: Arg<Handle>) -> Result<()> {
     if !is_predefined(handler.value) && HANDLERS.with(me, handler, |custom| custom.kind)? != kind {
         return Err(handler.invalid("it was created for another kind of object"));
     }
@@ -69,12 +69,12 @@ pub(crate) fn set(me: &Caller, kind: ObjectKind, object: Handle, handler: Arg<Ha
 }
 
 /// `MPI_*_get_errhandler` for an object that the caller has checked.
-pub(crate) fn get(me: &Caller, kind: ObjectKind, object: Handle) -> Handle {
+pub(crate) fn get(me: &Process, kind: ObjectKind, object: Handle) -> Handle {
     retain(me, handler_of(me, kind, object))
 }
 
 /// `MPI_*_call_errhandler` for an object that the caller has checked.
-pub(crate) fn call(me: &Caller, kind: ObjectKind, object: Handle, code: i32) -> Result<()> {
+pub(crate) fn call(me: &Process, kind: ObjectKind, object: Handle, code: i32) -> Result<()> {
     let text = me.rare().codes.describe(code);
     let error = Error::with_code(code, format!("the program raised error {code} ({text})"));
     invoke(consult(me, kind, object, &error), object, code);
@@ -83,24 +83,24 @@ pub(crate) fn call(me: &Caller, kind: ObjectKind, object: Handle, code: i32) -> 
 
 /// Gives a new object its parent's handler. A file's parent is `MPI_FILE_NULL`.
 #[inline]
-pub(crate) fn inherit(me: &Caller, parent: Handle, child: Handle) {
+pub(crate) fn inherit(me: &Process, parent: Handle, child: Handle) {
     if let Some(handler) = chosen(me, parent) {
         me.rare().handlers.insert(child, retain(me, handler));
     }
 }
 
-pub(crate) fn forget(me: &Caller, object: Handle) {
+pub(crate) fn forget(me: &Process, object: Handle) {
     let handler = me.rare().handlers.remove(&object);
     handler.into_iter().for_each(|handler| release(me, handler));
 }
 
 /// Sends the error that the call is about to return to `subject`'s handler.
-pub(crate) fn blame(me: &Caller, subject: Subject) {
+pub(crate) fn blame(me: &Process, subject: Subject) {
     me.rare().blamed = Some(subject);
 }
 
 /// Ends the run if the object's handler says so; otherwise gives the function to call, if any.
-fn consult(me: &Caller, kind: ObjectKind, object: Handle, error: &Error) -> Option<Function> {
+fn consult(me: &Process, kind: ObjectKind, object: Handle, error: &Error) -> Option<Function> {
     match handler_of(me, kind, object) {
         MPI_ERRORS_ARE_FATAL | MPI_ERRORS_ABORT => {
             me.fatal(format_args!("{error} ({})", error.class().name()))
@@ -119,8 +119,7 @@ fn invoke(function: Option<Function>, object: Handle, mut code: i32) -> i32 {
 
 /// Passes a call's error to the right handler, and gives the code to return.
 #[cold]
-pub(crate) fn raise(visit: Visit, subject: Subject, error: Error) -> i32 {
-    let me = visit.caller();
+pub(crate) fn raise(me: &Process, visit: Visit, subject: Subject, error: Error) -> i32 {
     let subject = me.rare().blamed.take().unwrap_or(subject);
     let (kind, object) = match (subject, error.class()) {
         (Subject::Comm(comm), _) if crate::comm::exists(me, comm) => (ObjectKind::Comm, comm),
@@ -139,14 +138,14 @@ pub(crate) fn raise(visit: Visit, subject: Subject, error: Error) -> i32 {
     invoke(function, object, code)
 }
 
-fn create(me: &Caller, kind: ObjectKind, function: Arg<Pointer>, handler: Out<Handle>) -> Result<()> {
+fn create(me: &Process, kind: ObjectKind, function: Arg<Pointer>, handler: Out<Handle>) -> Result<()> {
     // SAFETY: the program passed a function of this type.
     let function = unsafe { std::mem::transmute::<usize, Function>(function.non_null()?) };
     handler.answer(HANDLERS.insert(me, Custom { kind, function, references: 1 }))
 }
 
 pub(crate) fn mpi_comm_create_errhandler(
-    me: &Caller,
+    me: &Process,
     function: Arg<Pointer>,
     handler: Out<Handle>,
 ) -> Result<()> {
@@ -154,7 +153,7 @@ pub(crate) fn mpi_comm_create_errhandler(
 }
 
 pub(crate) fn mpi_win_create_errhandler(
-    me: &Caller,
+    me: &Process,
     function: Arg<Pointer>,
     handler: Out<Handle>,
 ) -> Result<()> {
@@ -162,7 +161,7 @@ pub(crate) fn mpi_win_create_errhandler(
 }
 
 pub(crate) fn mpi_file_create_errhandler(
-    me: &Caller,
+    me: &Process,
     function: Arg<Pointer>,
     handler: Out<Handle>,
 ) -> Result<()> {
@@ -170,14 +169,14 @@ pub(crate) fn mpi_file_create_errhandler(
 }
 
 pub(crate) fn mpi_session_create_errhandler(
-    me: &Caller,
+    me: &Process,
     function: Arg<Pointer>,
     handler: Out<Handle>,
 ) -> Result<()> {
     create(me, ObjectKind::Session, function, handler)
 }
 
-pub(crate) fn mpi_errhandler_free(me: &Caller, handler: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_errhandler_free(me: &Process, handler: Out<Handle>) -> Result<()> {
     if !is_predefined(handler.get()) {
         HANDLERS.with(me, handler.argument(), |_| ())?;
         release(me, handler.get());
@@ -185,15 +184,15 @@ pub(crate) fn mpi_errhandler_free(me: &Caller, handler: Out<Handle>) -> Result<(
     handler.answer(MPI_ERRHANDLER_NULL)
 }
 
-pub(crate) fn mpi_comm_set_errhandler(me: &Caller, comm: CommRef, handler: Arg<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_set_errhandler(me: &Process, comm: CommRef, handler: Arg<Handle>) -> Result<()> {
     set(me, ObjectKind::Comm, comm.handle(), handler)
 }
 
-pub(crate) fn mpi_comm_get_errhandler(me: &Caller, comm: CommRef, handler: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_comm_get_errhandler(me: &Process, comm: CommRef, handler: Out<Handle>) -> Result<()> {
     handler.answer(get(me, ObjectKind::Comm, comm.handle()))
 }
 
-pub(crate) fn mpi_comm_call_errhandler(me: &Caller, comm: CommRef, code: i32) -> Result<()> {
+pub(crate) fn mpi_comm_call_errhandler(me: &Process, comm: CommRef, code: i32) -> Result<()> {
     call(me, ObjectKind::Comm, comm.handle(), code)
 }
 

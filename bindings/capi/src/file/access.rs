@@ -21,7 +21,7 @@ enum Manner {
 }
 
 fn start(
-    me: &Caller,
+    me: &Process,
     file: &FileRef,
     direction: Direction,
     buffer: &Buffer,
@@ -36,14 +36,14 @@ fn start(
     file.start(direction, buffer, place, collective)
 }
 
-fn finish(me: &Caller, request: Request, status: StatusOut) -> Result<()> {
+fn finish(me: &Process, request: Request, status: StatusOut) -> Result<()> {
     me.record(|| maquette_smpi::action::Action::Wait(request.0));
     status.set(me.perform(me.rank().wait(request)).into_result()?);
     Ok(())
 }
 
 fn blocking(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     direction: Direction,
     buffer: Buffer,
@@ -54,7 +54,7 @@ fn blocking(
 }
 
 fn immediate(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     direction: Direction,
     buffer: Buffer,
@@ -65,7 +65,7 @@ fn immediate(
     request.answer(request::started(me, started, Subject::File(file.handle.get())))
 }
 
-fn begin(me: &Caller, file: FileRef, direction: Direction, buffer: Buffer, manner: Manner) -> Result<()> {
+fn begin(me: &Process, file: FileRef, direction: Direction, buffer: Buffer, manner: Manner) -> Result<()> {
     require!(
         file.split.get().is_none(),
         Io,
@@ -76,7 +76,7 @@ fn begin(me: &Caller, file: FileRef, direction: Direction, buffer: Buffer, manne
 }
 
 pub(crate) fn mpi_file_read_all_end(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     _buffer: usize,
     status: StatusOut,
@@ -94,16 +94,16 @@ pub(crate) use mpi_file_read_all_end as mpi_file_write_all_end;
 pub(crate) use mpi_file_read_all_end as mpi_file_write_at_all_end;
 pub(crate) use mpi_file_read_all_end as mpi_file_write_ordered_end;
 
-pub(crate) fn mpi_file_read(me: &Caller, file: FileRef, data: Buffer, status: StatusOut) -> Result<()> {
+pub(crate) fn mpi_file_read(me: &Process, file: FileRef, data: Buffer, status: StatusOut) -> Result<()> {
     blocking(me, file, Read, data, Alone(Place::Individual), status)
 }
 
-pub(crate) fn mpi_file_write(me: &Caller, file: FileRef, data: Buffer, status: StatusOut) -> Result<()> {
+pub(crate) fn mpi_file_write(me: &Process, file: FileRef, data: Buffer, status: StatusOut) -> Result<()> {
     blocking(me, file, Write, data, Alone(Place::Individual), status)
 }
 
 pub(crate) fn mpi_file_read_at(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     at: u64,
     data: Buffer,
@@ -113,7 +113,7 @@ pub(crate) fn mpi_file_read_at(
 }
 
 pub(crate) fn mpi_file_write_at(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     at: u64,
     data: Buffer,
@@ -123,7 +123,7 @@ pub(crate) fn mpi_file_write_at(
 }
 
 pub(crate) fn mpi_file_read_shared(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     data: Buffer,
     status: StatusOut,
@@ -132,7 +132,7 @@ pub(crate) fn mpi_file_read_shared(
 }
 
 pub(crate) fn mpi_file_write_shared(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     data: Buffer,
     status: StatusOut,
@@ -140,16 +140,16 @@ pub(crate) fn mpi_file_write_shared(
     blocking(me, file, Write, data, Alone(Place::Shared), status)
 }
 
-pub(crate) fn mpi_file_read_all(me: &Caller, file: FileRef, data: Buffer, status: StatusOut) -> Result<()> {
+pub(crate) fn mpi_file_read_all(me: &Process, file: FileRef, data: Buffer, status: StatusOut) -> Result<()> {
     blocking(me, file, Read, data, Together(Place::Individual), status)
 }
 
-pub(crate) fn mpi_file_write_all(me: &Caller, file: FileRef, data: Buffer, status: StatusOut) -> Result<()> {
+pub(crate) fn mpi_file_write_all(me: &Process, file: FileRef, data: Buffer, status: StatusOut) -> Result<()> {
     blocking(me, file, Write, data, Together(Place::Individual), status)
 }
 
 pub(crate) fn mpi_file_read_at_all(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     at: u64,
     data: Buffer,
@@ -159,7 +159,7 @@ pub(crate) fn mpi_file_read_at_all(
 }
 
 pub(crate) fn mpi_file_write_at_all(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     at: u64,
     data: Buffer,
@@ -169,7 +169,7 @@ pub(crate) fn mpi_file_write_at_all(
 }
 
 pub(crate) fn mpi_file_read_ordered(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     data: Buffer,
     status: StatusOut,
@@ -178,7 +178,7 @@ pub(crate) fn mpi_file_read_ordered(
 }
 
 pub(crate) fn mpi_file_write_ordered(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     data: Buffer,
     status: StatusOut,
@@ -186,16 +186,16 @@ pub(crate) fn mpi_file_write_ordered(
     blocking(me, file, Write, data, Ordered, status)
 }
 
-pub(crate) fn mpi_file_iread(me: &Caller, file: FileRef, data: Buffer, request: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_file_iread(me: &Process, file: FileRef, data: Buffer, request: Out<Handle>) -> Result<()> {
     immediate(me, file, Read, data, Alone(Place::Individual), request)
 }
 
-pub(crate) fn mpi_file_iwrite(me: &Caller, file: FileRef, data: Buffer, request: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_file_iwrite(me: &Process, file: FileRef, data: Buffer, request: Out<Handle>) -> Result<()> {
     immediate(me, file, Write, data, Alone(Place::Individual), request)
 }
 
 pub(crate) fn mpi_file_iread_at(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     at: u64,
     data: Buffer,
@@ -205,7 +205,7 @@ pub(crate) fn mpi_file_iread_at(
 }
 
 pub(crate) fn mpi_file_iwrite_at(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     at: u64,
     data: Buffer,
@@ -215,7 +215,7 @@ pub(crate) fn mpi_file_iwrite_at(
 }
 
 pub(crate) fn mpi_file_iread_shared(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     data: Buffer,
     request: Out<Handle>,
@@ -224,7 +224,7 @@ pub(crate) fn mpi_file_iread_shared(
 }
 
 pub(crate) fn mpi_file_iwrite_shared(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     data: Buffer,
     request: Out<Handle>,
@@ -233,7 +233,7 @@ pub(crate) fn mpi_file_iwrite_shared(
 }
 
 pub(crate) fn mpi_file_iread_all(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     data: Buffer,
     request: Out<Handle>,
@@ -242,7 +242,7 @@ pub(crate) fn mpi_file_iread_all(
 }
 
 pub(crate) fn mpi_file_iwrite_all(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     data: Buffer,
     request: Out<Handle>,
@@ -251,7 +251,7 @@ pub(crate) fn mpi_file_iwrite_all(
 }
 
 pub(crate) fn mpi_file_iread_at_all(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     at: u64,
     data: Buffer,
@@ -261,7 +261,7 @@ pub(crate) fn mpi_file_iread_at_all(
 }
 
 pub(crate) fn mpi_file_iwrite_at_all(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     at: u64,
     data: Buffer,
@@ -270,26 +270,26 @@ pub(crate) fn mpi_file_iwrite_at_all(
     immediate(me, file, Write, data, Together(Place::At(at)), request)
 }
 
-pub(crate) fn mpi_file_read_all_begin(me: &Caller, file: FileRef, data: Buffer) -> Result<()> {
+pub(crate) fn mpi_file_read_all_begin(me: &Process, file: FileRef, data: Buffer) -> Result<()> {
     begin(me, file, Read, data, Together(Place::Individual))
 }
 
-pub(crate) fn mpi_file_write_all_begin(me: &Caller, file: FileRef, data: Buffer) -> Result<()> {
+pub(crate) fn mpi_file_write_all_begin(me: &Process, file: FileRef, data: Buffer) -> Result<()> {
     begin(me, file, Write, data, Together(Place::Individual))
 }
 
-pub(crate) fn mpi_file_read_at_all_begin(me: &Caller, file: FileRef, at: u64, data: Buffer) -> Result<()> {
+pub(crate) fn mpi_file_read_at_all_begin(me: &Process, file: FileRef, at: u64, data: Buffer) -> Result<()> {
     begin(me, file, Read, data, Together(Place::At(at)))
 }
 
-pub(crate) fn mpi_file_write_at_all_begin(me: &Caller, file: FileRef, at: u64, data: Buffer) -> Result<()> {
+pub(crate) fn mpi_file_write_at_all_begin(me: &Process, file: FileRef, at: u64, data: Buffer) -> Result<()> {
     begin(me, file, Write, data, Together(Place::At(at)))
 }
 
-pub(crate) fn mpi_file_read_ordered_begin(me: &Caller, file: FileRef, data: Buffer) -> Result<()> {
+pub(crate) fn mpi_file_read_ordered_begin(me: &Process, file: FileRef, data: Buffer) -> Result<()> {
     begin(me, file, Read, data, Ordered)
 }
 
-pub(crate) fn mpi_file_write_ordered_begin(me: &Caller, file: FileRef, data: Buffer) -> Result<()> {
+pub(crate) fn mpi_file_write_ordered_begin(me: &Process, file: FileRef, data: Buffer) -> Result<()> {
     begin(me, file, Write, data, Ordered)
 }

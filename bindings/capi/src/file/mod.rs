@@ -47,14 +47,14 @@ impl Deref for OpenFile {
 }
 
 impl FromC<Handle> for FileRef {
-    fn from_c(me: &Caller, file: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, file: Arg<Handle>) -> Result<Self> {
         FILES.get(me, file)
     }
 }
 
 /// A file name, made absolute now: each rank has its own working directory.
 impl FromC<Pointer> for PathBuf {
-    fn from_c(me: &Caller, at: Arg<Pointer>) -> Result<Self> {
+    fn from_c(me: &Process, at: Arg<Pointer>) -> Result<Self> {
         let name: Vec<u8> = at.get(me)?;
         let name =
             FILE_SYSTEMS.iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes())).unwrap_or(&name);
@@ -64,7 +64,7 @@ impl FromC<Pointer> for PathBuf {
 }
 
 impl FromC<i64> for Whence {
-    fn from_c(me: &Caller, whence: Arg<i64>) -> Result<Self> {
+    fn from_c(me: &Process, whence: Arg<i64>) -> Result<Self> {
         match whence.get(me)? {
             MPI_SEEK_SET => Ok(Whence::Start),
             MPI_SEEK_CUR => Ok(Whence::Current),
@@ -75,7 +75,7 @@ impl FromC<i64> for Whence {
 }
 
 pub(crate) fn mpi_file_open(
-    me: &Caller,
+    me: &Process,
     comm: CommRef,
     path: PathBuf,
     mode: i32,
@@ -100,47 +100,47 @@ pub(crate) fn mpi_file_open(
     handle.answer(file.handle.get())
 }
 
-pub(crate) fn mpi_file_close(me: &Caller, handle: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_file_close(me: &Process, handle: Out<Handle>) -> Result<()> {
     me.perform(handle.argument().get::<FileRef>(me)?.close())?;
     me.forget(handle.get())?;
     FILES.free(me, handle).map(drop)
 }
 
-pub(crate) fn mpi_file_delete(me: &Caller, path: PathBuf, _: Info) -> Result<()> {
+pub(crate) fn mpi_file_delete(me: &Process, path: PathBuf, _: Info) -> Result<()> {
     me.perform(File::delete(me.rank(), &path))
 }
 
-pub(crate) fn mpi_file_set_size(me: &Caller, file: FileRef, size: u64) -> Result<()> {
+pub(crate) fn mpi_file_set_size(me: &Process, file: FileRef, size: u64) -> Result<()> {
     me.perform(file.resize(size, false))
 }
 
-pub(crate) fn mpi_file_preallocate(me: &Caller, file: FileRef, size: u64) -> Result<()> {
+pub(crate) fn mpi_file_preallocate(me: &Process, file: FileRef, size: u64) -> Result<()> {
     me.perform(file.resize(size, true))
 }
 
-pub(crate) fn mpi_file_get_size(me: &Caller, file: FileRef, size: Out<u64>) -> Result<()> {
+pub(crate) fn mpi_file_get_size(me: &Process, file: FileRef, size: Out<u64>) -> Result<()> {
     size.answer(me.perform(file.size())?)
 }
 
-pub(crate) fn mpi_file_get_group(me: &Caller, file: FileRef, group: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_file_get_group(me: &Process, file: FileRef, group: Out<Handle>) -> Result<()> {
     group.answer(new_group(me, file.group().clone()))
 }
 
-pub(crate) fn mpi_file_get_amode(_: &Caller, file: FileRef, mode: Out<i32>) -> Result<()> {
+pub(crate) fn mpi_file_get_amode(_: &Process, file: FileRef, mode: Out<i32>) -> Result<()> {
     mode.answer(file.mode().flags())
 }
 
-pub(crate) fn mpi_file_set_info(me: &Caller, file: FileRef, _: Info) -> Result<()> {
+pub(crate) fn mpi_file_set_info(me: &Process, file: FileRef, _: Info) -> Result<()> {
     me.perform(file.synchronize())
 }
 
 /// The hints in use, and none is.
-pub(crate) fn mpi_file_get_info(me: &Caller, _: FileRef, hints: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_file_get_info(me: &Process, _: FileRef, hints: Out<Handle>) -> Result<()> {
     hints.answer(Info::default().into_handle(me))
 }
 
 pub(crate) fn mpi_file_set_view(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     displacement: Arg<i64>,
     elementary: Datatype,
@@ -157,7 +157,7 @@ pub(crate) fn mpi_file_set_view(
 }
 
 pub(crate) fn mpi_file_get_view(
-    me: &Caller,
+    me: &Process,
     file: FileRef,
     displacement: Out<u64>,
     elementary: Out<Handle>,
@@ -171,28 +171,33 @@ pub(crate) fn mpi_file_get_view(
     displacement.answer(view.displacement)
 }
 
-pub(crate) fn mpi_file_seek(_: &Caller, file: FileRef, offset: i64, whence: Whence) -> Result<()> {
+pub(crate) fn mpi_file_seek(_: &Process, file: FileRef, offset: i64, whence: Whence) -> Result<()> {
     file.seek(offset, whence)
 }
 
-pub(crate) fn mpi_file_seek_shared(me: &Caller, file: FileRef, offset: i64, whence: Whence) -> Result<()> {
+pub(crate) fn mpi_file_seek_shared(me: &Process, file: FileRef, offset: i64, whence: Whence) -> Result<()> {
     me.perform(file.seek_shared(offset, whence))
 }
 
-pub(crate) fn mpi_file_get_position(_: &Caller, file: FileRef, offset: Out<u64>) -> Result<()> {
+pub(crate) fn mpi_file_get_position(_: &Process, file: FileRef, offset: Out<u64>) -> Result<()> {
     offset.answer(file.position())
 }
 
-pub(crate) fn mpi_file_get_position_shared(me: &Caller, file: FileRef, offset: Out<u64>) -> Result<()> {
+pub(crate) fn mpi_file_get_position_shared(me: &Process, file: FileRef, offset: Out<u64>) -> Result<()> {
     offset.answer(me.perform(file.shared_position()))
 }
 
-pub(crate) fn mpi_file_get_byte_offset(_: &Caller, file: FileRef, offset: u64, byte: Out<u64>) -> Result<()> {
+pub(crate) fn mpi_file_get_byte_offset(
+    _: &Process,
+    file: FileRef,
+    offset: u64,
+    byte: Out<u64>,
+) -> Result<()> {
     byte.answer(file.view().byte_offset(offset))
 }
 
 pub(crate) fn mpi_file_get_type_extent(
-    _: &Caller,
+    _: &Process,
     file: FileRef,
     datatype: Datatype,
     extent: Out<i64>,
@@ -200,40 +205,40 @@ pub(crate) fn mpi_file_get_type_extent(
     extent.answer(file.view().stored(&datatype)?.extent())
 }
 
-pub(crate) fn mpi_file_set_atomicity(me: &Caller, file: FileRef, atomic: bool) -> Result<()> {
+pub(crate) fn mpi_file_set_atomicity(me: &Process, file: FileRef, atomic: bool) -> Result<()> {
     file.atomic.set(atomic);
     me.perform(file.synchronize())
 }
 
-pub(crate) fn mpi_file_get_atomicity(_: &Caller, file: FileRef, atomic: Out<bool>) -> Result<()> {
+pub(crate) fn mpi_file_get_atomicity(_: &Process, file: FileRef, atomic: Out<bool>) -> Result<()> {
     atomic.answer(file.atomic.get())
 }
 
-pub(crate) fn mpi_file_sync(me: &Caller, file: FileRef) -> Result<()> {
+pub(crate) fn mpi_file_sync(me: &Process, file: FileRef) -> Result<()> {
     me.perform(file.sync())
 }
 
 /// Checks that a handle names a file or is `MPI_FILE_NULL`, whose handler new files inherit.
-fn handler_owner(me: &Caller, file: Arg<Handle>) -> Result<Handle> {
+fn handler_owner(me: &Process, file: Arg<Handle>) -> Result<Handle> {
     if file.value == MPI_FILE_NULL { Ok(file.value) } else { FILES.with(me, file, |_| file.value) }
 }
 
-pub(crate) fn mpi_file_set_errhandler(me: &Caller, file: Arg<Handle>, chosen: Arg<Handle>) -> Result<()> {
+pub(crate) fn mpi_file_set_errhandler(me: &Process, file: Arg<Handle>, chosen: Arg<Handle>) -> Result<()> {
     handler::set(me, ObjectKind::File, handler_owner(me, file)?, chosen)
 }
 
-pub(crate) fn mpi_file_get_errhandler(me: &Caller, file: Arg<Handle>, chosen: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_file_get_errhandler(me: &Process, file: Arg<Handle>, chosen: Out<Handle>) -> Result<()> {
     chosen.answer(handler::get(me, ObjectKind::File, handler_owner(me, file)?))
 }
 
-pub(crate) fn mpi_file_call_errhandler(me: &Caller, file: Arg<Handle>, code: i32) -> Result<()> {
+pub(crate) fn mpi_file_call_errhandler(me: &Process, file: Arg<Handle>, code: i32) -> Result<()> {
     handler::call(me, ObjectKind::File, handler_owner(me, file)?, code)
 }
 
-pub(crate) fn mpi_file_c2f(_: &Caller, file: Handle) -> Result<i32> {
+pub(crate) fn mpi_file_c2f(_: &Process, file: Handle) -> Result<i32> {
     Ok(file.0)
 }
 
-pub(crate) fn mpi_file_f2c(_: &Caller, file: i64) -> Result<i64> {
+pub(crate) fn mpi_file_f2c(_: &Process, file: i64) -> Result<i64> {
     Ok(file)
 }

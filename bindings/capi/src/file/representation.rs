@@ -1,7 +1,5 @@
 //! Data representations, including the program's own (MPI 4.0, section 14.5.3).
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
 use std::mem::transmute;
 use std::rc::Rc;
 
@@ -23,19 +21,15 @@ struct Custom {
     state: usize,
 }
 
+/// By rank and name.
 type Registered = FxHashMap<(u32, String), Rc<Custom>>;
 
-thread_local! {
-    /// By rank and name.
-    static REGISTERED: RefCell<ManuallyDrop<Registered>> = RefCell::default();
-}
-
 /// The representation with that name; `None` is the machine's own.
-pub(super) fn named(me: &Caller, name: &str) -> Result<Option<Rc<dyn Representation>>> {
+pub(super) fn named(me: &Process, name: &str) -> Result<Option<Rc<dyn Representation>>> {
     match name.to_ascii_lowercase().as_str() {
         "native" | "internal" => Ok(None),
         "external32" => Ok(Some(Rc::new(External32))),
-        _ => match REGISTERED.with_borrow(|all| all.get(&(me.index(), name.to_owned())).cloned()) {
+        _ => match me.shared::<Registered>().get(&(me.index(), name.to_owned())).cloned() {
             Some(custom) => Ok(Some(custom)),
             None => Err(Error::new(
                 ErrorClass::UnsupportedDatarep,
@@ -111,7 +105,7 @@ impl Representation for Custom {
 }
 
 pub(crate) fn mpi_register_datarep(
-    me: &Caller,
+    me: &Process,
     name: String,
     read: usize,
     write: usize,
@@ -130,9 +124,7 @@ pub(crate) fn mpi_register_datarep(
         let conversion = |address| transmute::<usize, Option<Conversion>>(address);
         (conversion(read), conversion(write), transmute::<usize, Extent>(extent.non_null()?))
     };
-    REGISTERED.with_borrow_mut(|all| {
-        all.insert((me.index(), name), Rc::new(Custom { read, write, extent, state }))
-    });
+    me.shared::<Registered>().insert((me.index(), name), Rc::new(Custom { read, write, extent, state }));
     Ok(())
 }
 

@@ -1,8 +1,6 @@
 //! Events' codes and names.
 
-use std::cell::RefCell;
 use std::ffi::{c_char, c_int};
-use std::mem::ManuallyDrop;
 
 use maquette_counters::{EventId, is_event, preset_index, presets};
 
@@ -12,28 +10,26 @@ use crate::caller::Caller;
 const PRESET: c_int = c_int::MIN;
 const NATIVE: c_int = 0x4000_0000;
 
-thread_local! {
-    /// The other events, in the order in which ranks first named them.
-    static NATIVES: RefCell<ManuallyDrop<Vec<String>>> = RefCell::default();
-}
+/// The other events, in the order in which ranks first named them.
+#[derive(Default)]
+struct Natives(Vec<String>);
 
-pub(super) fn code_of(name: &str) -> Outcome<c_int> {
+pub(super) fn code_of(me: &Caller, name: &str) -> Outcome<c_int> {
     if let Some(index) = preset_index(name) {
         return Ok(PRESET + index as c_int);
     }
-    NATIVES.with_borrow_mut(|natives| {
-        let index = natives.iter().position(|native| native == name).unwrap_or(natives.len());
-        if index == natives.len() {
-            natives.push(is_event(name).then(|| name.to_owned()).ok_or(Fault::NoEvent)?);
-        }
-        Ok(NATIVE + index as c_int)
-    })
+    let natives = &mut me.shared::<Natives>().0;
+    let index = natives.iter().position(|native| native == name).unwrap_or(natives.len());
+    if index == natives.len() {
+        natives.push(is_event(name).then(|| name.to_owned()).ok_or(Fault::NoEvent)?);
+    }
+    Ok(NATIVE + index as c_int)
 }
 
-pub(super) fn name_of(code: c_int) -> Outcome<String> {
+pub(super) fn name_of(me: &Caller, code: c_int) -> Outcome<String> {
     match code {
         ..0 => presets().nth(code.abs_diff(PRESET) as usize),
-        NATIVE.. => NATIVES.with_borrow(|natives| natives.get((code - NATIVE) as usize).cloned()),
+        NATIVE.. => me.shared::<Natives>().0.get((code - NATIVE) as usize).cloned(),
         _ => None,
     }
     .ok_or(Fault::NoEvent)
@@ -42,7 +38,7 @@ pub(super) fn name_of(code: c_int) -> Outcome<String> {
 /// An event that the program means to count.
 pub(super) fn resolve(me: &Caller, name: &str) -> Outcome<(c_int, EventId)> {
     let id = me.meters().event(name).map_err(|error| warn(me, Fault::NoEvent, error))?;
-    Ok((code_of(name)?, id))
+    Ok((code_of(me, name)?, id))
 }
 
 fn query(me: &Caller, name: &str) -> Outcome {
@@ -51,7 +47,7 @@ fn query(me: &Caller, name: &str) -> Outcome {
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_query_event(code: c_int) -> c_int {
-    perform(|me, _| query(me, &name_of(code)?))
+    perform(|me, _| query(me, &name_of(me, code)?))
 }
 
 #[unsafe(no_mangle)]
@@ -61,16 +57,16 @@ pub(super) extern "C" fn PAPI_query_named_event(name: Ref<c_char>) -> c_int {
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_event_name_to_code(name: Ref<c_char>, code: Ref<c_int>) -> c_int {
-    perform(|_, _| {
-        *code.get()? = code_of(&name.text()?)?;
+    perform(|me, _| {
+        *code.get()? = code_of(me, &name.text()?)?;
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_event_code_to_name(code: c_int, name: Ref<c_char>) -> c_int {
-    perform(|_, _| {
-        let text = name_of(code)?;
+    perform(|me, _| {
+        let text = name_of(me, code)?;
         write_text(name.slice(text.len().min(127) + 1)?, &text);
         Ok(())
     })
@@ -92,7 +88,7 @@ pub(super) extern "C" fn PAPI_enum_event(code: Ref<c_int>, modifier: c_int) -> c
         }
         let code = code.get()?;
         let mut next = if modifier == FIRST { *code & (PRESET | NATIVE) } else { code.saturating_add(1) };
-        while query(me, &name_of(next)?).is_err() && AVAILABLE.contains(&modifier) {
+        while query(me, &name_of(me, next)?).is_err() && AVAILABLE.contains(&modifier) {
             next += 1;
         }
         *code = next;
@@ -122,7 +118,7 @@ pub(super) struct Info {
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_get_event_info(code: c_int, info: Ref<Info>) -> c_int {
     perform(|me, _| {
-        let (name, info) = (name_of(code)?, info.get()?);
+        let (name, info) = (name_of(me, code)?, info.get()?);
         let marks = me.meters().event(&name).map(|id| me.meters().marks(id, me.index()));
         (info.code, info.component, info.kinds, info.count) = (code, 0, [0; 6], marks.is_ok().into());
         let description =

@@ -1,8 +1,6 @@
 //! Starting PAPI, its messages, and what it says of the machine.
 
-use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int, c_ulong};
-use std::mem::ManuallyDrop;
 
 use rustc_hash::FxHashMap;
 
@@ -134,9 +132,6 @@ pub(super) fn hardware(me: &Caller) -> (c_int, c_int) {
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_get_hardware_info() -> *const Hardware {
     type Descriptions = FxHashMap<(c_int, c_int), Box<Hardware>>;
-    thread_local! {
-        static DESCRIPTIONS: RefCell<ManuallyDrop<Descriptions>> = RefCell::default();
-    }
     let visit = Caller::current("PAPI_get_hardware_info").visit(None);
     let (cores, megahertz) = hardware(visit.caller());
     let describe = || {
@@ -157,6 +152,5 @@ pub(super) extern "C" fn PAPI_get_hardware_info() -> *const Hardware {
         write_text(&mut hardware.model_name, "Simulated processor");
         hardware
     };
-    DESCRIPTIONS
-        .with_borrow_mut(|known| &raw const **known.entry((cores, megahertz)).or_insert_with(describe))
+    &raw const **visit.caller().shared::<Descriptions>().entry((cores, megahertz)).or_insert_with(describe)
 }

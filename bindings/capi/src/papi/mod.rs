@@ -14,6 +14,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use maquette_counters::{EventId, Thread};
 pub(crate) use regions::end_rank;
+use rustc_hash::FxHashMap;
 
 use crate::caller::Caller;
 
@@ -32,9 +33,12 @@ enum Fault {
 
 type Outcome<T = ()> = Result<T, Fault>;
 
+/// Those of the ranks that use PAPI.
+type States = FxHashMap<u32, Box<State>>;
+
 /// A rank's PAPI.
 #[derive(Default)]
-pub(crate) struct State {
+struct State {
     initialized: bool,
     /// Whether `PAPI_thread_init` has been called.
     has_threads: bool,
@@ -83,11 +87,11 @@ fn warn(me: &Caller, fault: Fault, reason: impl std::fmt::Display) -> Fault {
 fn evaluate(body: impl FnOnce(&Caller, &mut State) -> Outcome<c_int>) -> c_int {
     let visit = Caller::current("PAPI").visit(None);
     let me = visit.caller();
-    let mut state = me.rare().papi.take().unwrap_or_default();
+    let mut state = me.shared::<States>().remove(&me.index()).unwrap_or_default();
     state.switch_to(me.meters().thread(me.index()));
     let result = body(me, &mut state);
     state.last_fault = result.err().or(state.last_fault);
-    me.rare().papi = Some(state);
+    me.shared::<States>().insert(me.index(), state);
     result.unwrap_or_else(|fault| fault as c_int)
 }
 

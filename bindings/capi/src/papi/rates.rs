@@ -7,6 +7,7 @@ use maquette_sim_core::{Span, Time};
 use super::events::name_of;
 use super::sets::EventSet;
 use super::{Fault, Outcome, Ref, evaluate, timers};
+use crate::caller::Caller;
 
 pub(super) struct Rate {
     pub(super) set: EventSet,
@@ -16,9 +17,14 @@ pub(super) struct Rate {
 }
 
 /// The first event's rate is in millions a second, or per occurrence of the second event if there is one.
-fn rate(names: Outcome<Vec<String>>, times: [Ref<f32>; 2], count: Ref<i64>, rate: Ref<f32>) -> c_int {
+fn rate(
+    names: impl FnOnce(&Caller) -> Outcome<Vec<String>>,
+    times: [Ref<f32>; 2],
+    count: Ref<i64>,
+    rate: Ref<f32>,
+) -> c_int {
     evaluate(|me, state| {
-        let (names, now, asleep) = (names?, me.glance_at_clock(), timers::asleep(me));
+        let (names, now, asleep) = (names(me)?, me.glance_at_clock(), timers::asleep(me));
         let (real, process, count, rate) = (times[0].get()?, times[1].get()?, count.get()?, rate.get()?);
         (*real, *process, *count, *rate) = (0.0, 0.0, 0, 0.0);
         if let Some(previous) = state.rate.as_ref().filter(|previous| previous.names == names) {
@@ -35,8 +41,8 @@ fn rate(names: Outcome<Vec<String>>, times: [Ref<f32>; 2], count: Ref<i64>, rate
     })
 }
 
-fn one_of(event: c_int, allowed: [&str; 3]) -> Outcome<Vec<String>> {
-    name_of(event)
+fn one_of(me: &Caller, event: c_int, allowed: [&str; 3]) -> Outcome<Vec<String>> {
+    name_of(me, event)
         .ok()
         .filter(|name| allowed.contains(&name.as_str()))
         .map(|name| vec![name])
@@ -51,7 +57,12 @@ pub(super) extern "C" fn PAPI_flops_rate(
     count: Ref<i64>,
     millions: Ref<f32>,
 ) -> c_int {
-    rate(one_of(event, ["PAPI_FP_OPS", "PAPI_SP_OPS", "PAPI_DP_OPS"]), [real, process], count, millions)
+    rate(
+        |me| one_of(me, event, ["PAPI_FP_OPS", "PAPI_SP_OPS", "PAPI_DP_OPS"]),
+        [real, process],
+        count,
+        millions,
+    )
 }
 
 #[unsafe(no_mangle)]
@@ -62,7 +73,12 @@ pub(super) extern "C" fn PAPI_flips_rate(
     count: Ref<i64>,
     millions: Ref<f32>,
 ) -> c_int {
-    rate(one_of(event, ["PAPI_FP_INS", "PAPI_VEC_SP", "PAPI_VEC_DP"]), [real, process], count, millions)
+    rate(
+        |me| one_of(me, event, ["PAPI_FP_INS", "PAPI_VEC_SP", "PAPI_VEC_DP"]),
+        [real, process],
+        count,
+        millions,
+    )
 }
 
 #[unsafe(no_mangle)]
@@ -72,7 +88,7 @@ pub(super) extern "C" fn PAPI_ipc(
     instructions: Ref<i64>,
     ipc: Ref<f32>,
 ) -> c_int {
-    rate(Ok(vec!["PAPI_TOT_INS".into(), "PAPI_TOT_CYC".into()]), [real, process], instructions, ipc)
+    rate(|_| Ok(vec!["PAPI_TOT_INS".into(), "PAPI_TOT_CYC".into()]), [real, process], instructions, ipc)
 }
 
 #[unsafe(no_mangle)]

@@ -1,6 +1,5 @@
 //! High-level regions. Each rank writes them in PAPI's format, which `papi_hl_output_writer.py` reads.
 
-use std::cell::OnceCell;
 use std::ffi::{c_char, c_int};
 use std::fmt::Write as _;
 use std::path::PathBuf;
@@ -9,7 +8,7 @@ use std::{env, fs, io};
 use serde_json::{Map, Value, json};
 
 use super::sets::EventSet;
-use super::{Fault, Outcome, Ref, State, evaluate, timers, warn};
+use super::{Fault, Outcome, Ref, State, States, evaluate, timers, warn};
 use crate::caller::Caller;
 
 const DEFAULT_EVENTS: [&str; 4] = ["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_FP_INS", "PAPI_FP_OPS"];
@@ -129,10 +128,9 @@ impl Regions {
 
     /// The first rank to write moves an earlier run's folder aside, as PAPI does.
     fn write(&self, me: &Caller, threads: &[Regions]) -> io::Result<()> {
-        thread_local! {
-            static CLEARED: OnceCell<()> = const { OnceCell::new() };
-        }
-        if CLEARED.with(|cleared| cleared.set(()).is_ok()) && self.folder.exists() {
+        #[derive(Default)]
+        struct Cleared(bool);
+        if !std::mem::replace(&mut me.shared::<Cleared>().0, true) && self.folder.exists() {
             let names = (1..u32::MAX).map(|number| self.folder.with_extension(number.to_string()));
             names
                 .into_iter()
@@ -150,7 +148,7 @@ impl Regions {
 
 /// Writes the regions of a rank whose program has ended.
 pub(crate) fn end_rank(me: &Caller) {
-    let Some(state) = me.rare_if_any().and_then(|mut rare| rare.papi.take()) else { return };
+    let Some(state) = me.shared::<States>().remove(&me.index()) else { return };
     let State { thread, regions, mut others, .. } = *state;
     others.insert(thread, (None, None, regions));
     let threads: Vec<Regions> = others.into_values().map(|own| own.2).filter(Regions::is_used).collect();

@@ -146,12 +146,12 @@ pub(super) extern "C" fn PAPI_add_named_event(handle: c_int, name: Ref<c_char>) 
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_add_event(handle: c_int, code: c_int) -> c_int {
-    perform(|me, state| state.stopped_set(handle)?.add(me, &name_of(code)?))
+    perform(|me, state| state.stopped_set(handle)?.add(me, &name_of(me, code)?))
 }
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn PAPI_remove_named_event(handle: c_int, name: Ref<c_char>) -> c_int {
-    perform(|_, state| state.stopped_set(handle)?.remove(code_of(&name.text()?)?))
+    perform(|me, state| state.stopped_set(handle)?.remove(code_of(me, &name.text()?)?))
 }
 
 #[unsafe(no_mangle)]
@@ -275,7 +275,7 @@ pub(super) extern "C" fn PAPI_start_counters(codes: Ref<c_int>, count: c_int) ->
         if state.counters.is_some() {
             return Err(Fault::Running);
         }
-        let names: Outcome<Vec<String>> = codes.slice(count)?.iter().map(|&code| name_of(code)).collect();
+        let names: Outcome<Vec<String>> = codes.slice(count)?.iter().map(|&code| name_of(me, code)).collect();
         (state.counters, state.initialized) = (Some(EventSet::started(me, names?)?), true);
         state.subscribe(me).inspect_err(|_| state.counters = None).map(|()| 0)
     })

@@ -14,7 +14,7 @@ type Requests = SmallVec<[Request; 16]>;
 
 /// The operation that a handle stands for, unless it is null or inactive.
 #[inline]
-fn active(me: &Caller, handle: Arg<Handle>) -> Result<Option<Request>> {
+fn active(me: &Process, handle: Arg<Handle>) -> Result<Option<Request>> {
     match handle.value {
         MPI_REQUEST_NULL => Ok(None),
         _ => REQUESTS.with(me, handle, |entry| entry.active),
@@ -28,7 +28,7 @@ fn set_empty(status: StatusOut) {
 
 /// Waits for a request if need be, reports on it, and frees it or makes it inactive.
 #[inline]
-fn finish(me: &Caller, handle: Out<Handle>, status: StatusOut) -> Result<()> {
+fn finish(me: &Process, handle: Out<Handle>, status: StatusOut) -> Result<()> {
     let Some(request) = active(me, handle.argument())? else {
         set_empty(status);
         return Ok(());
@@ -54,7 +54,7 @@ pub(crate) fn report(completion: Completion, status: StatusOut) -> Result<()> {
 }
 
 /// Finishes several requests. Each status holds its own error code.
-fn finish_each(me: &Caller, handles: impl Iterator<Item = Out<Handle>>, statuses: StatusOut) -> Result<()> {
+fn finish_each(me: &Process, handles: impl Iterator<Item = Out<Handle>>, statuses: StatusOut) -> Result<()> {
     let mut first = None;
     for (index, handle) in handles.enumerate() {
         let error = finish(me, handle, statuses.at(index)).err();
@@ -65,7 +65,7 @@ fn finish_each(me: &Caller, handles: impl Iterator<Item = Out<Handle>>, statuses
 }
 
 /// Looks; if nothing is found, spends a poll's time and looks again.
-fn poll<T>(me: &Caller, look: impl Fn() -> Option<T>) -> Option<T> {
+fn poll<T>(me: &Process, look: impl Fn() -> Option<T>) -> Option<T> {
     me.depend(true, Dependence::Polling);
     look().or_else(|| {
         me.record(|| Action::FailedTest);
@@ -74,7 +74,7 @@ fn poll<T>(me: &Caller, look: impl Fn() -> Option<T>) -> Option<T> {
     })
 }
 
-fn is_done(me: &Caller, requests: &[Request]) -> bool {
+fn is_done(me: &Process, requests: &[Request]) -> bool {
     poll(me, || requests.iter().all(|&request| me.rank().is_complete(request)).then_some(())).is_some()
 }
 
@@ -86,7 +86,7 @@ struct Actives {
 }
 
 impl Actives {
-    fn of(me: &Caller, count: usize, handles: Array<Handle>) -> Result<Actives> {
+    fn of(me: &Process, count: usize, handles: Array<Handle>) -> Result<Actives> {
         let mut found = Actives { requests: SmallVec::new(), places: SmallVec::new() };
         for (index, handle) in handles.elements(count)?.enumerate() {
             if let Some(request) = active(me, handle.argument())? {
@@ -98,7 +98,7 @@ impl Actives {
     }
 
     /// The position of the one that completed first. Only a test may find none.
-    fn first(&self, me: &Caller, wait: bool) -> Option<usize> {
+    fn first(&self, me: &Process, wait: bool) -> Option<usize> {
         let any = || self.requests.iter().any(|&request| me.rank().is_complete(request)).then_some(());
         (wait || poll(me, any).is_some()).then(|| {
             me.depend(self.requests.len() > 1, Dependence::FirstCompletion);
@@ -108,7 +108,7 @@ impl Actives {
     }
 }
 
-fn requests_of(me: &Caller, count: usize, handles: Array<Handle>) -> Result<Requests> {
+fn requests_of(me: &Process, count: usize, handles: Array<Handle>) -> Result<Requests> {
     let mut requests = Requests::new();
     for handle in handles.elements(count)? {
         requests.extend(active(me, handle.argument())?);
@@ -116,18 +116,18 @@ fn requests_of(me: &Caller, count: usize, handles: Array<Handle>) -> Result<Requ
     Ok(requests)
 }
 
-pub(crate) fn mpi_wait(me: &Caller, request: Out<Handle>, status: StatusOut) -> Result<()> {
+pub(crate) fn mpi_wait(me: &Process, request: Out<Handle>, status: StatusOut) -> Result<()> {
     finish(me, request, status)
 }
 
-pub(crate) fn mpi_test(me: &Caller, request: Out<Handle>, flag: Out<bool>, status: StatusOut) -> Result<()> {
+pub(crate) fn mpi_test(me: &Process, request: Out<Handle>, flag: Out<bool>, status: StatusOut) -> Result<()> {
     let done = is_done(me, active(me, request.argument())?.as_slice());
     flag.set(done);
     if done { finish(me, request, status) } else { Ok(()) }
 }
 
 pub(crate) fn mpi_request_get_status(
-    me: &Caller,
+    me: &Process,
     handle: Arg<Handle>,
     flag: Out<bool>,
     status: StatusOut,
@@ -149,7 +149,7 @@ pub(crate) fn mpi_request_get_status(
 }
 
 pub(crate) fn mpi_waitall(
-    me: &Caller,
+    me: &Process,
     count: usize,
     handles: Array<Handle>,
     statuses: Arg<Pointer>,
@@ -162,7 +162,7 @@ pub(crate) fn mpi_waitall(
 }
 
 pub(crate) fn mpi_testall(
-    me: &Caller,
+    me: &Process,
     count: usize,
     handles: Array<Handle>,
     flag: Out<bool>,
@@ -175,7 +175,7 @@ pub(crate) fn mpi_testall(
 
 /// Waits if there is no flag to set.
 fn any(
-    me: &Caller,
+    me: &Process,
     actives: &Actives,
     index: Out<i32>,
     flag: Option<Out<bool>>,
@@ -194,7 +194,7 @@ fn any(
 }
 
 pub(crate) fn mpi_waitany(
-    me: &Caller,
+    me: &Process,
     count: usize,
     handles: Array<Handle>,
     index: Out<i32>,
@@ -204,7 +204,7 @@ pub(crate) fn mpi_waitany(
 }
 
 pub(crate) fn mpi_testany(
-    me: &Caller,
+    me: &Process,
     count: usize,
     handles: Array<Handle>,
     index: Out<i32>,
@@ -215,7 +215,7 @@ pub(crate) fn mpi_testany(
 }
 
 fn some(
-    me: &Caller,
+    me: &Process,
     actives: &Actives,
     wait: bool,
     done: Out<i32>,
@@ -236,7 +236,7 @@ fn some(
 }
 
 pub(crate) fn mpi_waitsome(
-    me: &Caller,
+    me: &Process,
     count: usize,
     handles: Array<Handle>,
     done: Out<i32>,
@@ -247,7 +247,7 @@ pub(crate) fn mpi_waitsome(
 }
 
 pub(crate) fn mpi_testsome(
-    me: &Caller,
+    me: &Process,
     count: usize,
     handles: Array<Handle>,
     done: Out<i32>,

@@ -48,7 +48,7 @@ impl Generalized {
     }
 
     /// Frees it now if it is complete, and otherwise when it is.
-    pub(super) fn abandon(&self, me: &Caller, handle: Handle) -> Result<()> {
+    pub(super) fn abandon(&self, me: &Process, handle: Handle) -> Result<()> {
         self.abandoned.set(true);
         if !me.rank().is_complete(self.promise) {
             return Ok(());
@@ -65,7 +65,7 @@ fn name(promise: Request) -> CommId {
 }
 
 pub(crate) fn mpi_grequest_start(
-    me: &Caller,
+    me: &Process,
     query: usize,
     free: usize,
     cancel: usize,
@@ -86,7 +86,7 @@ pub(crate) fn mpi_grequest_start(
     request.answer(insert(me, Some(promise), Kind::Generalized(Rc::new(custom)), Subject::None))
 }
 
-pub(crate) fn mpi_grequest_complete(me: &Caller, handle: Arg<Handle>) -> Result<()> {
+pub(crate) fn mpi_grequest_complete(me: &Process, handle: Arg<Handle>) -> Result<()> {
     let Kind::Generalized(custom) = REQUESTS.with(me, handle, |entry| entry.kind.clone())? else {
         return Err(handle.invalid("it is not a generalised request"));
     };

@@ -17,7 +17,7 @@ use generalized::Generalized;
 
 /// Starts a persistent operation once more. It is boxed twice, so that every entry is a word smaller.
 struct Restart(Box<Start>);
-type Start = dyn Fn(&Caller) -> Result<Request>;
+type Start = dyn Fn(&Process) -> Result<Request>;
 
 /// What becomes of a request once it has completed.
 #[derive(Clone)]
@@ -40,34 +40,34 @@ struct Entry {
 static REQUESTS: Table<Entry> = Table::new(ObjectKind::Request);
 
 #[inline]
-fn insert(me: &Caller, active: Option<Request>, kind: Kind, subject: Subject) -> Handle {
+fn insert(me: &Process, active: Option<Request>, kind: Kind, subject: Subject) -> Handle {
     REQUESTS.insert(me, Entry { active, kind, subject, call: me.rank().lasting_call() })
 }
 
 /// A handle for an operation under way. `subject`'s handler hears of its error.
 #[inline]
-pub(crate) fn started(me: &Caller, request: Request, subject: Subject) -> Handle {
+pub(crate) fn started(me: &Process, request: Request, subject: Subject) -> Handle {
     insert(me, Some(request), Kind::Once, subject)
 }
 
 /// A handle for an operation that `MPI_Start` starts.
 pub(crate) fn persistent(
-    me: &Caller,
+    me: &Process,
     subject: Subject,
-    start: impl Fn(&Caller) -> Result<Request> + 'static,
+    start: impl Fn(&Process) -> Result<Request> + 'static,
 ) -> Handle {
     insert(me, None, Kind::Persistent(Rc::new(Restart(Box::new(start)))), subject)
 }
 
 /// A request that has already completed.
-pub(crate) fn completed(me: &Caller, status: Status) -> Request {
+pub(crate) fn completed(me: &Process, status: Status) -> Request {
     let request = me.rank().promise();
     me.rank().fulfil(request, Ok(status));
     me.record(|| Action::Completed(request.0));
     request
 }
 
-pub(crate) fn mpi_start(me: &Caller, request: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_start(me: &Process, request: Out<Handle>) -> Result<()> {
     let handle = request.argument();
     let (active, kind, subject) =
         REQUESTS.with(me, handle, |entry| (entry.active, entry.kind.clone(), entry.subject))?;
@@ -85,11 +85,11 @@ pub(crate) fn mpi_start(me: &Caller, request: Out<Handle>) -> Result<()> {
     REQUESTS.with(me, handle, |entry| entry.active = Some(started))
 }
 
-pub(crate) fn mpi_startall(me: &Caller, count: usize, requests: Array<Handle>) -> Result<()> {
+pub(crate) fn mpi_startall(me: &Process, count: usize, requests: Array<Handle>) -> Result<()> {
     requests.elements(count)?.try_for_each(|request| mpi_start(me, request))
 }
 
-pub(crate) fn mpi_cancel(me: &Caller, request: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_cancel(me: &Process, request: Out<Handle>) -> Result<()> {
     match REQUESTS.with(me, request.argument(), |entry| (entry.active, entry.kind.clone()))? {
         (Some(active), Kind::Generalized(custom)) => return custom.cancel(me.rank().is_complete(active)),
         (Some(active), _) => {
@@ -102,7 +102,7 @@ pub(crate) fn mpi_cancel(me: &Caller, request: Out<Handle>) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn mpi_request_free(me: &Caller, request: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_request_free(me: &Process, request: Out<Handle>) -> Result<()> {
     if let Kind::Generalized(custom) = REQUESTS.with(me, request.argument(), |entry| entry.kind.clone())? {
         let handle = request.get();
         request.set(MPI_REQUEST_NULL);
@@ -115,13 +115,13 @@ pub(crate) fn mpi_request_free(me: &Caller, request: Out<Handle>) -> Result<()> 
 }
 
 /// Lets an operation go on with nobody to finish it.
-pub(crate) fn free(me: &Caller, request: Request) {
+pub(crate) fn free(me: &Process, request: Request) {
     me.record(|| Action::Free(request.0));
     me.rank().free(request);
 }
 
 /// Warns of the requests that ranks still hold, once for each line that made some.
-pub(crate) fn report_leaks(me: &Caller) {
+pub(crate) fn report_leaks(me: &Process) {
     let mut leaks: BTreeMap<(Call, bool), Vec<u32>> = BTreeMap::new();
     REQUESTS.survey(me, |owner, entry| {
         leaks.entry((*entry.call, entry.active.is_some())).or_default().push(owner)

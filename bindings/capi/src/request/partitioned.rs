@@ -9,14 +9,14 @@ use super::{Kind, REQUESTS, insert};
 use crate::prelude::*;
 
 /// The whole buffer of `partitions` times `data`'s count.
-fn whole(me: &Caller, partitions: u32, data: Data) -> Result<Buffer> {
+fn whole(me: &Process, partitions: u32, data: Data) -> Result<Buffer> {
     let total = data.count.at_least(0)?.value.checked_mul(partitions.into());
     let total = total.ok_or_else(|| data.count.invalid("the partitions' total overflows"))?;
     Data { count: data.count.with(total), ..data }.buffer(me)
 }
 
 pub(crate) fn mpi_psend_init(
-    me: &Caller,
+    me: &Process,
     address: Arg<Pointer>,
     partitions: u32,
     count: Arg<i64>,
@@ -33,7 +33,7 @@ pub(crate) fn mpi_psend_init(
 }
 
 pub(crate) fn mpi_precv_init(
-    me: &Caller,
+    me: &Process,
     address: Arg<Pointer>,
     partitions: u32,
     count: Arg<i64>,
@@ -50,7 +50,7 @@ pub(crate) fn mpi_precv_init(
 }
 
 impl FromC<Handle> for Rc<Partitioned> {
-    fn from_c(me: &Caller, handle: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, handle: Arg<Handle>) -> Result<Self> {
         match REQUESTS.with(me, handle, |entry| entry.kind.clone())? {
             Kind::Partitioned(operation) => Ok(operation),
             _ => Err(handle.invalid("it is not a partitioned request")),
@@ -58,12 +58,12 @@ impl FromC<Handle> for Rc<Partitioned> {
     }
 }
 
-pub(crate) fn mpi_pready(me: &Caller, partition: Arg<i64>, send: Rc<Partitioned>) -> Result<()> {
+pub(crate) fn mpi_pready(me: &Process, partition: Arg<i64>, send: Rc<Partitioned>) -> Result<()> {
     me.perform(send.ready(partition.below(send.partitions())?))
 }
 
 pub(crate) fn mpi_pready_range(
-    me: &Caller,
+    me: &Process,
     low: Arg<i64>,
     high: Arg<i64>,
     send: Rc<Partitioned>,
@@ -73,7 +73,7 @@ pub(crate) fn mpi_pready_range(
 }
 
 pub(crate) fn mpi_pready_list(
-    me: &Caller,
+    me: &Process,
     length: usize,
     list: Array<i32>,
     send: Rc<Partitioned>,
@@ -82,7 +82,7 @@ pub(crate) fn mpi_pready_list(
 }
 
 pub(crate) fn mpi_parrived(
-    me: &Caller,
+    me: &Process,
     request: Arg<Handle>,
     partition: Arg<i64>,
     flag: Out<bool>,

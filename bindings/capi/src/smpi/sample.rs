@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::ffi::{c_char, c_int};
-use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use maquette_counters::{Samples, Trip};
@@ -23,11 +22,9 @@ struct Loop {
     trip: Option<Trip>,
 }
 
-thread_local! {
-    static SITES: RefCell<ManuallyDrop<FxHashMap<Site, Rc<RefCell<Samples>>>>> = RefCell::default();
-    /// A loop's handle is its key plus one, since the macros end on zero.
-    static LOOPS: RefCell<ManuallyDrop<Slab<Loop>>> = RefCell::default();
-}
+type Sites = FxHashMap<Site, Rc<RefCell<Samples>>>;
+/// A loop's handle is its key plus one, since the macros end on zero.
+type Loops = Slab<Loop>;
 
 impl Loop {
     fn end_trip(&mut self, me: &Caller) {
@@ -47,11 +44,11 @@ unsafe extern "C" fn maquette_sample_enter(
     threshold: f64,
 ) -> usize {
     let visit = Caller::current("SMPI_SAMPLE").visit(None);
+    let me = visit.caller();
     // SAFETY: the macros pass C strings.
-    let site = unsafe { (owned(file), line, owned(tag), (global == 0).then(|| visit.caller().index())) };
-    let samples = SITES.with_borrow_mut(|sites| sites.entry(site).or_default().clone());
-    LOOPS.with_borrow_mut(|loops| loops.insert(Loop { samples, most: most.into(), threshold, trip: None }))
-        + 1
+    let site = unsafe { (owned(file), line, owned(tag), (global == 0).then(|| me.index())) };
+    let samples = me.shared::<Sites>().entry(site).or_default().clone();
+    me.shared::<Loops>().insert(Loop { samples, most: most.into(), threshold, trip: None }) + 1
 }
 
 /// Whether the body must run once more.
@@ -59,20 +56,18 @@ unsafe extern "C" fn maquette_sample_enter(
 pub(super) extern "C" fn maquette_sample_trip(handle: usize) -> c_int {
     let visit = Caller::current("SMPI_SAMPLE").visit(None);
     let me = visit.caller();
-    LOOPS.with_borrow_mut(|loops| {
-        let sampled = &mut loops[handle - 1];
-        sampled.end_trip(me);
-        let runs = !sampled.samples.borrow().suffice(sampled.most, sampled.threshold);
-        sampled.trip = runs.then(|| me.meters().begin_trip(me.index()));
-        runs.into()
-    })
+    let sampled = &mut me.shared::<Loops>()[handle - 1];
+    sampled.end_trip(me);
+    let runs = !sampled.samples.borrow().suffice(sampled.most, sampled.threshold);
+    sampled.trip = runs.then(|| me.meters().begin_trip(me.index()));
+    runs.into()
 }
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn maquette_sample_leave(handle: usize, skipped: usize) {
     let visit = Caller::current("SMPI_SAMPLE").visit(None);
     let me = visit.caller();
-    let mut sampled = LOOPS.with_borrow_mut(|loops| loops.remove(handle - 1));
+    let mut sampled = me.shared::<Loops>().remove(handle - 1);
     sampled.end_trip(me);
     if skipped > 0 {
         let span = me.meters().extrapolate(me.index(), &sampled.samples.borrow(), skipped as u64);

@@ -3,11 +3,9 @@
 //! A large allocation maps one small block again and again. Ranks also share the addresses, so that page
 //! tables and mappings do not grow with their number; the allocations of one rank never overlap.
 
-use std::cell::RefCell;
 use std::ffi::{c_char, c_int, c_void};
 use std::fs::File;
 use std::io;
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::null_mut;
@@ -37,10 +35,6 @@ struct Heap {
     block: Option<File>,
     classes: FxHashMap<Class, Vec<usize>>,
     allocations: FxHashMap<usize, Allocation>,
-}
-
-thread_local! {
-    static HEAP: RefCell<ManuallyDrop<Heap>> = RefCell::default();
 }
 
 fn map(at: usize, len: usize, flags: c_int, file: c_int) -> io::Result<usize> {
@@ -137,7 +131,8 @@ fn allocate(
     if size > isize::MAX as usize / 2 {
         return null_mut();
     }
-    match HEAP.with_borrow_mut(|heap| obtain(me, heap, model.shared_malloc, model.shared_block as usize)) {
+    let obtained = obtain(me, &mut me.shared(), model.shared_malloc, model.shared_block as usize);
+    match obtained {
         Ok(address) => address as *mut c_void,
         Err(error) => {
             me.abort(1, format!("rank {}, SMPI_SHARED_MALLOC of {size} bytes: {error}", me.index()))
@@ -185,7 +180,7 @@ unsafe extern "C" fn smpi_shared_free(memory: *mut c_void) {
     if me.rank().job().platform().compute.shared_malloc == SharedMalloc::No {
         // SAFETY: in this mode the memory came from `malloc`.
         unsafe { libc::free(memory) };
-    } else if !memory.is_null() && !HEAP.with_borrow_mut(|heap| heap.release(me.index(), memory as usize)) {
+    } else if !memory.is_null() && !me.shared::<Heap>().release(me.index(), memory as usize) {
         let problem = "it is not from SMPI_SHARED_MALLOC, or has been freed";
         me.abort(1, format!("rank {}, SMPI_SHARED_FREE of {memory:?}: {problem}", me.index()));
     }

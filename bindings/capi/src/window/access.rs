@@ -14,7 +14,7 @@ type Place = (Arg<i64>, Arg<i64>, Arg<i64>, Arg<Handle>);
 
 /// Starts an access, and sets `request` if there is one.
 fn issue(
-    me: &Caller,
+    me: &Process,
     access: Access,
     (rank, displacement, count, datatype): Place,
     handle: Arg<Handle>,
@@ -47,12 +47,12 @@ fn issue(
 }
 
 /// `MPI_NO_OP` ignores the origin, which may then be anything.
-fn fetching(me: &Caller, origin: Data, result: Buffer, op: Op) -> Result<Access> {
+fn fetching(me: &Process, origin: Data, result: Buffer, op: Op) -> Result<Access> {
     Ok(Access::get_accumulate(if op == Op::NO_OP { Buffer::empty() } else { origin.buffer(me)? }, result, op))
 }
 
 pub(crate) fn mpi_put(
-    me: &Caller,
+    me: &Process,
     origin: Buffer,
     rank: Arg<i64>,
     at: Arg<i64>,
@@ -64,7 +64,7 @@ pub(crate) fn mpi_put(
 }
 
 pub(crate) fn mpi_rput(
-    me: &Caller,
+    me: &Process,
     origin: Buffer,
     rank: Arg<i64>,
     at: Arg<i64>,
@@ -77,7 +77,7 @@ pub(crate) fn mpi_rput(
 }
 
 pub(crate) fn mpi_get(
-    me: &Caller,
+    me: &Process,
     origin: Buffer,
     rank: Arg<i64>,
     at: Arg<i64>,
@@ -89,7 +89,7 @@ pub(crate) fn mpi_get(
 }
 
 pub(crate) fn mpi_rget(
-    me: &Caller,
+    me: &Process,
     origin: Buffer,
     rank: Arg<i64>,
     at: Arg<i64>,
@@ -102,7 +102,7 @@ pub(crate) fn mpi_rget(
 }
 
 pub(crate) fn mpi_accumulate(
-    me: &Caller,
+    me: &Process,
     origin: Buffer,
     rank: Arg<i64>,
     at: Arg<i64>,
@@ -115,7 +115,7 @@ pub(crate) fn mpi_accumulate(
 }
 
 pub(crate) fn mpi_raccumulate(
-    me: &Caller,
+    me: &Process,
     origin: Buffer,
     rank: Arg<i64>,
     at: Arg<i64>,
@@ -129,7 +129,7 @@ pub(crate) fn mpi_raccumulate(
 }
 
 pub(crate) fn mpi_get_accumulate(
-    me: &Caller,
+    me: &Process,
     origin: Data,
     result: Buffer,
     rank: Arg<i64>,
@@ -143,7 +143,7 @@ pub(crate) fn mpi_get_accumulate(
 }
 
 pub(crate) fn mpi_rget_accumulate(
-    me: &Caller,
+    me: &Process,
     origin: Data,
     result: Buffer,
     rank: Arg<i64>,
@@ -162,7 +162,7 @@ fn one_element(address: Arg<Pointer>, datatype: Arg<Handle>) -> Data {
 }
 
 pub(crate) fn mpi_fetch_and_op(
-    me: &Caller,
+    me: &Process,
     origin: Arg<Pointer>,
     result: Arg<Pointer>,
     datatype: Arg<Handle>,
@@ -176,7 +176,7 @@ pub(crate) fn mpi_fetch_and_op(
 }
 
 pub(crate) fn mpi_compare_and_swap(
-    me: &Caller,
+    me: &Process,
     origin: Arg<Pointer>,
     expected: Arg<Pointer>,
     result: Arg<Pointer>,

@@ -61,7 +61,7 @@ impl Deref for Win {
 
 impl FromC<Handle> for WinRef {
     #[inline]
-    fn from_c(me: &Caller, window: Arg<Handle>) -> Result<Self> {
+    fn from_c(me: &Process, window: Arg<Handle>) -> Result<Self> {
         WINDOWS.get(me, window)
     }
 }
@@ -70,7 +70,7 @@ impl Win {
     /// Lets the time of a call on it pass, and records that.
     fn act<T>(
         &self,
-        me: &Caller,
+        me: &Process,
         call: impl Future<Output = Result<T>>,
         action: impl FnOnce(&T) -> OneSided,
     ) -> Result<T> {
@@ -93,7 +93,7 @@ impl Win {
 pub(crate) struct Size(u64);
 
 impl FromC<i64> for Size {
-    fn from_c(me: &Caller, size: Arg<i64>) -> Result<Self> {
+    fn from_c(me: &Process, size: Arg<i64>) -> Result<Self> {
         size.get(me).map(Size).map_err(|error| Error::new(ErrorClass::Size, error.message()))
     }
 }
@@ -102,14 +102,14 @@ impl FromC<i64> for Size {
 pub(crate) struct Unit(u64);
 
 impl FromC<i64> for Unit {
-    fn from_c(_: &Caller, unit: Arg<i64>) -> Result<Self> {
+    fn from_c(_: &Process, unit: Arg<i64>) -> Result<Self> {
         let checked = unit.at_least(1).map_err(|error| Error::new(ErrorClass::Disp, error.message()))?;
         Ok(Unit(checked.value.cast_unsigned()))
     }
 }
 
 fn create(
-    me: &Caller,
+    me: &Process,
     flavor: Flavor,
     base: usize,
     size: u64,
@@ -128,7 +128,7 @@ fn create(
 }
 
 pub(crate) fn mpi_win_create(
-    me: &Caller,
+    me: &Process,
     base: usize,
     Size(size): Size,
     Unit(unit): Unit,
@@ -140,7 +140,7 @@ pub(crate) fn mpi_win_create(
 }
 
 pub(crate) fn mpi_win_create_dynamic(
-    me: &Caller,
+    me: &Process,
     hints: Info,
     comm: CommRef,
     window: Out<Handle>,
@@ -149,7 +149,7 @@ pub(crate) fn mpi_win_create_dynamic(
 }
 
 pub(crate) fn mpi_win_allocate(
-    me: &Caller,
+    me: &Process,
     Size(size): Size,
     Unit(unit): Unit,
     hints: Info,
@@ -163,7 +163,7 @@ pub(crate) fn mpi_win_allocate(
 }
 
 pub(crate) fn mpi_win_allocate_shared(
-    me: &Caller,
+    me: &Process,
     Size(size): Size,
     Unit(unit): Unit,
     hints: Info,
@@ -179,7 +179,7 @@ pub(crate) fn mpi_win_allocate_shared(
 }
 
 pub(crate) fn mpi_win_shared_query(
-    _: &Caller,
+    _: &Process,
     window: WinRef,
     rank: Arg<i64>,
     size: Out<u64>,
@@ -195,30 +195,30 @@ pub(crate) fn mpi_win_shared_query(
     base.answer(segment.address)
 }
 
-pub(crate) fn mpi_win_attach(_: &Caller, window: WinRef, base: usize, Size(size): Size) -> Result<()> {
+pub(crate) fn mpi_win_attach(_: &Process, window: WinRef, base: usize, Size(size): Size) -> Result<()> {
     window.attach(base as u64, size)
 }
 
-pub(crate) fn mpi_win_detach(_: &Caller, window: WinRef, base: usize) -> Result<()> {
+pub(crate) fn mpi_win_detach(_: &Process, window: WinRef, base: usize) -> Result<()> {
     window.detach(base as u64)
 }
 
-pub(crate) fn mpi_win_free(me: &Caller, handle: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_win_free(me: &Process, handle: Out<Handle>) -> Result<()> {
     let window: WinRef = handle.argument().get(me)?;
     window.act(me, window.free(), |()| OneSided::Free)?;
     me.forget(handle.get())?;
     WINDOWS.free(me, handle).map(drop)
 }
 
-pub(crate) fn mpi_win_get_group(me: &Caller, window: WinRef, group: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_win_get_group(me: &Process, window: WinRef, group: Out<Handle>) -> Result<()> {
     group.answer(data::new_group(me, window.group().clone()))
 }
 
-pub(crate) fn mpi_win_get_info(me: &Caller, window: WinRef, hints: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_win_get_info(me: &Process, window: WinRef, hints: Out<Handle>) -> Result<()> {
     hints.answer(window.hints().into_handle(me))
 }
 
-pub(crate) fn mpi_win_set_info(_: &Caller, window: WinRef, given: Info) -> Result<()> {
+pub(crate) fn mpi_win_set_info(_: &Process, window: WinRef, given: Info) -> Result<()> {
     let mut hints = window.hints();
     hints.adopt(&given);
     window.hints.replace(hints);
@@ -226,16 +226,16 @@ pub(crate) fn mpi_win_set_info(_: &Caller, window: WinRef, given: Info) -> Resul
 }
 
 /// Checks that a handle names a window.
-fn checked(me: &Caller, window: Arg<Handle>) -> Result<Handle> {
+fn checked(me: &Process, window: Arg<Handle>) -> Result<Handle> {
     WINDOWS.with(me, window, |_| window.value)
 }
 
-pub(crate) fn mpi_win_set_name(me: &Caller, window: Arg<Handle>, text: Vec<u8>) -> Result<()> {
+pub(crate) fn mpi_win_set_name(me: &Process, window: Arg<Handle>, text: Vec<u8>) -> Result<()> {
     name::set(me, checked(me, window)?, text)
 }
 
 pub(crate) fn mpi_win_get_name(
-    me: &Caller,
+    me: &Process,
     window: Arg<Handle>,
     text: TextOut,
     length: Out<usize>,
@@ -243,17 +243,17 @@ pub(crate) fn mpi_win_get_name(
     name::get(me, checked(me, window)?, "", text, length)
 }
 
-pub(crate) fn mpi_win_set_attr(me: &Caller, window: Arg<Handle>, key: Arg<i64>, value: usize) -> Result<()> {
+pub(crate) fn mpi_win_set_attr(me: &Process, window: Arg<Handle>, key: Arg<i64>, value: usize) -> Result<()> {
     attribute::set(me, ObjectKind::Win, checked(me, window)?, key, value)
 }
 
-pub(crate) fn mpi_win_delete_attr(me: &Caller, window: Arg<Handle>, key: Arg<i64>) -> Result<()> {
+pub(crate) fn mpi_win_delete_attr(me: &Process, window: Arg<Handle>, key: Arg<i64>) -> Result<()> {
     attribute::delete(me, ObjectKind::Win, checked(me, window)?, key)
 }
 
 /// C is given the address of a predefined number. Fortran's keys are one higher, and give its value.
 pub(crate) fn mpi_win_get_attr(
-    me: &Caller,
+    me: &Process,
     handle: Arg<Handle>,
     key: Arg<i64>,
     value: Out<usize>,
@@ -278,14 +278,14 @@ pub(crate) fn mpi_win_get_attr(
     flag.answer(true)
 }
 
-pub(crate) fn mpi_win_set_errhandler(me: &Caller, window: Arg<Handle>, chosen: Arg<Handle>) -> Result<()> {
+pub(crate) fn mpi_win_set_errhandler(me: &Process, window: Arg<Handle>, chosen: Arg<Handle>) -> Result<()> {
     handler::set(me, ObjectKind::Win, checked(me, window)?, chosen)
 }
 
-pub(crate) fn mpi_win_get_errhandler(me: &Caller, window: Arg<Handle>, chosen: Out<Handle>) -> Result<()> {
+pub(crate) fn mpi_win_get_errhandler(me: &Process, window: Arg<Handle>, chosen: Out<Handle>) -> Result<()> {
     chosen.answer(handler::get(me, ObjectKind::Win, checked(me, window)?))
 }
 
-pub(crate) fn mpi_win_call_errhandler(me: &Caller, window: Arg<Handle>, code: i32) -> Result<()> {
+pub(crate) fn mpi_win_call_errhandler(me: &Process, window: Arg<Handle>, code: i32) -> Result<()> {
     handler::call(me, ObjectKind::Win, checked(me, window)?, code)
 }

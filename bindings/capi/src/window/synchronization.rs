@@ -17,7 +17,7 @@ impl Assertion {
 }
 
 impl FromC<i64> for Assertion {
-    fn from_c(me: &Caller, flags: Arg<i64>) -> Result<Self> {
+    fn from_c(me: &Process, flags: Arg<i64>) -> Result<Self> {
         const KNOWN: i32 =
             MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED;
         match flags.get(me)? {
@@ -28,7 +28,7 @@ impl FromC<i64> for Assertion {
 }
 
 impl FromC<i64> for LockKind {
-    fn from_c(me: &Caller, kind: Arg<i64>) -> Result<Self> {
+    fn from_c(me: &Process, kind: Arg<i64>) -> Result<Self> {
         match kind.get(me)? {
             MPI_LOCK_SHARED => Ok(LockKind::Shared),
             MPI_LOCK_EXCLUSIVE => Ok(LockKind::Exclusive),
@@ -39,12 +39,12 @@ impl FromC<i64> for LockKind {
     }
 }
 
-pub(crate) fn mpi_win_fence(me: &Caller, assertion: Assertion, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_fence(me: &Process, assertion: Assertion, window: WinRef) -> Result<()> {
     let last = assertion.0 & MPI_MODE_NOSUCCEED != 0;
     window.act(me, window.fence(last), |()| OneSided::Fence { last })
 }
 
-pub(crate) fn mpi_win_post(me: &Caller, origins: Group, assertion: Assertion, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_post(me: &Process, origins: Group, assertion: Assertion, window: WinRef) -> Result<()> {
     let unchecked = assertion.unchecked();
     window.post(&origins, unchecked)?;
     me.record(|| {
@@ -53,19 +53,19 @@ pub(crate) fn mpi_win_post(me: &Caller, origins: Group, assertion: Assertion, wi
     Ok(())
 }
 
-pub(crate) fn mpi_win_start(me: &Caller, targets: Group, _: Assertion, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_start(me: &Process, targets: Group, _: Assertion, window: WinRef) -> Result<()> {
     window.act(me, window.start(&targets), |()| OneSided::Start(targets.members().collect()))
 }
 
-pub(crate) fn mpi_win_complete(me: &Caller, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_complete(me: &Process, window: WinRef) -> Result<()> {
     window.act(me, window.complete(), |()| OneSided::Complete)
 }
 
-pub(crate) fn mpi_win_wait(me: &Caller, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_wait(me: &Process, window: WinRef) -> Result<()> {
     window.act(me, window.wait(), |()| OneSided::Wait)
 }
 
-pub(crate) fn mpi_win_test(me: &Caller, window: WinRef, flag: Out<bool>) -> Result<()> {
+pub(crate) fn mpi_win_test(me: &Process, window: WinRef, flag: Out<bool>) -> Result<()> {
     let since = me.rank().now();
     let is_closed = me.perform(window.test())?;
     me.depend(true, Dependence::Polling);
@@ -79,7 +79,7 @@ pub(crate) fn mpi_win_test(me: &Caller, window: WinRef, flag: Out<bool>) -> Resu
 }
 
 pub(crate) fn mpi_win_lock(
-    me: &Caller,
+    me: &Process,
     kind: LockKind,
     rank: Arg<i64>,
     assertion: Assertion,
@@ -90,40 +90,40 @@ pub(crate) fn mpi_win_lock(
     window.act(me, window.lock(kind, target, unchecked), |()| OneSided::Lock { kind, target, unchecked })
 }
 
-pub(crate) fn mpi_win_unlock(me: &Caller, rank: Arg<i64>, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_unlock(me: &Process, rank: Arg<i64>, window: WinRef) -> Result<()> {
     let Some(target) = window.target(rank)? else { return Ok(()) };
     window.act(me, window.unlock(target), |()| OneSided::Unlock(target))
 }
 
-pub(crate) fn mpi_win_lock_all(me: &Caller, assertion: Assertion, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_lock_all(me: &Process, assertion: Assertion, window: WinRef) -> Result<()> {
     let unchecked = assertion.unchecked();
     me.depend(true, Dependence::SharedData);
     window.act(me, window.lock_all(unchecked), |()| OneSided::LockAll { unchecked })
 }
 
-pub(crate) fn mpi_win_unlock_all(me: &Caller, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_unlock_all(me: &Process, window: WinRef) -> Result<()> {
     window.act(me, window.unlock_all(), |()| OneSided::UnlockAll)
 }
 
-pub(crate) fn mpi_win_flush(me: &Caller, rank: Arg<i64>, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_flush(me: &Process, rank: Arg<i64>, window: WinRef) -> Result<()> {
     let target @ Some(_) = window.target(rank)? else { return Ok(()) };
     window.act(me, window.flush(target), |()| OneSided::Flush(target))
 }
 
-pub(crate) fn mpi_win_flush_all(me: &Caller, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_flush_all(me: &Process, window: WinRef) -> Result<()> {
     window.act(me, window.flush(None), |()| OneSided::Flush(None))
 }
 
-pub(crate) fn mpi_win_flush_local(me: &Caller, rank: Arg<i64>, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_flush_local(me: &Process, rank: Arg<i64>, window: WinRef) -> Result<()> {
     let target @ Some(_) = window.target(rank)? else { return Ok(()) };
     window.act(me, window.flush_local(target), |()| OneSided::FlushLocal(target))
 }
 
-pub(crate) fn mpi_win_flush_local_all(me: &Caller, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_flush_local_all(me: &Process, window: WinRef) -> Result<()> {
     window.act(me, window.flush_local(None), |()| OneSided::FlushLocal(None))
 }
 
-pub(crate) fn mpi_win_sync(me: &Caller, window: WinRef) -> Result<()> {
+pub(crate) fn mpi_win_sync(me: &Process, window: WinRef) -> Result<()> {
     me.depend(true, Dependence::SharedData);
     me.record(|| Action::Window(window.id(), OneSided::Sync));
     me.perform(window.sync());

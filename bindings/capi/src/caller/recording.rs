@@ -3,10 +3,10 @@
 //! A call that waits through [`Caller::block_on`] ends the recording by name. One that has recorded
 //! its action waits through [`Caller::perform`], and one that records it afterwards through [`Caller::act`].
 
+use maquette_smpi::Journal;
 use maquette_smpi::action::{Action, Dependence};
-use maquette_smpi::{Comm, Journal};
 
-use crate::prelude::*;
+use super::Caller;
 
 impl Caller {
     #[inline]
@@ -52,11 +52,11 @@ impl Caller {
 
     /// Lets the time of a call pass, and records it if it succeeds. One that fails at once did nothing.
     #[inline]
-    pub(crate) fn act<T>(
+    pub(crate) fn act<T, E>(
         &self,
-        call: impl Future<Output = Result<T>>,
+        call: impl Future<Output = Result<T, E>>,
         action: impl FnOnce(&T) -> Action,
-    ) -> Result<T> {
+    ) -> Result<T, E> {
         let since = self.rank().now();
         let result = self.perform(call);
         match &result {
@@ -72,15 +72,4 @@ impl Caller {
         self.recorder().inspect(|recorder| recorder.note_clock());
         self.rank().now()
     }
-}
-
-/// The number of a communicator that a call made, if it made one.
-pub(crate) fn made(child: &Option<Comm>) -> u64 {
-    child.as_ref().map_or(0, Comm::id)
-}
-
-/// A split in the parent's order. Each part's first rank there serves as its colour.
-pub(crate) fn ordered_split(parent: &Comm, child: &Option<Comm>) -> Action {
-    let color = child.as_ref().and_then(|child| parent.group().rank_of(child.group().member(0)));
-    Action::split(parent, color, 0, child)
 }
