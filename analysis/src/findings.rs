@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use maquette_platforms::{Error, Result, nearest, read_text};
+use maquette_text::{Error, Result, nearest, read_text};
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 

@@ -17,7 +17,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 pub use compare::{Comparison, Difference, Scaling};
-use maquette_platforms::{Error, Result};
+use maquette_text::{Error, Result};
 pub use profiler::Profiler;
 use serde::{Deserialize, Serialize};
 pub use statistic::Statistic;

@@ -8,8 +8,8 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use maquette_calibration::{BENCHMARK, Fit, Measurements};
-use maquette_platforms::{Bytes, read_text};
 use maquette_session::{Output, say};
+use maquette_text::{Bytes, read_text};
 
 const DEFAULT_OUTPUT: &str = "calibrated.yaml";
 

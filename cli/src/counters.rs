@@ -56,7 +56,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let survey = Survey::take(wanted);
     let paths: Vec<Path> = paths().filter(|path| wanted(&path.path)).collect();
     if survey.events.is_empty() && paths.is_empty() {
-        let near = maquette_platforms::nearest(&filter, maquette_counters::presets());
+        let near = maquette_text::nearest(&filter, maquette_counters::presets());
         let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
         let obstacles: String =
             survey.obstacles.iter().map(|obstacle| format!("\n  note: {obstacle}")).collect();

@@ -34,8 +34,8 @@ pub(crate) fn run(Args { folder }: Args) -> Result<ExitCode> {
             text += &format!("Kept your {}, which differs from this version's.\n", path.display());
         }
     }
-    let (start, files) = (folder.join("lessons/README.md"), if copied == 1 { "file" } else { "files" });
-    crate::print(&format!("{text}Copied {copied} {files}. The course starts at {}.\n", start.display()))?;
+    let (start, files) = (folder.join("lessons/README.md"), maquette_text::counted(copied, "file"));
+    crate::print(&format!("{text}Copied {files}. The course starts at {}.\n", start.display()))?;
     Ok(ExitCode::SUCCESS)
 }
 

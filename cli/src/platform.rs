@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use maquette_platforms::{Bytes, Description, Placement, Platform, Source};
+use maquette_platforms::{Description, Placement, Platform, Source};
 use maquette_session::{Output, key_and_value, say};
 use maquette_sim_core::HostId;
+use maquette_text::Bytes;
 
 const EXAMPLES: &str = "Examples:
   maquette platform                                     (lists the ready-made platforms)

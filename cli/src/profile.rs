@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, ensure};
 use clap::{Subcommand, ValueEnum};
 use maquette_analysis::profile::{Comparison, Profile, Scaling, TIME};
-use maquette_platforms::Fraction;
 use maquette_session::Output;
+use maquette_text::Fraction;
 
 const EXAMPLE: &str = "Example:
   maquette run -n 8 --profile 8.json ./solver

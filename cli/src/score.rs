@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use maquette_analysis::truth::{Document, Pattern};
 use maquette_analysis::{Score, Standard, read_findings};
-use maquette_platforms::Fraction;
+use maquette_text::Fraction;
 
 const EXAMPLE: &str = "Example:
   maquette run -n 4 --compute none --truth truth.json --otf2 trace scenario.c late-sender

@@ -193,7 +193,7 @@ pub(crate) const REBUILD: &str = "build the program with `maquette cc --counters
 
 /// Fails with a reason and a remedy.
 fn count_really(name: &str) -> Result<(), (String, String)> {
-    let papi = Papi::open().map_err(|reason| match maquette_platforms::nearest(name, presets()) {
+    let papi = Papi::open().map_err(|reason| match maquette_text::nearest(name, presets()) {
         Some(near) if near != name => (reason, format!("did you mean `{near}`? Otherwise, {}", Papi::REMEDY)),
         _ => (reason, Papi::REMEDY.to_owned()),
     })?;
@@ -207,7 +207,7 @@ fn unknown(name: &str) -> Error {
             .help(format!("a preset takes no qualifier: write `{preset}`"));
     }
     let natives = Papi::open().map(Papi::events).unwrap_or_default().into_iter().map(|(name, _)| name);
-    let near = maquette_platforms::nearest(name, presets().chain(natives));
+    let near = maquette_text::nearest(name, presets().chain(natives));
     let mut help =
         near.map_or("`maquette counters` lists the events".into(), |near| format!("did you mean `{near}`?"));
     if Papi::open().is_ok_and(|papi| papi.component("perf::TASK-CLOCK").is_err()) {

@@ -21,7 +21,7 @@ mod workers;
 
 pub use addresses::fix_addresses;
 pub use event::{Marks, Program, is_event};
-pub use maquette_platforms::{Error, Result};
+pub use maquette_text::{Error, Result};
 pub use meters::{Meters, Recorded, Samples, Thread, Trip};
 pub use options::{Compute, Format, Options, Source};
 pub use path::{Counter, FAMILIES, Family, Registry, Scope, Value};

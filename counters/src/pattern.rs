@@ -8,7 +8,7 @@ pub(crate) struct Numbers(Vec<RangeInclusive<u64>>);
 
 impl Numbers {
     pub(crate) fn parse(text: &str) -> Option<Numbers> {
-        let range = |part| maquette_platforms::range(part).filter(|range| !range.is_empty());
+        let range = |part| maquette_text::range(part).filter(|range| !range.is_empty());
         text.split(',').map(range).collect::<Option<_>>().map(Numbers)
     }
 

@@ -143,8 +143,7 @@ fn select(name: &str, workers: &Workers, topology: &dyn Topology) -> Result<(Vec
             without_domain(&topology.host_name(maquette_sim_core::HostId(host))) == without_domain(place)
         });
         let hosts = (0..workers.ranks().min(4096)).map(|rank| without_domain(&host_of(rank)).to_owned());
-        match maquette_platforms::nearest(place, words.into_iter().filter(|word| word != place).chain(hosts))
-        {
+        match maquette_text::nearest(place, words.into_iter().filter(|word| word != place).chain(hosts)) {
             Some(near) if !is_host => format!("did you mean `{near}`?"),
             _ => format!(
                 "a unit is `default`, `rankN`, `workerN`, or a host that runs a rank, such as `{}`",

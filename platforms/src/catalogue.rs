@@ -23,5 +23,5 @@ pub fn ready_made() -> impl Iterator<Item = &'static str> {
 }
 
 pub(crate) fn find(name: &str) -> Option<&'static str> {
-    PLATFORMS.iter().find(|(known, _)| crate::yaml::same_word(known, name)).map(|(_, text)| *text)
+    PLATFORMS.iter().find(|(known, _)| maquette_text::yaml::same_word(known, name)).map(|(_, text)| *text)
 }

@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use maquette_sim_core::{HostId, Topology};
+use maquette_text::yaml::same_word;
+use maquette_text::{Error, Result, read_text, shorten};
 
-use crate::error::shorten;
 use crate::machine::Machine;
 use crate::numbers::MOST_HOSTS;
-use crate::yaml::same_word;
-use crate::{Error, Result, read_text};
 
 /// Keys that give a number of slots.
 const SLOTS: [&str; 4] = ["slots", "slot", "cpu", "count"];

@@ -9,11 +9,12 @@
 //! # Ok::<(), maquette_platforms::Error>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod build;
 mod catalogue;
 mod cfg;
 pub mod description;
-mod error;
 mod hostfile;
 mod inspect;
 mod machine;
@@ -25,25 +26,14 @@ mod platform;
 mod processor;
 mod shape;
 mod source;
-mod suggest;
-mod text;
 mod traffic;
-mod units;
-mod words;
 mod xml;
-mod yaml;
 
 pub use catalogue::ready_made;
 pub use description::Description;
-pub use error::{Error, Result};
+pub use maquette_text::{Bandwidth, Bytes, Error, Fraction, Frequency, Result, Seconds, Speed};
 pub use models::{ComputeModel, MpiModel, Overhead, Selector, SharedMalloc, Storage};
-pub use numbers::range;
 pub use placement::Placement;
 pub use platform::Platform;
 pub use processor::{Cache, Costs, Processor};
 pub use source::{Source, load};
-pub use suggest::{nearest, suggest};
-pub use text::{position, read_text};
-pub use units::{Bandwidth, Bytes, Fraction, Frequency, Seconds, Speed};
-pub use words::{counted, grouped};
-pub use yaml::YamlFile;

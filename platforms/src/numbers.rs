@@ -1,19 +1,11 @@
 //! Lists of ranges such as `0-3,7`, and patterns of names such as `node-[0-3,7]` and `gpu-*`.
 
 use std::ops::RangeInclusive;
-use std::str::FromStr;
 
-use crate::error::shorten;
-use crate::{Error, Result};
+use maquette_text::{Error, Result, range, shorten};
 
 /// The most hosts that a platform may have, and the most ranks that may be placed on it.
 pub(crate) const MOST_HOSTS: u32 = 1 << 24;
-
-/// Reads a number, or a range such as `3-7`. One that runs backward is empty.
-pub fn range<T: FromStr>(text: &str) -> Option<RangeInclusive<T>> {
-    let (first, last) = text.split_once(['-', '–']).unwrap_or((text, text));
-    Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
-}
 
 /// Distinct numbers in the order written, stored as ranges.
 #[derive(Clone, Debug)]

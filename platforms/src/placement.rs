@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use maquette_sim_core::HostId;
+use maquette_text::{Error, Result};
 use rand::Rng;
 use rustc_hash::FxHashMap;
 
+use crate::Platform;
 use crate::machine::Machine;
 use crate::noise::{Purpose, generator};
 use crate::numbers::MOST_HOSTS;
-use crate::{Error, Platform, Result};
 
 /// Which host runs each rank.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

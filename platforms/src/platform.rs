@@ -3,11 +3,12 @@
 use std::rc::Rc;
 
 use maquette_sim_core::{HostId, NetworkModel, ScheduledChange, Simulation, Span, Time, Topology};
+use maquette_text::{Error, Result};
 
 use crate::machine::Machine;
 use crate::noise::Noise;
 use crate::traffic::Traffic;
-use crate::{ComputeModel, Error, MpiModel, Processor, Result, Storage};
+use crate::{ComputeModel, MpiModel, Processor, Storage};
 
 /// A machine and its timing model.
 #[derive(Clone)]

@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use maquette_text::{Error, Result, read_text, yaml};
+
 use crate::build::{self, Context};
 use crate::cfg::{self, Change};
 use crate::description::VERSION;
-use crate::{Description, Error, Platform, Result, catalogue, read_text, xml, yaml};
+use crate::{Description, Platform, catalogue, xml};
 
 /// More than MPI has; finding a place takes a pass over the file.
 const MOST_COLLECTIVES: usize = 24;
@@ -65,7 +67,7 @@ impl Source {
     /// Applies `--cfg` pairs in order: SimGrid's keys, and paths such as `cluster.bandwidth`.
     pub fn configure(mut self, cfg: &[(String, String)]) -> Result<Source> {
         for (key, value) in cfg.iter().flat_map(|(key, value)| cfg::settings(key, value)) {
-            let origin = format!("--cfg={key}:{}", crate::error::shorten(value));
+            let origin = format!("--cfg={key}:{}", maquette_text::shorten(value));
             let applied = cfg::apply(&mut self.description, key, value, &mut self.context.notes);
             let paths = applied.map_err(|error| error.from_origin(&origin))?;
             self.changes.extend(paths.into_iter().map(|keys| Change { keys, origin: origin.clone() }));
@@ -122,9 +124,10 @@ fn not_found(path: &Path) -> Error {
     files.retain(|file| [".yaml", ".yml", ".xml"].iter().any(|extension| file.ends_with(extension)));
     files.sort();
     let names: Vec<&str> = crate::ready_made().collect();
-    let help = match crate::nearest(&spec, names.iter().copied().chain(files.iter().map(String::as_str))) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => format!("give a YAML or XML file, or one of {}", names.join(", ")),
-    };
+    let help =
+        match maquette_text::nearest(&spec, names.iter().copied().chain(files.iter().map(String::as_str))) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("give a YAML or XML file, or one of {}", names.join(", ")),
+        };
     Error::new(format!("there is no platform file or ready-made platform `{spec}`")).help(help)
 }

@@ -1,5 +1,7 @@
 //! Records what ranks and their tasks do, and replays it on any platform.
 
+#![forbid(unsafe_code)]
+
 mod format;
 mod player;
 mod recorder;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use maquette_platforms::counted;
+use maquette_text::counted;
 
 use crate::Call;
 use crate::engine::{Engine, Operation, Pending, Transmission};

@@ -9,8 +9,8 @@ use std::pin::Pin;
 use std::rc::Rc;
 
 use maquette_data::{Buffer, Error, ErrorClass, Result};
-use maquette_platforms::counted;
 use maquette_sim_core::{Event, Participation};
+use maquette_text::counted;
 
 use crate::{Call, Comm, Completion, Mode, Request};
 

@@ -43,6 +43,8 @@
 //! assert!(run.err().unwrap().to_string().contains("rank 0 -> rank 1 -> rank 0"));
 //! ```
 
+#![forbid(unsafe_code)]
+
 pub mod action;
 mod buffered;
 mod call;

@@ -1,7 +1,7 @@
 //! What a user should hear about a program that runs on regardless, and the words for its mistakes.
 
 use maquette_data::Buffer;
-use maquette_platforms::counted;
+use maquette_text::counted;
 use rustc_hash::FxHashSet;
 
 use crate::Call;

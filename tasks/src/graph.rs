@@ -8,7 +8,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use maquette_counters::Work;
-use maquette_platforms::{Bytes, Error, Result, Seconds};
+use maquette_text::{Bytes, Error, Result, Seconds};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use serde::Deserialize;

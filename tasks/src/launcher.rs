@@ -16,7 +16,7 @@ use crate::{Config, Overheads, Runtime, Setup, Tasks};
 pub enum LaunchError {
     /// The platform or the counters are wrong.
     #[error(transparent)]
-    Platform(#[from] maquette_platforms::Error),
+    Platform(#[from] maquette_text::Error),
     /// Tasks wait for what will never come.
     #[error("deadlock: no task can go on\n  {}", .0.join("\n  "))]
     Deadlock(Vec<String>),

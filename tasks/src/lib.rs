@@ -19,6 +19,8 @@
 //! # Ok::<(), maquette_tasks::LaunchError>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod action;
 mod annotation;
 mod carrier;

@@ -1,8 +1,9 @@
 //! What the launchers of task programs and of MPI programs do alike before a run.
 
 use maquette_counters::{Meters, Options, Program};
-use maquette_platforms::{Error, Placement, Platform, Result};
+use maquette_platforms::{Placement, Platform};
 use maquette_sim_core::HostId;
+use maquette_text::{Error, Result};
 
 use crate::Config;
 

@@ -1,6 +1,8 @@
 //! What the end-to-end tests share: a scratch folder in which to build and run programs as a
 //! user would.
 
+#![forbid(unsafe_code)]
+
 pub mod kernels;
 pub mod pingpong;
 

@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use maquette_platforms::Result;
+use maquette_text::Result;
 
 use super::summary::amount;
 use super::{Summary, Tree, export};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use maquette_platforms::{Error, Result};
 use maquette_sim_core::Span;
+use maquette_text::{Error, Result};
 
 use super::{Profile, Statistic, Tree, is_time, positions};
 

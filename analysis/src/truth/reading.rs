@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
 
-use maquette_platforms::{Error, Result};
+use maquette_text::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

@@ -4,6 +4,8 @@
 //! MPICH ABI. The C header, the library's entry points and their argument checks, the Fortran bindings
 //! and the support table in the manual all derive from [`functions`] and [`constants`].
 
+#![forbid(unsafe_code)]
+
 mod constant;
 mod function;
 mod header;

@@ -8,9 +8,9 @@ use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, bail};
-use maquette_platforms::grouped;
 use maquette_sim_core::Span;
 use maquette_smpi::{Failure, Job, Outcome};
+use maquette_text::grouped;
 use serde::{Deserialize, Serialize};
 
 use crate::workers::picoseconds;

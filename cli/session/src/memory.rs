@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use maquette_platforms::{Bytes, counted};
+use maquette_text::{Bytes, counted};
 
 /// Well below what a rank and a worker really take, so that no run that fits is refused.
 const LEAST_PER_RANK: u64 = 256;

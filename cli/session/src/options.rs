@@ -100,7 +100,7 @@ impl Options {
     }
 
     /// Loads the platform. For ranks with `tasks`, the default one has a core for each worker.
-    pub(crate) fn load_platform(&self, tasks: Option<&Config>) -> maquette_platforms::Result<Platform> {
+    pub(crate) fn load_platform(&self, tasks: Option<&Config>) -> maquette_text::Result<Platform> {
         let fitted =
             tasks.filter(|_| self.platform.is_none()).map(|config| config.fitting(self.ranks.unwrap_or(1)));
         let cfg = [fitted.unwrap_or_default(), self.cfg.clone()].concat();
@@ -120,8 +120,8 @@ impl Options {
     }
 }
 
-fn size(text: &str) -> maquette_platforms::Result<u64> {
-    text.parse().map(maquette_platforms::Bytes::count)
+fn size(text: &str) -> maquette_text::Result<u64> {
+    text.parse().map(maquette_text::Bytes::count)
 }
 
 /// Reads the value of a `--cfg` option.

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use maquette_platforms::grouped;
 use maquette_smpi::Progress;
+use maquette_text::grouped;
 
 use crate::say;
 

@@ -79,7 +79,7 @@ impl SpeedUps {
     /// Fails if a region never came, once the run has ended.
     pub(crate) fn check(&self) -> Result<(), String> {
         let Some((region, _)) = self.members(!self.met).next() else { return Ok(()) };
-        let near = maquette_platforms::nearest(region, &self.known);
+        let near = maquette_text::nearest(region, &self.known);
         let guess = near.map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default();
         let names: Vec<_> = self.known.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
         let more = if self.known.len() > SHOWN { ", and more that --timers lists" } else { "" };

@@ -5,10 +5,10 @@ use std::fmt;
 use std::time::Duration;
 
 use maquette_counters::{Compute, Report};
-use maquette_platforms::{counted, grouped};
 use maquette_sim_core::Span;
 use maquette_smpi::{Failure, Job, Outcome, Stats};
 use maquette_tasks::{Runtime, WorkerStats};
+use maquette_text::{counted, grouped};
 use serde::{Serialize, Serializer};
 
 use crate::{Exceeded, Output};

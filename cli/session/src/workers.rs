@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use maquette_platforms::Seconds;
 use maquette_replay::Tasking;
 use maquette_sim_core::Span;
 use maquette_tasks::scheduler::NAMED;
 use maquette_tasks::{Config, Overheads};
+use maquette_text::Seconds;
 use serde::{Deserialize, Serialize};
 
 /// The most workers that a rank may be given.

@@ -23,8 +23,8 @@ mod study;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use maquette_platforms::Bytes;
 use maquette_session::{Options, say};
+use maquette_text::Bytes;
 
 use crate::answers::Answers;
 pub use crate::interruption::Interrupted;
@@ -98,8 +98,8 @@ pub fn run(args: Args, build: Builder<'_>, print: impl Fn(&str) -> std::io::Resu
     }
     stale.iter().try_for_each(|(point, _)| store.forget(point))?;
     let missing = plan.missing(&store);
-    let noun = if plan.points.len() == 1 { "point" } else { "points" };
-    say(&format!("maquette: {} {noun}, {} to run\n", plan.points.len(), missing.len()));
+    let points = maquette_text::counted(plan.points.len() as u64, "point");
+    say(&format!("maquette: {points}, {} to run\n", missing.len()));
     match args.slurm {
         _ if missing.is_empty() => {}
         true => slurm::submit(&plan.setup, &missing, &store, args.jobs, &args.sbatch)?,

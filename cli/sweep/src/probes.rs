@@ -3,8 +3,9 @@
 use std::fmt;
 
 use anyhow::Result;
-use maquette_platforms::{Source, Speed};
+use maquette_platforms::Source;
 use maquette_sim_core::{HostId, NetworkModel, Piecewise};
+use maquette_text::Speed;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

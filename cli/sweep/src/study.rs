@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use maquette_platforms::{Error, Fraction, YamlFile};
 use maquette_session::MOST_RANKS;
+use maquette_text::{Error, Fraction, YamlFile};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;

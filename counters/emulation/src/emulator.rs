@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use maquette_platforms::{Error, Processor, Result};
+use maquette_platforms::Processor;
+use maquette_text::{Error, Result};
 
 use crate::blocks::Blocks;
 use crate::cache::{Hierarchy, LEVELS};

@@ -11,7 +11,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use maquette_platforms::{Error, Result, read_text};
+use maquette_text::{Error, Result, read_text};
 use serde::{Deserialize, Serialize};
 
 use crate::blocks::{Blocks, Function};

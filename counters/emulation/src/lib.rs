@@ -23,6 +23,6 @@ mod trace;
 pub use cost::cycles;
 pub use emulator::{Burst, Emulator, Settings};
 pub use event::{Counts, Event};
-pub use maquette_platforms::{Error, Result};
+pub use maquette_text::{Error, Result};
 pub use report::{Calls, Report};
 pub use shared::is_present;

@@ -29,7 +29,7 @@ pub struct Report {
     pub notes: Vec<String>,
     /// The fit that was asked for, as JSON for the caller to save, and words for what saving it does.
     #[serde(skip)]
-    pub fit: Option<maquette_platforms::Result<(String, &'static str)>>,
+    pub fit: Option<maquette_text::Result<(String, &'static str)>>,
     /// Reasons to doubt the results.
     pub warnings: Vec<String>,
 }

@@ -6,6 +6,8 @@
 //! register is reserved and no original instruction changes, so counted and ordinary code mix
 //! freely. `maquette_emulation::layout` describes the result.
 
+#![forbid(unsafe_code)]
+
 /// Appends a formatted line to a string.
 macro_rules! emit {
     ($out:expr, $($format:tt)*) => {{

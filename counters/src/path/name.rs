@@ -1,7 +1,7 @@
 //! The syntax of a counter's path.
 
-use maquette_platforms::Seconds;
 use maquette_sim_core::Span;
+use maquette_text::Seconds;
 
 use crate::{Error, Result};
 

@@ -7,10 +7,9 @@
 use std::fmt;
 
 use maquette_platforms::description::{Cluster, Cost, Description, Factor};
-use maquette_platforms::{
-    Bandwidth, Bytes, Error, Fraction, Platform, Result, Seconds, Selector, Speed, counted,
-};
+use maquette_platforms::{Platform, Selector};
 use maquette_sim_core::{HostId, NetworkModel, Span};
+use maquette_text::{Bandwidth, Bytes, Error, Fraction, Result, Seconds, Speed, counted};
 
 use crate::measurements::median;
 use crate::segments::{Line, Point, segment};

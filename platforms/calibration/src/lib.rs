@@ -3,6 +3,8 @@
 //! [`Measurements`] come from the [`BENCHMARK`], or from OSU's or NetPIPE's output. A [`Fit`] turns
 //! them into a platform's description, and says how far that platform is from them.
 
+#![forbid(unsafe_code)]
+
 mod fit;
 mod measurements;
 mod plot;

@@ -3,7 +3,7 @@
 //! Lines that are no part of a table, such as titles and a launcher's chatter, are passed over.
 //! A line that starts like a row of the table must be one.
 
-use maquette_platforms::{Error, Result};
+use maquette_text::{Error, Result};
 
 use crate::Measurements;
 

@@ -1,14 +1,14 @@
 //! A cluster's shape, size and names.
 
 use maquette_sim_core::{Link, Sharing, Span};
+use maquette_text::{Error, Result, Under, require};
 
 use super::hosts;
 use super::members::Builder;
-use crate::error::{Under, require};
+use crate::description;
 use crate::machine::cluster::Cluster;
 use crate::numbers::{MOST_HOSTS, Numbers, too_many_hosts};
 use crate::shape::{self, Flat, Setting, Wiring};
-use crate::{Error, Result, description};
 
 /// The hosts of a cluster that fits the ranks, when their number is not known.
 const USUAL_HOSTS: u32 = 4;
@@ -56,7 +56,7 @@ impl Builder<'_> {
         )?;
         let backbone =
             given.backbone.as_ref().map(|backbone| hosts::channel(backbone, None, Sharing::Shared));
-        let limiter = |rate: crate::Bandwidth| Link {
+        let limiter = |rate: maquette_text::Bandwidth| Link {
             bandwidth: rate.0,
             latency: Span::ZERO,
             sharing: Sharing::Shared,

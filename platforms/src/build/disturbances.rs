@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use maquette_sim_core::{Change, HostId, LinkId, NetworkModel, ScheduledChange, Span, Time, Topology};
+use maquette_text::{Error, Result, Seconds, Under, each, require};
 
+use crate::Description;
 use crate::description::{self, Event, State};
-use crate::error::{Under, each, require};
 use crate::machine::Machine;
 use crate::noise::{Noise, Straggler, Who};
 use crate::numbers::Numbers;
 use crate::traffic::Traffic;
-use crate::{Description, Error, Result, Seconds};
 
 /// The most changes that events may make, counting each host and link.
 const MOST_CHANGES: usize = 8_000_000;
@@ -172,7 +172,8 @@ pub(super) fn traffic(given: &[description::Traffic], machine: &Machine) -> Resu
 /// Each disturbance on a line, as the description gives it.
 pub(super) fn in_words(description: &Description) -> Vec<String> {
     fn lines<T: serde::Serialize>(kind: &str, items: &[T]) -> Vec<String> {
-        let line = |item| crate::yaml::write(item).lines().map(str::trim).collect::<Vec<_>>().join(", ");
+        let line =
+            |item| maquette_text::yaml::write(item).lines().map(str::trim).collect::<Vec<_>>().join(", ");
         items
             .iter()
             .map(line)

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use maquette_sim_core::{Host, Link, Sharing, Span};
+use maquette_text::{Error, Result, Speed, Under, each, require};
 
 use crate::description::{self, Channel, Exception};
-use crate::error::{Under, each, require};
 use crate::machine::{Kind, Machine};
-use crate::{Cache, Description, Error, Processor, Result, Speed};
+use crate::{Cache, Description, Processor};
 
 const MOST_CORES: u32 = 1 << 20;
 const LARGEST_CACHE: u64 = 4 << 30;
@@ -98,7 +98,7 @@ fn change_processor(kind: &mut Kind, given: &description::Processor) -> Result<(
         (processor.frequency, kind.clocked) = (frequency.0, true);
     }
     if let Some(costs) = given.costs {
-        for (key, value) in crate::yaml::tree(&costs).as_mapping().into_iter().flatten() {
+        for (key, value) in maquette_text::yaml::tree(&costs).as_mapping().into_iter().flatten() {
             cycles(value.as_f64(), key.as_str().unwrap_or_default()).under("costs")?;
         }
         processor.costs = crate::Costs { misses: costs.misses.or(processor.costs.misses), ..costs };

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use maquette_text::{Error, Result, Under, each, require, shorten};
+
 use super::hosts::{self, Traits};
+use crate::Description;
 use crate::description::{self, Routing};
-use crate::error::{Under, each, require, shorten};
 use crate::machine::zone::{self, Member, Point, Seat, Zone};
 use crate::machine::{Kind, Machine, Place};
 use crate::numbers::{MOST_HOSTS, too_many_hosts};
 use crate::shape::{GATEWAY, MOST_LINKS, too_many_links};
-use crate::{Description, Error, Result};
 
 /// Clusters that share a prefix are searched one by one.
 const MOST_CLUSTERS: usize = 10_000;

@@ -10,11 +10,11 @@ mod timing;
 use std::rc::Rc;
 
 use maquette_sim_core::NetworkModel;
+use maquette_text::{Error, Result, Under};
 
 pub(crate) use self::timing::{costs_from_simgrid, factors_from_simgrid};
 use crate::description::{VERSION, Zone};
-use crate::error::Under;
-use crate::{Description, Error, Platform, Result};
+use crate::{Description, Platform};
 
 /// What building needs besides the description.
 #[derive(Clone, Debug, Default)]

@@ -1,17 +1,16 @@
 //! The later passes over the zones: their links, and then their routes, which may name any link.
 
 use maquette_sim_core::{Link, LinkId, Topology};
+use maquette_text::{Error, Result, Under, each, require};
 use rustc_hash::FxHashMap;
 
 use super::members::{check_host_names, check_name, taken};
 use crate::description::{self, Route, Routing, Sharing};
-use crate::error::{Under, each, require};
 use crate::machine::Machine;
 use crate::machine::graph::{Graph, Ties};
 use crate::machine::names::Cable;
 use crate::machine::zone::{self, Hop, Member, Point, Star};
 use crate::shape::{MOST_LINKS, too_many_links};
-use crate::{Error, Result};
 
 /// The most links that one route may list.
 const LONGEST_ROUTE: usize = 1_000;

@@ -1,14 +1,12 @@
 //! Timing models, with the defaults of each convention.
 
 use maquette_sim_core::{FlowModel, LogGp, NetworkModel, Piecewise, Span};
+use maquette_text::{Bytes, Error, Result, Seconds, each, require, shorten};
 
 use crate::description::{self, Cost, Factor, Model};
-use crate::error::{each, require, shorten};
 use crate::machine::Machine;
 use crate::models::Affine;
-use crate::{
-    Bytes, ComputeModel, Description, Error, MpiModel, Overhead, Result, Seconds, Selector, Storage,
-};
+use crate::{ComputeModel, Description, MpiModel, Overhead, Selector, Storage};
 
 /// SimGrid's properties for the overheads of a send, a non-blocking send and a receive.
 pub(super) const OVERHEADS: [&str; 3] = ["smpi/os", "smpi/ois", "smpi/or"];

@@ -3,9 +3,10 @@
 mod path;
 mod simgrid;
 
+use maquette_text::{Result, yaml};
 use serde_yaml::Value;
 
-use crate::{Description, Result, yaml};
+use crate::Description;
 
 /// A value that an option has set.
 pub(crate) struct Change {

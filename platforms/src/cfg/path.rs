@@ -1,12 +1,13 @@
 //! Setting any value of a description by its path. In a list, a step is a name, a position or `*`.
 //! The step `cluster` reaches every cluster at that level and below.
 
+use maquette_text::yaml::{same_word, tree, typed};
+use maquette_text::{Error, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
 
-use crate::yaml::{same_word, tree, typed};
-use crate::{Description, Error, Result};
+use crate::Description;
 
 const MOST_STEPS: usize = 100;
 

@@ -1,11 +1,11 @@
 //! What each of SimGrid's configuration keys means here.
 
+use maquette_text::yaml::{same_word, tree, truth};
+use maquette_text::{Bandwidth, Bytes, Error, Result, Seconds, Speed};
 use serde_yaml::Value;
 
 use self::Meaning::{Idle, Only, Refused, Sets, Special};
 use crate::build::{costs_from_simgrid, factors_from_simgrid};
-use crate::yaml::{same_word, tree, truth};
-use crate::{Bandwidth, Bytes, Error, Result, Seconds, Speed};
 
 /// Values to set, by their paths.
 type Settings = Vec<(String, Value)>;
@@ -153,7 +153,7 @@ pub(super) fn unknown(key: &str) -> Error {
     let keys: Vec<String> =
         keys.map(String::from).chain(COLLECTIVES.map(|name| format!("smpi/{name}"))).collect();
     let error = Error::unknown("key", key, &keys);
-    match crate::nearest(key, &keys) {
+    match maquette_text::nearest(key, &keys) {
         Some(_) => error,
         None => {
             error.help("give one of SimGrid's keys, or a path into the platform such as `cluster.bandwidth`")

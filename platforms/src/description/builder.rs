@@ -1,7 +1,9 @@
 //! Short ways to build descriptions in Rust. Every field is public too.
 
+use maquette_text::{Bandwidth, Result, Seconds, Speed};
+
 use super::{Channel, Cluster, Description, Dragonfly, FatTree, Host, Link, Router, VERSION};
-use crate::{Bandwidth, Platform, Result, Seconds, Speed};
+use crate::Platform;
 
 impl Description {
     /// An empty platform.
@@ -41,7 +43,7 @@ impl Description {
 
     /// Checks the description as a file would be checked, and makes the platform.
     pub fn build(&self) -> Result<Platform> {
-        let checked = crate::yaml::typed(&crate::yaml::tree(self))?;
+        let checked = maquette_text::yaml::typed(&maquette_text::yaml::tree(self))?;
         crate::build::platform(checked, &crate::build::Context::default())
     }
 }

@@ -1,6 +1,6 @@
 //! What makes a machine less than steady. Everything random follows the run's seed.
 
-use crate::{Bandwidth, Bytes, Fraction, Seconds};
+use maquette_text::{Bandwidth, Bytes, Fraction, Seconds};
 
 parts! {
     /// Noise in computation.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Bandwidth, Bytes, Costs, Frequency, Seconds, Speed};
+use maquette_text::{Bandwidth, Bytes, Frequency, Seconds, Speed};
+
+use crate::Costs;
 
 macro_rules! cluster {
     ($($(#[$doc:meta])* $key:ident: $value:ty,)*) => { parts! {

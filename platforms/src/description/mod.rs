@@ -153,7 +153,7 @@ impl Description {
 
     /// The description as a YAML file.
     pub fn to_yaml(&self) -> String {
-        crate::yaml::write(&Description { version: Some(VERSION), ..self.clone() })
+        maquette_text::yaml::write(&Description { version: Some(VERSION), ..self.clone() })
     }
 
     pub(crate) fn is_simgrid(&self) -> bool {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Bandwidth, Bytes, Fraction, Seconds, Selector, SharedMalloc, Speed};
+use maquette_text::{Bandwidth, Bytes, Fraction, Seconds, Speed};
+
+use crate::{Selector, SharedMalloc};
 
 parts! {
     /// How transfers take time.

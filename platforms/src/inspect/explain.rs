@@ -1,12 +1,12 @@
 //! One message's route, bottleneck and arithmetic.
 
 use maquette_sim_core::{FlowModel, HostId, LinkId, NetworkModel, Span, Topology};
+use maquette_text::{Bandwidth, Result, Seconds, counted};
 
 use super::summary::no_route;
 use super::{figures, time};
-use crate::counted;
+use crate::Platform;
 use crate::shape::Part;
-use crate::{Bandwidth, Platform, Result, Seconds};
 
 /// A part of a message's time: its name, how it is worked out, and its length.
 type Term = (&'static str, String, Span);

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use maquette_sim_core::{HostId, Link, LinkId, Sharing, Topology};
+use maquette_text::counted;
 
 use super::figures;
 use crate::Platform;
-use crate::counted;
 use crate::machine::Machine;
 use crate::machine::cluster::Cluster;
 use crate::machine::zone::{Member, Point, Routing};

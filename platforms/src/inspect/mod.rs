@@ -7,8 +7,7 @@ mod render;
 mod summary;
 
 use maquette_sim_core::{Link, Sharing};
-
-use crate::{Bandwidth, Seconds};
+use maquette_text::{Bandwidth, Seconds};
 
 fn time(span: maquette_sim_core::Span) -> String {
     if span.is_zero() { "0s".into() } else { format!("{:.6}", Seconds(span.as_secs_f64())) }

@@ -1,8 +1,10 @@
 //! Figures as SVG and in Graphviz's language.
 
+use maquette_text::{Error, Result};
+
 use super::figure::{Figure, Node, Role};
 use super::layout;
-use crate::{Error, Platform, Result};
+use crate::Platform;
 
 /// The most boxes that we lay out ourselves.
 const MOST_NODES: usize = 500;

@@ -1,12 +1,12 @@
 //! What a platform consists of, on one screen.
 
 use maquette_sim_core::{FlowModel, HostId, NetworkModel, Piecewise, Topology};
+use maquette_text::{Bandwidth, Error, Fraction, Frequency, Result, Seconds, Speed, counted};
 
 use super::{figures, time};
-use crate::counted;
 use crate::machine::cluster::Cluster;
 use crate::machine::{Kind, Machine};
-use crate::{Bandwidth, Error, Fraction, Frequency, Platform, Result, Seconds, Selector, Speed};
+use crate::{Platform, Selector};
 
 /// Longer lists are cut short.
 const MOST_LINES: usize = 8;

@@ -3,14 +3,13 @@
 use std::cell::OnceCell;
 
 use maquette_sim_core::{HostId, LinkId, Topology};
+use maquette_text::{Error, Result, nearest, shorten};
 use rustc_hash::FxHashMap;
 
 use super::Machine;
 use super::zone::{Member, Point, Routing};
-use crate::error::shorten;
 use crate::numbers::{MOST_HOSTS, Pattern, glob_matches, patterns};
 use crate::shape::Part;
-use crate::{Error, Result, nearest};
 
 #[derive(Debug, Default)]
 pub(crate) struct Names {

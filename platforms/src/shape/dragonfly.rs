@@ -5,9 +5,10 @@
 
 use std::f64::consts::TAU;
 
+use maquette_text::{Result, Under, counted};
+
 use super::{GATEWAY, PITCH, Setting, Shape, Size, Walker, check_counts, product};
-use crate::error::Under;
-use crate::{Result, counted, description};
+use crate::description;
 
 #[derive(Debug)]
 pub(super) struct Dragonfly {

@@ -4,9 +4,10 @@
 //! A node of level l is named by the subtree that it serves and by which of that subtree's roots it is.
 //! Its index in the level is `subtree · roots + root`. A host is the only root of its own subtree.
 
+use maquette_text::{Result, Under, require};
+
 use super::{GATEWAY, Setting, Shape, Size, Walker, check_counts, joined, product, rows};
-use crate::error::{Under, require};
-use crate::{Result, description};
+use crate::description;
 
 #[derive(Debug)]
 pub(super) struct FatTree {

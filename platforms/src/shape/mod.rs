@@ -12,10 +12,10 @@ mod walker;
 pub(crate) use flat::Flat;
 pub(crate) use walker::{Part, Walker, Wiring};
 
+use maquette_text::{Error, Result, Under};
+
 use crate::description::{Cluster, Description};
-use crate::error::Under;
 use crate::numbers::{MOST_HOSTS, too_many_hosts};
-use crate::{Error, Result};
 
 /// Gives a macro each topology's key in a cluster, which is also its module, and the type of its value.
 macro_rules! with_shapes {

@@ -1,7 +1,8 @@
 //! A torus with dimension-order routing. Each host owns one cable a dimension, to its next neighbour.
 
+use maquette_text::Result;
+
 use super::{GATEWAY, PITCH, Setting, Shape, Size, Walker, check_counts, joined, product};
-use crate::Result;
 
 #[derive(Debug)]
 pub(super) struct Torus {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use maquette_text::{Bandwidth, Error, Result, Seconds, Speed};
+
 use super::Reader;
 use super::element::{Element, whole_number};
 use crate::description::{Channel, Cluster, Dragonfly, FatTree, Sharing};
 use crate::numbers::Numbers;
-use crate::{Bandwidth, Error, Result, Seconds, Speed};
 
 #[derive(Clone, Copy)]
 enum Topology {
@@ -42,7 +43,7 @@ pub(super) fn properties(element: Element) -> Result<BTreeMap<String, String>> {
     };
     element
         .children()
-        .filter(|child| crate::yaml::same_word(child.node.tag_name().name(), "prop"))
+        .filter(|child| maquette_text::yaml::same_word(child.node.tag_name().name(), "prop"))
         .map(property)
         .collect()
 }

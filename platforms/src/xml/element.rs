@@ -1,11 +1,8 @@
 //! XML elements, read with errors that point at them. Names and choices may be in any case.
 
+use maquette_text::yaml::same_word;
+use maquette_text::{Error, Result, position, shorten};
 use roxmltree::{Document, Node, ParsingOptions};
-
-use crate::error::shorten;
-use crate::text::position;
-use crate::yaml::same_word;
-use crate::{Error, Result};
 
 /// The deepest nesting of elements. The parser recurses.
 const DEEPEST: usize = 48;

@@ -9,11 +9,13 @@ mod zone;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use maquette_text::{Error, Result, Seconds, read_text};
+
 use self::element::{Element, File};
 pub(crate) use self::places::Places;
 use self::profile::Quantity;
 use crate::description::{Conventions, Event, Zone};
-use crate::{Description, Error, Result, Seconds, cfg, read_text};
+use crate::{Description, cfg};
 
 /// The most bytes of profiles, counting each use of one.
 const MOST_PROFILE_BYTES: usize = 16 << 20;
@@ -63,7 +65,7 @@ pub(crate) fn read(name: &str, text: &str) -> Result<Reader> {
             .descendants()
             .filter(|node| node.is_element())
             .map(|node| Element { node, file })
-            .filter(move |element| crate::yaml::same_word(element.node.tag_name().name(), tag))
+            .filter(move |element| maquette_text::yaml::same_word(element.node.tag_name().name(), tag))
     };
     let traces: BTreeMap<&str, Element> =
         all("trace").filter_map(|trace| Some((trace.get("id")?, trace))).collect();
@@ -159,7 +161,7 @@ impl Reader {
         let text: String =
             trace.node.children().filter(|node| node.is_text()).filter_map(|node| node.text()).collect();
         let events = profile::events(&text, quantity, &target, period).map_err(|(line, error)| {
-            let first = crate::text::position(trace.file.text, trace.offset()).0;
+            let first = maquette_text::position(trace.file.text, trace.offset()).0;
             error.at(trace.file.name, trace.file.text, first + line, 1)
         })?;
         self.add_events(events, text.len(), connection)

@@ -1,8 +1,7 @@
 //! Which element each part of a description came from.
 
+use maquette_text::position;
 use rustc_hash::FxHashMap;
-
-use crate::text::position;
 
 /// Our keys, with the attributes that they can come from.
 const ATTRIBUTES: [(&str, &str); 14] = [

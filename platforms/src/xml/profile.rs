@@ -1,8 +1,8 @@
 //! SimGrid's profiles: lines of a date and a value, which may repeat.
 
+use maquette_text::{Bandwidth, Error, Fraction, Result, Seconds, shorten};
+
 use crate::description::{Event, State};
-use crate::error::shorten;
-use crate::{Bandwidth, Error, Fraction, Result, Seconds};
 
 /// What a profile's values are.
 #[derive(Clone, Copy)]

@@ -1,12 +1,13 @@
 //! `<zone>` and its hosts, links and routes.
 
+use maquette_text::{Bandwidth, Error, Result, Seconds};
+
 use super::Reader;
 use super::cluster::{properties, radical, sharing, speed};
 use super::element::{Element, whole_number};
 use super::profile::Quantity;
 use crate::description::{Host, Link, Route, Router, Routing, Sharing, Spoke, Zone};
 use crate::numbers::Numbers;
-use crate::{Bandwidth, Error, Result, Seconds};
 
 const MEMBERS: &str = "zone AS cluster cabinet peer host router link backbone host_link route zoneRoute ASroute \
                        bypassRoute bypassZoneRoute bypassASroute prop trace trace_connect";
@@ -250,7 +251,7 @@ impl Reader {
             let direction = link.choice("direction", &[("NONE", ""), ("UP", ":up"), ("DOWN", ":down")])?;
             via.push(link.text("id")? + direction.unwrap_or_default());
         }
-        let symmetric = element.parse("symmetrical", crate::yaml::truth)?.unwrap_or(symmetric);
+        let symmetric = element.parse("symmetrical", maquette_text::yaml::truth)?.unwrap_or(symmetric);
         Ok(Route {
             from: element.text("src")?,
             to: element.text("dst")?,

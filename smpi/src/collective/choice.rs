@@ -42,12 +42,12 @@ pub(crate) struct Choices {
 }
 
 /// Fails, with a suggestion, if the model names a collective or an algorithm that does not exist.
-pub fn check_algorithms(model: &MpiModel) -> std::result::Result<(), maquette_platforms::Error> {
+pub fn check_algorithms(model: &MpiModel) -> std::result::Result<(), maquette_text::Error> {
     parse(model).map(drop)
 }
 
-fn parse(model: &MpiModel) -> std::result::Result<[Choice; KINDS], maquette_platforms::Error> {
-    let unknown = |kind: &str, word, valid: Vec<&str>| maquette_platforms::Error::unknown(kind, word, valid);
+fn parse(model: &MpiModel) -> std::result::Result<[Choice; KINDS], maquette_text::Error> {
+    let unknown = |kind: &str, word, valid: Vec<&str>| maquette_text::Error::unknown(kind, word, valid);
     let plain = |name: &str| name.trim().to_lowercase().replace('-', "_");
     let mut given = [None; KINDS];
     for (collective, name) in &model.algorithms {

@@ -18,7 +18,7 @@ use crate::{Failure, Job, Journal, Settings};
 pub enum LaunchError {
     /// The platform, the placement or a counter is wrong.
     #[error(transparent)]
-    Platform(#[from] maquette_platforms::Error),
+    Platform(#[from] maquette_text::Error),
     /// The run deadlocked, or a rank failed.
     #[error(transparent)]
     Run(#[from] Failure),

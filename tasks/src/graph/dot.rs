@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use maquette_platforms::{Bytes, Error, Result, position, read_text};
+use maquette_text::{Bytes, Error, Result, position, read_text};
 use serde::Deserialize;
 use serde::de::value::StrDeserializer;
 
@@ -162,7 +162,7 @@ impl<'a> Parser<'a> {
                 let (key, value) = (key.to_lowercase(), self.id()?.ok_or_else(|| self.expected("a value"))?);
                 // No attribute of Graphviz's is this close to one of ours, so it is a slip that would lose work.
                 let ours = NODE_KEYS.iter().chain(&OTHER_KEYS[..1]);
-                if ours.clone().any(|known| strsim::damerau_levenshtein(&key, known) == 1) {
+                if ours.clone().any(|known| maquette_text::edits(&key, known) == 1) {
                     return Err(self.place(Error::unknown("attribute", &key, ours), offset));
                 }
                 if NODE_KEYS.iter().chain(&OTHER_KEYS).any(|known| *known == key) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use maquette_platforms::{Error, Result, YamlFile};
+use maquette_text::{Error, Result, YamlFile};
 use serde::Deserialize;
 
 use super::{Edge, Graph, Node};

@@ -6,8 +6,8 @@ use std::future::poll_fn;
 use std::ops::Range;
 use std::task::Poll;
 
-use maquette_platforms::{Error, Result};
 use maquette_sim_core::{Event, ProcessId, RegionKind, Span};
+use maquette_text::{Error, Result};
 
 use super::{Step, Strand};
 use crate::runtime::Body;

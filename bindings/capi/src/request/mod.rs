@@ -131,9 +131,9 @@ pub(crate) fn report_leaks(me: &Process) {
         owners.sort_unstable();
         owners.dedup();
         let (undone, remedy) = if active { ("completed", "MPI_Wait") } else { ("freed", "MPI_Request_free") };
-        let (noun, job) = (if count == 1 { "request" } else { "requests" }, me.rank().job());
+        let (requests, job) = (maquette_text::counted(count as u64, "request"), me.rank().job());
         job.warn(format!(
-            "leaked {noun}: {} never {undone} {count} {noun} from {}; call {remedy} before MPI_Finalize",
+            "leaked request: {} never {undone} {requests} from {}; call {remedy} before MPI_Finalize",
             some_ranks(owners[0], owners.len()),
             job.describe(call),
         ));

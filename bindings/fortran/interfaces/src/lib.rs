@@ -3,6 +3,8 @@
 //! Names and values are those of MPICH built with gfortran, so its programs run unchanged. The
 //! modules hold declarations only: every symbol that they name is in the simulation library.
 
+#![forbid(unsafe_code)]
+
 mod constants;
 mod modules;
 

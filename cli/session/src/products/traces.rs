@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use maquette_analysis::PerWorker;
 use maquette_analysis::trace::{Degradation, Format, GoogleJson, Otf2, Paje, Perfetto, Scope, Trace};
-use maquette_platforms::{Fraction, Seconds};
 use maquette_sim_core::Span;
+use maquette_text::{Fraction, Seconds};
 use serde::{Deserialize, Serialize};
 
 use super::{Bench, Finisher, Products};
@@ -92,7 +92,7 @@ pub struct TraceOptions {
 }
 
 fn parse_ranks(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
-    maquette_platforms::range(text)
+    maquette_text::range(text)
         .filter(|range| !range.is_empty())
         .ok_or("give ranks and rising ranges, such as 0-3,8")
 }

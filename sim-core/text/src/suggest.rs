@@ -3,6 +3,11 @@
 /// Longer words are not typing mistakes, and comparing them is slow.
 const LONGEST: usize = 200;
 
+/// How many characters must be added, dropped, changed or swapped to turn one word into the other.
+pub fn edits(one: &str, other: &str) -> usize {
+    strsim::osa_distance(one, other)
+}
+
 /// The valid word nearest to `word`, ignoring case, if one is near enough to be a slip.
 pub fn nearest<S: AsRef<str>>(word: &str, valid: impl IntoIterator<Item = S>) -> Option<S> {
     if word.len() > LONGEST {
@@ -15,7 +20,7 @@ pub fn nearest<S: AsRef<str>>(word: &str, valid: impl IntoIterator<Item = S>) ->
             return None;
         }
         let candidate = candidate.to_lowercase();
-        let edits = strsim::osa_distance(&word, &candidate);
+        let edits = edits(&word, &candidate);
         let abbreviates = word.len() >= 3 && candidate.contains(&word);
         (edits <= tolerance || abbreviates).then_some(edits)
     };

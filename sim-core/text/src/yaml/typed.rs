@@ -11,7 +11,7 @@ use crate::error::shorten;
 use crate::{Error, Result};
 
 /// Reads a tree as a `T`.
-pub(crate) fn typed<T: DeserializeOwned>(tree: &Value) -> Result<T> {
+pub fn typed<T: DeserializeOwned>(tree: &Value) -> Result<T> {
     T::deserialize(Node(tree))
 }
 

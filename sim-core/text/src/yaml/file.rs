@@ -1,4 +1,4 @@
-//! Other YAML files that users write, read as forgivingly as platforms and with the same messages.
+//! A YAML file read whole, with its mistakes shown in place.
 
 use std::path::Path;
 

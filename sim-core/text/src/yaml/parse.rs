@@ -7,7 +7,7 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_yaml::{Mapping, Value};
 
 use crate::error::shorten;
-use crate::text::position;
+use crate::file::position;
 use crate::{Error, Result};
 
 /// How many values aliases may add to those that the text could spell out.
@@ -16,7 +16,7 @@ const ALIASED_VALUES: usize = 500_000;
 const DEEPEST_BRACKETS: usize = 256;
 
 /// Reads the `text` of `file`.
-pub(crate) fn parse(file: &str, text: &str) -> Result<Value> {
+pub fn parse(file: &str, text: &str) -> Result<Value> {
     if let Some(offset) = too_deep(text) {
         let (line, column) = position(text, offset);
         let error = Error::new(format!("brackets are nested more than {DEEPEST_BRACKETS} deep"));

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// The result of reading or building a platform.
+/// The result of reading users' input.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What is wrong, where, and what to do about it.
@@ -40,7 +40,8 @@ impl Error {
         Error::new(format!("unknown {kind} `{}`", shorten(word))).help(crate::suggest(word, valid))
     }
 
-    pub(crate) fn missing(key: &str) -> Error {
+    /// "`key` is missing".
+    pub fn missing(key: &str) -> Error {
         Error::new(format!("`{key}` is missing")).help(format!("add `{key}` here"))
     }
 
@@ -82,24 +83,26 @@ impl Error {
     }
 
     /// Records that the faulty value lies under `key`.
-    pub(crate) fn under(mut self, key: impl ToString) -> Error {
+    pub fn under(mut self, key: impl ToString) -> Error {
         self.0.keys.insert(0, key.to_string());
         self
     }
 
     /// The same mistake, at the place of `other`.
-    pub(crate) fn placed_as(mut self, other: &Error) -> Error {
+    pub fn placed_as(mut self, other: &Error) -> Error {
         (self.0.origin, self.0.excerpt) = (other.0.origin.clone(), other.0.excerpt.clone());
         self
     }
 
-    pub(crate) fn keys(&self) -> &[String] {
+    /// The keys and list positions that lead to the faulty value.
+    pub fn keys(&self) -> &[String] {
         &self.0.keys
     }
 }
 
 /// Passes on an error with the key under which it arose.
-pub(crate) trait Under {
+pub trait Under {
+    /// See [`Error::under`].
     fn under(self, key: impl ToString) -> Self;
 }
 
@@ -110,21 +113,17 @@ impl<T> Under for Result<T> {
 }
 
 /// Calls `visit` on each entry of the list under `key`, and stops at the first error.
-pub(crate) fn each<'a, T, U>(
-    key: &str,
-    list: &'a [T],
-    mut visit: impl FnMut(&'a T) -> Result<U>,
-) -> Result<Vec<U>> {
+pub fn each<'a, T, U>(key: &str, list: &'a [T], mut visit: impl FnMut(&'a T) -> Result<U>) -> Result<Vec<U>> {
     list.iter().enumerate().map(|(index, entry)| visit(entry).under(index).under(key)).collect()
 }
 
 /// Fails under `key` unless `holds`.
-pub(crate) fn require(holds: bool, key: &str, message: &str, help: &str) -> Result<()> {
+pub fn require(holds: bool, key: &str, message: &str, help: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::new(message).help(help).under(key)) }
 }
 
 /// Keeps a quoted piece of a user's input short and printable.
-pub(crate) fn shorten(text: &str) -> String {
+pub fn shorten(text: &str) -> String {
     const LONGEST: usize = 60;
     let mut short: String =
         text.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).collect();

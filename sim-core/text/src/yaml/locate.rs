@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 /// The line and column of the value under `keys`, or else of the nearest one that contains it.
-pub(crate) fn locate(text: &str, keys: &[String]) -> Option<(usize, usize)> {
+pub fn locate(text: &str, keys: &[String]) -> Option<(usize, usize)> {
     (0..=keys.len()).rev().find_map(|length| {
         let error =
             Seek::Value(&keys[..length]).deserialize(serde_yaml::Deserializer::from_str(text)).err()?;

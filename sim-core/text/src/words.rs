@@ -1,4 +1,13 @@
-//! Numbers in messages.
+//! Numbers in messages, and ranges of them.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+/// Reads a number, or a range such as `3-7`. One that runs backward is empty.
+pub fn range<T: FromStr>(text: &str) -> Option<RangeInclusive<T>> {
+    let (first, last) = text.split_once(['-', '–']).unwrap_or((text, text));
+    Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
+}
 
 /// Such as `1,024`.
 pub fn grouped(number: u64) -> String {

@@ -7,20 +7,20 @@ mod typed;
 mod write;
 
 pub use file::YamlFile;
-pub(crate) use locate::locate;
-pub(crate) use parse::parse;
-pub(crate) use typed::typed;
-pub(crate) use write::write;
+pub use locate::locate;
+pub use parse::parse;
+pub use typed::typed;
+pub use write::write;
 
 use serde_yaml::Value;
 
 /// The tree of part of a description.
-pub(crate) fn tree(data: &impl serde::Serialize) -> Value {
+pub fn tree(data: &impl serde::Serialize) -> Value {
     serde_yaml::to_value(data).expect("descriptions hold only maps, lists and scalars")
 }
 
 /// Whether two keys or choices are the same but for case, dashes, underscores and spaces.
-pub(crate) fn same_word(one: &str, other: &str) -> bool {
+pub fn same_word(one: &str, other: &str) -> bool {
     fn letters(word: &str) -> impl Iterator<Item = u8> {
         word.bytes().filter(|byte| !b"-_ ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
     }
@@ -28,7 +28,7 @@ pub(crate) fn same_word(one: &str, other: &str) -> bool {
 }
 
 /// A scalar as text.
-pub(crate) fn scalar(value: &Value) -> Option<String> {
+pub fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),
@@ -38,7 +38,7 @@ pub(crate) fn scalar(value: &Value) -> Option<String> {
 }
 
 /// A yes or a no, in any usual spelling.
-pub(crate) fn truth(text: &str) -> crate::Result<bool> {
+pub fn truth(text: &str) -> crate::Result<bool> {
     match text.trim().to_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Ok(true),
         "false" | "no" | "off" | "0" => Ok(false),

@@ -5,7 +5,7 @@ use serde_yaml::Value;
 const WIDTH: usize = 110;
 
 /// The YAML text of `data`.
-pub(crate) fn write(data: &impl serde::Serialize) -> String {
+pub fn write(data: &impl serde::Serialize) -> String {
     let mut tree = super::tree(data);
     prune(&mut tree);
     let mut text = String::new();
