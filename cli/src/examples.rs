@@ -25,7 +25,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(Args { folder }: Args) -> Result<ExitCode> {
-    let (mut text, mut copied) = (String::new(), 0);
+    let (mut text, mut copied) = (String::new(), 0u32);
     for (name, contents) in FILES {
         let path = folder.join(name);
         if create(&path, contents).with_context(|| format!("cannot write {}", path.display()))? {

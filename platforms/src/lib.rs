@@ -11,6 +11,7 @@
 
 #![forbid(unsafe_code)]
 
+mod behaviours;
 mod build;
 mod catalogue;
 mod cfg;
@@ -29,6 +30,7 @@ mod source;
 mod traffic;
 mod xml;
 
+pub use behaviours::Behaviours;
 pub use catalogue::ready_made;
 pub use description::Description;
 pub use maquette_text::{Bandwidth, Bytes, Error, Fraction, Frequency, Result, Seconds, Speed};

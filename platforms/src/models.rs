@@ -7,6 +7,8 @@ use maquette_sim_core::{HostId, Piecewise, Span};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Behaviours;
+
 /// Protocols, software costs and collective algorithms of the MPI library.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MpiModel {
@@ -14,11 +16,11 @@ pub struct MpiModel {
     pub eager_below: u64,
     /// The send of a smaller payload completes at once.
     pub detached_below: u64,
-    /// Paid before a blocking send. With `simgrid`, only before a detached or synchronous one.
+    /// Paid before a blocking send. With `free_rendezvous`, only before a detached or synchronous one.
     pub send_overhead: Overhead,
     /// Paid before a non-blocking send.
     pub isend_overhead: Overhead,
-    /// Paid when a receive completes. With `simgrid`, only if its send was detached.
+    /// Paid when a receive completes. With `free_rendezvous`, only if its send was detached.
     pub receive_overhead: Overhead,
     /// The cost of a test that fails.
     pub poll: Span,
@@ -30,8 +32,8 @@ pub struct MpiModel {
     pub init: Span,
     /// Whether `MPI_Finalize` includes a barrier.
     pub finalize_barrier: bool,
-    /// Whether SimGrid's conventions apply where MPI leaves the choice.
-    pub simgrid: bool,
+    /// What happens where MPI leaves the choice.
+    pub behaviours: Behaviours,
     /// Who chooses collective algorithms.
     pub selector: Selector,
     /// Algorithms chosen by name, as (collective, algorithm). Collectives are spelled as in `reduce_scatter`.
@@ -48,11 +50,11 @@ impl Default for MpiModel {
             receive_overhead: Overhead::default(),
             poll: Span::from_nanos(100),
             probe: Span::from_nanos(100),
-            wtime: Span::ZERO,
+            wtime: Behaviours::PLAIN.wtime,
             init: Span::ZERO,
             finalize_barrier: false,
-            simgrid: false,
-            selector: Selector::Mpich,
+            behaviours: Behaviours::PLAIN,
+            selector: Behaviours::PLAIN.selector,
             algorithms: Vec::new(),
         }
     }

@@ -40,7 +40,7 @@ impl Platform {
         };
         let cores = machine.core_count();
         Ok(match placement {
-            Placement::Auto if self.mpi.simgrid => {
+            Placement::Auto if self.mpi.behaviours.cyclic_placement => {
                 (0..machine.host_count).map(HostId).cycle().take(count(machine.host_count.into())?).collect()
             }
             Placement::Auto | Placement::Block => {

@@ -59,7 +59,7 @@ impl Comm {
 
     /// Takes the time that the members of a new communicator need to agree on its number.
     async fn agree(self) -> Result<Comm> {
-        if self.owner().job().model().simgrid && self.remote_group().is_none() {
+        if self.owner().job().model().behaviours.rooted_communicators && self.remote_group().is_none() {
             self.collective(Collective::Bcast { buffer: Buffer::phantom(ID_BYTES), root: 0 }).await?;
         } else {
             self.exchange(Signature::named("agree"))?.hold_all().await?;
@@ -94,7 +94,7 @@ impl Comm {
         let exchange = self.exchange(Signature::named("comm_split"))?;
         let split = exchange.shared(|| Split { choices: RefCell::default(), results: OnceCell::new() });
         split.choices.borrow_mut().extend(color.map(|color| (color, key, self.rank())));
-        if job.model().simgrid {
+        if job.model().behaviours.rooted_communicators {
             split_through_root(&exchange, &split).await?;
         } else {
             exchange.disseminate(SPLIT_BYTES).await?;

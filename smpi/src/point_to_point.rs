@@ -63,7 +63,7 @@ impl<'a> Channel<'a> {
         // SimGrid charges a large blocking send nothing, as its calibration folds that into latency.
         let is_free = || {
             blocking
-                && model.simgrid
+                && model.behaviours.free_rendezvous
                 && send.mode != Mode::Synchronous
                 && !send.mode.is_detached(buffer.bytes(), model)
         };
@@ -146,7 +146,8 @@ impl<'a> Channel<'a> {
         let mut send = self.outgoing(dest, send_tag, Mode::Standard, false);
         // Programs do pass one buffer for both directions, and it works for them.
         send.stable = outgoing.borrow().is_apart_from(incoming.borrow());
-        send.local = send.to == send.from && source == Some(dest) && owner.job().model().simgrid;
+        send.local =
+            send.to == send.from && source == Some(dest) && owner.job().model().behaviours.free_self_exchange;
         Begun::after(
             owner,
             self.overhead(&send, outgoing.borrow(), false),

@@ -191,7 +191,7 @@ impl Engine {
             self.warnings.mismatched_types(message, data, *pending.call, room);
         }
         let receiver = &mut self.ranks[message.to as usize];
-        let overhead = if message.detached || !model.simgrid {
+        let overhead = if message.detached || !model.behaviours.free_rendezvous {
             model.receive_overhead.at(receiver.host, message.bytes)
         } else {
             Span::ZERO

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use maquette_sim_core::{Host, Link, Sharing, Span};
+use maquette_sim_core::{Host, Link, Sharing};
 use maquette_text::{Error, Result, Speed, Under, each, require};
 
 use crate::description::{self, Channel, Exception};
@@ -27,7 +27,7 @@ pub(super) struct Traits<'a> {
 
 /// What a host is like where it says nothing, if it has the speed from which measured time is scaled.
 pub(super) fn default_kind(description: &Description, speed: f64) -> Result<Kind> {
-    let latency = if description.is_simgrid() { Span::ZERO } else { Span::from_nanos(200) };
+    let latency = description.behaviours().memory_latency;
     let kind = Kind {
         host: Host { speed, cores: 1 },
         processor: Processor::default(),

@@ -127,7 +127,7 @@ impl Builder<'_> {
         hairpin: bool,
     ) -> Result<()> {
         let mut kind = traits.over(&self.default_kind)?;
-        kind.hairpin = hairpin && self.description.is_simgrid() && traits.memory.is_none();
+        kind.hairpin = hairpin && self.description.behaviours().hairpins && traits.memory.is_none();
         kind.properties = properties.clone();
         for (key, value) in
             properties.iter().filter(|(key, _)| super::timing::OVERHEADS.contains(&key.as_str()))

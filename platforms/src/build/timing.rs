@@ -6,7 +6,7 @@ use maquette_text::{Bytes, Error, Result, Seconds, each, require, shorten};
 use crate::description::{self, Cost, Factor, Model};
 use crate::machine::Machine;
 use crate::models::Affine;
-use crate::{ComputeModel, Description, MpiModel, Overhead, Selector, Storage};
+use crate::{ComputeModel, Description, MpiModel, Overhead, Storage};
 
 /// SimGrid's properties for the overheads of a send, a non-blocking send and a receive.
 pub(super) const OVERHEADS: [&str; 3] = ["smpi/os", "smpi/ois", "smpi/or"];
@@ -29,7 +29,7 @@ const MOST_STEPS: usize = 256;
 
 pub(super) fn network(description: &Description) -> Result<NetworkModel> {
     let given = &description.network;
-    let usual = if description.is_simgrid() { Model::Smpi } else { Model::Flow };
+    let usual = description.behaviours().network;
     let cm02 = FlowModel {
         envelope: 16,
         tcp_window: 4_194_304.0,
@@ -159,10 +159,12 @@ pub(crate) fn costs_from_simgrid(text: &str) -> Result<Vec<Cost>> {
 }
 
 pub(super) fn mpi(description: &Description, machine: &Machine) -> Result<MpiModel> {
-    let (given, simgrid, usual) = (&description.mpi, description.is_simgrid(), MpiModel::default());
+    let (given, behaviours, usual) = (&description.mpi, description.behaviours(), MpiModel::default());
     let (eager, detached) = (given.eager_below.map(Bytes::count), given.detached_below.map(Bytes::count));
-    let detached_below = detached.or(eager.filter(|_| !simgrid)).unwrap_or(usual.detached_below);
-    let eager_below = eager.unwrap_or(if simgrid { 0 } else { usual.eager_below.min(detached_below) });
+    let detached_below =
+        detached.or(eager.filter(|_| behaviours.detached_is_eager)).unwrap_or(usual.detached_below);
+    let eager_below =
+        eager.unwrap_or(if behaviours.detached_is_eager { usual.eager_below.min(detached_below) } else { 0 });
     let message = format!(
         "messages below {eager_below} bytes would be eager, but only those below {detached_below} detached"
     );
@@ -194,17 +196,17 @@ pub(super) fn mpi(description: &Description, machine: &Machine) -> Result<MpiMod
         isend_overhead: overhead(
             "isend-overhead",
             &given.isend_overhead,
-            if simgrid { &o } else { send },
+            if behaviours.isend_costs_as_send { send } else { &o },
             OVERHEADS[1],
         )?,
         receive_overhead: overhead("receive-overhead", &given.receive_overhead, &o, OVERHEADS[2])?,
         poll: span(given.poll, usual.poll),
         probe: span(given.probe, usual.probe),
-        wtime: span(given.wtime, if simgrid { Span::from_nanos(10) } else { usual.wtime }),
+        wtime: span(given.wtime, behaviours.wtime),
         init: span(given.init, usual.init),
         finalize_barrier: given.finalize_barrier.unwrap_or(usual.finalize_barrier),
-        simgrid,
-        selector: given.selector.unwrap_or(if simgrid { Selector::SimGrid } else { usual.selector }),
+        behaviours,
+        selector: given.selector.unwrap_or(behaviours.selector),
         algorithms: given.algorithms.iter().map(algorithm).collect(),
     })
 }

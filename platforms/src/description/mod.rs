@@ -37,6 +37,8 @@ pub use disturbances::*;
 pub use hardware::*;
 pub use timing::*;
 
+use crate::Behaviours;
+
 /// The version of the format that this program reads and writes.
 pub const VERSION: u32 = 1;
 
@@ -156,7 +158,10 @@ impl Description {
         maquette_text::yaml::write(&Description { version: Some(VERSION), ..self.clone() })
     }
 
-    pub(crate) fn is_simgrid(&self) -> bool {
-        self.conventions == Some(Conventions::Simgrid)
+    pub(crate) fn behaviours(&self) -> Behaviours {
+        match self.conventions {
+            None | Some(Conventions::Plain) => Behaviours::PLAIN,
+            Some(Conventions::Simgrid) => Behaviours::SIMGRID,
+        }
     }
 }

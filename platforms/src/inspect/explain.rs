@@ -38,7 +38,8 @@ impl Platform {
             _ => "rendezvous: it leaves when the receive is posted; the send returns when it has arrived",
         };
         text += &format!("\nProtocol\n  {protocol}\n\nTime\n");
-        let paid = |span: &Span| !span.is_zero() && (!mpi.simgrid || bytes < mpi.detached_below);
+        let paid =
+            |span: &Span| !span.is_zero() && (!mpi.behaviours.free_rendezvous || bytes < mpi.detached_below);
         let send = Some(mpi.send_overhead.at(from, bytes)).filter(paid);
         let receive = Some(mpi.receive_overhead.at(to, bytes)).filter(paid);
         let mut terms = Vec::from_iter(send.map(|span| ("send", "the sender's overhead".into(), span)));

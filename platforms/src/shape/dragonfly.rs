@@ -44,7 +44,11 @@ pub(super) fn build(given: &description::Dragonfly, setting: &mut Setting<'_>) -
         check_counts(&[count]).under(key)?;
     }
     let imitate = setting.description.network.simgrid_dragonfly;
-    if imitate.is_none() && setting.description.is_simgrid() && counts[1] > 1 && counts[2] > 1 {
+    if imitate.is_none()
+        && setting.description.behaviours().notes_dragonfly_routes
+        && counts[1] > 1
+        && counts[2] > 1
+    {
         setting.notes.push(
             "some of SimGrid's dragonfly routes skip or add a hop between chassis, and ours do not; \
              --cfg=network.simgrid-dragonfly:yes takes its routes"

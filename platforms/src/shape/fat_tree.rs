@@ -14,7 +14,7 @@ pub(super) struct FatTree {
     levels: Vec<Level>,
     size: Size,
     /// Whether to choose among parallel cables on the way down as SimGrid does.
-    simgrid: bool,
+    cables_follow_ports: bool,
 }
 
 /// A level of switches, with the cables that reach it from below.
@@ -46,12 +46,12 @@ pub(super) fn build(given: &description::FatTree, setting: &mut Setting<'_>) -> 
         let message = format!("`{key}` has {} entries, and `down` has {}", counts.len(), down.len());
         require(counts.len() == down.len(), key, &message, "give one for each level of switches")?;
     }
-    FatTree::new(down, up, parallel, setting.description.is_simgrid())
+    FatTree::new(down, up, parallel, setting.description.behaviours().cables_follow_ports)
 }
 
 impl FatTree {
     /// The tree, unless it is too large. The lists are equally long, and hold no zero.
-    fn new(down: &[u32], up: &[u32], parallel: &[u32], simgrid: bool) -> Result<FatTree> {
+    fn new(down: &[u32], up: &[u32], parallel: &[u32], cables_follow_ports: bool) -> Result<FatTree> {
         let hosts = product(down);
         let (mut hosts_below, mut roots_below) = (1.0, 1.0);
         let (mut cables, mut first_child, mut nodes) = (0.0, 0, hosts);
@@ -72,7 +72,7 @@ impl FatTree {
             first_child = nodes as u32;
             nodes += hosts / hosts_below * roots_below;
         }
-        Ok(FatTree { levels, size: Size::new(hosts, nodes - hosts, cables)?, simgrid })
+        Ok(FatTree { levels, size: Size::new(hosts, nodes - hosts, cables)?, cables_follow_ports })
     }
 
     /// How many switches each level has.
@@ -123,7 +123,7 @@ impl Shape for FatTree {
             let (parent, subtree) = (root / level.roots_below, target / level.hosts_below);
             root %= level.roots_below;
             let mut parallel = source % level.parallel;
-            if self.simgrid {
+            if self.cables_follow_ports {
                 let port = |parallel| parallel * level.down + subtree % level.down;
                 let later = last_port.and_then(|last| (0..level.parallel).find(|&cable| port(cable) > last));
                 parallel = later.unwrap_or(parallel);

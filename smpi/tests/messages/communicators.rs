@@ -2,9 +2,9 @@ use crate::{machine, on};
 
 #[test]
 fn split_orders_by_key_and_keeps_traffic_apart() {
-    for simgrid in [false, true] {
+    for rooted in [false, true] {
         let mut platform = machine(7);
-        platform.mpi.simgrid = simgrid;
+        platform.mpi.behaviours.rooted_communicators = rooted;
         let run = on(platform).run(|world| async move {
             let part = world.split(world.rank() % 3, -world.rank().cast_signed()).await?;
             let copy = part.dup().await?;
