@@ -98,13 +98,13 @@ impl Report {
                 self.timeline.add(place, state, context, picos(since)..picos(until));
             }
         };
-        let goes_on = matches!(*event, Event::Computed { since } if worker.computed_until == Some(since));
+        let goes_on = matches!(*event, Event::Computed { since, .. } if worker.computed_until == Some(since));
         if let Some(until) = worker.computed_until.take().filter(|_| !goes_on) {
             spend(worker, State::Compute, before, until);
         }
         let context = worker.context;
         match *event {
-            Event::Computed { since } => {
+            Event::Computed { since, .. } => {
                 if !goes_on {
                     spend(worker, State::Library, context, since);
                 }

@@ -149,7 +149,7 @@ impl Truth {
                     self.timestamps.leave(call, strand.rank, now, ledger);
                 }
             }
-            Event::Computed { since } => strand.computed(since, now, ledger),
+            Event::Computed { since, .. } => strand.computed(since, now, ledger),
             Event::Slept { since } => strand.slept(since, now, ledger),
             Event::Blocked { since, late: Cause::Poll, .. } => strand.polled(since, now, ledger),
             Event::Collective(part) => self.timestamps.take_part(strand, part),

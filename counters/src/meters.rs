@@ -1,5 +1,6 @@
 //! Measures what each worker does between two calls into the simulator.
 
+mod node;
 pub(crate) mod replayed;
 mod sampling;
 mod set_up;
@@ -10,7 +11,7 @@ use std::rc::Rc;
 
 use maquette_emulation::{self as emulation, Emulator};
 use maquette_platforms::{Platform, Processor};
-use maquette_sim_core::{Count, Event, Kernel, Place, Span, TaskId, Time};
+use maquette_sim_core::{Burst, Count, Event, Kernel, Place, Span, TaskId, Time};
 use rustc_hash::FxHashMap;
 
 use crate::event::Sources;
@@ -90,14 +91,14 @@ impl Meters {
         }
     }
 
-    /// Ends the burst, and returns how long it takes on a free core of the rank's host.
+    /// Ends the burst, and returns what it takes on a free core of the rank's host.
     #[inline]
-    pub fn pause(&self, rank: u32) -> Span {
+    pub fn pause(&self, rank: u32) -> Burst {
         let measured = self.0.stopwatch.get().map_or(0.0, |stopwatch| stopwatch.stop() * 1e-9);
         if self.0.counting.get() {
             return self.stop_counting(rank, measured);
         }
-        if measured == 0.0 { Span::ZERO } else { self.scale(rank, measured) }
+        if measured == 0.0 { Burst::ZERO } else { self.scale(rank, measured).into() }
     }
 
     /// How long something that took `seconds` on this machine takes on a rank's host.
@@ -164,7 +165,7 @@ impl Meters {
         state.tally.begin(worker);
     }
 
-    fn stop_counting(&self, rank: u32, measured: f64) -> Span {
+    fn stop_counting(&self, rank: u32, measured: f64) -> Burst {
         let state = &mut *self.0.state.borrow_mut();
         let (worker, thread) = state.running;
         state.tally.end(worker);
@@ -194,7 +195,7 @@ impl Meters {
                 Span::from_secs_f64(emulation::cycles(processor, &counts) / processor.frequency)
             }
         };
-        self.close(state, span)
+        self.close(state, span).into()
     }
 
     /// Whether time, measured only by default, is counted now that the program has asked for emulated misses.
@@ -206,18 +207,20 @@ impl Meters {
             && options.save_fit.is_none()
     }
 
-    /// Counts work that a rank declares between two bursts, and returns how long it takes on a free core.
-    pub fn declare(&self, rank: u32, work: &Work) -> Span {
+    /// Counts work that a rank declares between two bursts, and returns what it takes on a free core.
+    pub fn declare(&self, rank: u32, work: &Work) -> Burst {
         let processor = self.processor(rank);
         let span = work.duration(self.speed(rank), processor);
+        let burst = Burst { span, bytes: work.traffic(processor) };
         if !self.0.counting.get() {
-            return span;
+            return burst;
         }
         let state = &mut *self.0.state.borrow_mut();
         let cycles = (span.as_secs_f64() * processor.frequency).round() as u64;
         let worker = self.open(state, rank);
         state.tally.add_declared(worker, |event| work.amount(event, cycles));
-        self.close(state, span)
+        self.close(state, span);
+        burst
     }
 
     /// Says that the simulated time of the latest burst has passed. [`Meters::resume`] implies it.

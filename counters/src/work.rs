@@ -1,6 +1,6 @@
 //! Work that a program declares instead of doing, and what it costs.
 
-use maquette_emulation::{Counts, Event, cycles};
+use maquette_emulation::{Counts, Event, cycles, traffic};
 use maquette_platforms::Processor;
 use maquette_sim_core::Span;
 use serde::{Deserialize, Serialize};
@@ -65,17 +65,26 @@ impl Work {
         amounts.map(|&(_, amount)| amount).reduce(u64::saturating_add)
     }
 
+    fn events(&self) -> Counts {
+        let mut counts = Counts::default();
+        if !self.counts.is_empty() {
+            Event::ALL.into_iter().for_each(|event| counts[event] = self.counted(event.name()).unwrap_or(0));
+        }
+        counts
+    }
+
+    /// What it moves through main memory: its bytes, or else the lines that miss the last cache.
+    pub(crate) fn traffic(&self, processor: &Processor) -> u64 {
+        self.bytes.filter(|&bytes| bytes > 0).unwrap_or_else(|| traffic(processor, &self.events()))
+    }
+
     /// How long it takes on a core of `speed` flops a second.
     pub(crate) fn duration(&self, speed: f64, processor: &Processor) -> Span {
         let seconds = match self.counted(Event::TotCyc.name()) {
             Some(cycles) => cycles as f64 / processor.frequency,
             None => {
                 let copying = self.bytes.unwrap_or(0) as f64 * processor.costs.copied_byte;
-                let mut counts = Counts::default();
-                Event::ALL
-                    .into_iter()
-                    .for_each(|event| counts[event] = self.counted(event.name()).unwrap_or(0));
-                let cycles = copying + cycles(processor, &counts);
+                let cycles = copying + cycles(processor, &self.events());
                 self.flops.unwrap_or(0.0) / speed + cycles / processor.frequency
             }
         };

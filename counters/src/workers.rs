@@ -1,8 +1,10 @@
 //! Who computes where. Everything is counted per worker, and a plain MPI rank has one.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use maquette_sim_core::HostId;
+use rustc_hash::FxHashMap;
 
 /// The workers of all ranks, numbered rank by rank.
 pub(crate) struct Workers {
@@ -10,6 +12,17 @@ pub(crate) struct Workers {
     placement: Vec<HostId>,
     /// The number after each rank's last worker. Empty if every rank has one.
     ends: Vec<u32>,
+    /// By rank, once a host's memory makes it matter.
+    among_hosts: OnceCell<Vec<Among>>,
+}
+
+/// Where a rank's workers stand among those of its host.
+#[derive(Clone, Copy)]
+pub(crate) struct Among {
+    /// How many belong to lower ranks.
+    pub(crate) before: u32,
+    /// How many the host has.
+    pub(crate) all: u32,
 }
 
 impl Workers {
@@ -19,7 +32,7 @@ impl Workers {
             *end += count;
             Some(*end)
         });
-        Workers { placement: placement.to_vec(), ends: ends.collect() }
+        Workers { placement: placement.to_vec(), ends: ends.collect(), among_hosts: OnceCell::new() }
     }
 
     pub(crate) fn count(&self) -> u32 {
@@ -45,6 +58,20 @@ impl Workers {
             self.ends.partition_point(|&end| end <= worker) as u32
         };
         (rank, worker - self.of_rank(rank).start)
+    }
+
+    pub(crate) fn among_host(&self, rank: u32) -> Among {
+        let count = || {
+            let mut totals: FxHashMap<HostId, u32> = FxHashMap::default();
+            let mut add = |rank| {
+                let total = totals.entry(self.host(rank)).or_default();
+                Among { before: std::mem::replace(total, *total + self.of_rank(rank).len() as u32), all: 0 }
+            };
+            let mut ranks: Vec<Among> = (0..self.ranks()).map(&mut add).collect();
+            ranks.iter_mut().zip(&self.placement).for_each(|(among, host)| among.all = totals[host]);
+            ranks
+        };
+        self.among_hosts.get_or_init(count)[rank as usize]
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 use anyhow::{Context as _, Result, bail};
 use maquette_counters::{Meters, Work};
-use maquette_sim_core::{Count, Event, RegionKind, Span};
+use maquette_sim_core::{Burst, Count, Event, RegionKind, Span};
 use maquette_smpi::{Buffer, Call, Context, Group, Job, Outcome, Rank};
 use rustc_hash::FxHashMap;
 
@@ -200,9 +200,9 @@ impl<'a> Player<'a> {
         self.deepen().map(|()| self.rank().emit(Event::Enter { name, kind: RegionKind::User, site }))
     }
 
-    /// How long a recorded burst takes here. It is counted for the job's `rank`.
+    /// What a recorded burst takes here. It is counted for the job's `rank`.
     #[inline]
-    fn burst(&mut self, rank: u32, picos: u64) -> Result<Span> {
+    fn burst(&mut self, rank: u32, picos: u64, bytes: u64) -> Result<Burst> {
         let span = Span::from_picos(picos).scaled(self.seat.pace);
         if self.stage.meters.is_counting() {
             let counts = std::mem::take(&mut self.counts);
@@ -211,7 +211,7 @@ impl<'a> Player<'a> {
             };
             self.stage.meters.recount(rank, span, value)?;
         }
-        Ok(span)
+        Ok(Burst { span, bytes })
     }
 
     /// The common actions are here, so that a rank's future is no larger than they need.
@@ -222,8 +222,9 @@ impl<'a> Player<'a> {
             Action::Enter(entry) => self.enter(self.entry(entry)?)?,
             Action::Call(name) => self.enter(Call { name: name.0, site: 0 })?,
             Action::Leave => self.leave()?,
-            Action::Burst(picos) => {
-                rank.compute_for(self.burst(rank.index(), picos)?).await;
+            Action::Burst(picos) | Action::MemoryBurst { picos, .. } => {
+                let bytes = if let Action::MemoryBurst { bytes, .. } = action { bytes } else { 0 };
+                rank.compute_for(self.burst(rank.index(), picos, bytes)?).await;
                 self.stage.meters.settle(rank.index());
             }
             Action::Work(work) => rank.work(&work).await,

@@ -253,11 +253,11 @@ impl journal::Journal for Recorder {
             }
             Step::Spawn { .. } => state.tracks[strand.locality as usize].has_threads = true,
             Step::Burst(0) if !state.count(strand) => return,
-            Step::Burst(1..) | Step::Declare(_) => _ = state.count(strand),
+            Step::Burst(1..) | Step::MemoryBurst { .. } | Step::Declare(_) => _ = state.count(strand),
             _ => {}
         }
         // The numbers in steps depend on timing, and so does who wakes whom.
-        if !matches!(step, Step::Burst(_) | Step::Thread(_)) {
+        if !matches!(step, Step::Burst(_) | Step::MemoryBurst { .. } | Step::Thread(_)) {
             state.trace(strand.locality, FxBuildHasher.hash_one((1, std::mem::discriminant(&step))));
         }
         state.write(strand, &Action::Task(Box::new(step)));
@@ -312,8 +312,8 @@ impl maquette_smpi::Journal for Recorder {
             return;
         }
         match action {
-            Action::Burst(picos) => {
-                if state.count(strand) || picos > 0 {
+            Action::Burst(_) | Action::MemoryBurst { .. } => {
+                if state.count(strand) || !matches!(action, Action::Burst(0)) {
                     state.write(strand, &action);
                 }
                 return;

@@ -85,7 +85,7 @@ impl Engine {
             Network::LogGp(model, free_at) => {
                 let free_at = &mut free_at[from.0 as usize];
                 let leaves = now.max(Time::ZERO + Span::from_picos(*free_at));
-                let sent = leaves + Span::from_secs_f64(bytes.saturating_sub(1) as f64 * model.gap_per_byte);
+                let sent = leaves + model.sending(bytes);
                 *free_at = (sent + model.gap).since_start().as_picos();
                 (sent + model.latency, Event::Notify(target))
             }
@@ -93,6 +93,17 @@ impl Engine {
         };
         self.queue.push(at, event);
         Ok(())
+    }
+
+    /// How long a lone transfer inside a host takes, unless transfers are instant.
+    pub(crate) fn copy_time(&self, host: HostId, bytes: u64) -> Option<Span> {
+        match &self.network {
+            Network::Flow(flows) => {
+                flows.model.lone_transfer(&*self.topology, host, host, bytes).map(|alone| alone.total())
+            }
+            Network::LogGp(model, _) => Some(model.latency + model.sending(bytes)),
+            Network::Ideal => None,
+        }
     }
 
     #[inline]

@@ -11,7 +11,7 @@
 
 use std::rc::Rc;
 
-use crate::{HostId, Time};
+use crate::{HostId, Span, Time};
 
 /// A task's number, unique in a simulation. They count from 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -115,6 +115,8 @@ pub enum Event<'a> {
     Computed {
         /// Since when.
         since: Time,
+        /// The part of that time that it lost to the bandwidth of its host's memory.
+        stalled: Span,
     },
     /// It has been in a sleep that the program asked for.
     Slept {

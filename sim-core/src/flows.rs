@@ -50,7 +50,7 @@ struct Draining {
 type Outcome<T> = Result<T, Box<RunError>>;
 
 pub(crate) struct Flows {
-    model: FlowModel,
+    pub(crate) model: FlowModel,
     topology: Rc<dyn Topology>,
     resources: Resources,
     /// The payload that has entered each resource, but for what `Paths` still owes.

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use slab::Slab;
 use smallvec::SmallVec;
 
+use crate::dram::{Draw, Draws};
 use crate::fluid::Fluid;
 use crate::heap::IndexedHeap;
 use crate::kernel::Target;
@@ -46,6 +47,8 @@ pub(crate) struct Hosts {
     /// The picosecond at which each of those ends.
     ends: IndexedHeap,
     fluid: Fluid<Computation>,
+    /// Made when the first flow through a memory starts.
+    draws: Option<Box<Draws<Computation>>>,
     started: u64,
     ending: Vec<Computation>,
 }
@@ -53,8 +56,19 @@ pub(crate) struct Hosts {
 impl Hosts {
     pub(crate) fn new(topology: Rc<dyn Topology>) -> Self {
         let resources = Resources::new(topology.host_count());
-        let (states, down, unhindered, ends, started, ending) = Default::default();
-        Hosts { topology, resources, states, down, unhindered, ends, fluid: Fluid::new(), started, ending }
+        let (states, down, unhindered, ends, draws, started, ending) = Default::default();
+        Hosts {
+            topology,
+            resources,
+            states,
+            down,
+            unhindered,
+            ends,
+            fluid: Fluid::new(),
+            draws,
+            started,
+            ending,
+        }
     }
 
     #[inline]
@@ -96,6 +110,13 @@ impl Hosts {
         }
     }
 
+    /// Starts a flow through a host's memory.
+    pub(crate) fn start_draw(&mut self, now: Time, draw: Draw, target: Target) {
+        self.started += 1;
+        let draws = self.draws.get_or_insert_with(|| Box::new(Draws::new(self.topology.host_count())));
+        draws.start(now, draw, (self.started, target));
+    }
+
     #[inline]
     fn count(&self, resource: u32) -> usize {
         self.states[resource as usize].unhindered.len() + self.fluid.count(resource)
@@ -120,7 +141,8 @@ impl Hosts {
     #[inline]
     pub(crate) fn next_end(&mut self, now: Time) -> Time {
         let unhindered = Time::ZERO + self.ends.least().map_or(Span::FOREVER, Span::from_picos);
-        self.fluid.next_end(now).min(unhindered)
+        let computation = self.fluid.next_end(now).min(unhindered);
+        self.draws.as_mut().map_or(computation, |draws| draws.next_end(now).min(computation))
     }
 
     #[inline(never)]
@@ -138,6 +160,9 @@ impl Hosts {
         }
         if self.fluid.next_end(now) == now {
             self.fluid.finish(now, now, |computation| self.ending.push(computation));
+        }
+        if let Some(draws) = &mut self.draws {
+            draws.finish(now, |flow| self.ending.push(flow));
         }
         if self.ending.len() > 1 {
             self.ending.sort_by_key(|computation| computation.0);

@@ -1,5 +1,7 @@
 //! The lean interface to a simulation, for layers that keep their own books, and the event loop.
 
+mod memory;
+
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::rc::Rc;
@@ -9,7 +11,7 @@ use slab::Slab;
 
 use crate::engine::Engine;
 use crate::scheduler::{Role, Scheduler};
-use crate::{Event, Observers, Place};
+use crate::{Dram, Event, Observers, Place};
 use crate::{HostId, LinkId, NetworkModel, ProcessId, RunError, ScheduledChange, Span, Time, Topology};
 
 /// How many events pass between two reports of progress.
@@ -63,6 +65,9 @@ struct Shared {
     events_until_report: Cell<u32>,
     /// Whether a sleep or a computation has held up a process since this was last taken.
     occupied: Cell<bool>,
+    /// The seconds for which bursts have waited for memory.
+    stalled: Cell<f64>,
+    copies: Cell<Option<(ListenerId, Rc<memory::Copies>)>>,
     observers: Observers,
     failed: Cell<bool>,
     failure: RefCell<Option<Box<RunError>>>,
@@ -93,6 +98,8 @@ impl Kernel {
             under_way: Cell::new(0),
             events_until_report: Cell::new(EVENTS_PER_REPORT),
             occupied: Cell::new(false),
+            stalled: Cell::new(0.0),
+            copies: Cell::new(None),
             observers: Observers::default(),
             failed: Cell::new(false),
             failure: RefCell::new(None),
@@ -216,6 +223,9 @@ impl Kernel {
     /// never before this call returns. A missing route or a failed resource ends the run.
     #[inline]
     pub fn start_transfer(&self, from: HostId, to: HostId, bytes: u64, listener: ListenerId, token: u64) {
+        let may_draw = bytes > Dram::CACHED_COPY && from == to;
+        let (listener, token) =
+            if may_draw { self.start_copy(from, bytes, (listener, token)) } else { (listener, token) };
         let target = self.target(listener, token);
         if let Err(error) = self.0.engine.borrow_mut().start_transfer(self.now(), from, to, bytes, target) {
             self.fail(error);
@@ -305,14 +315,18 @@ impl Kernel {
     pub async fn compute_for(&self, host: HostId, length: Span) {
         let is_free = || self.0.engine.borrow_mut().hosts.has_free_core(host);
         if !(length.is_zero() || is_free() && self.skip_to(self.now() + length)) {
-            let mut computation = self.start_computation(host, length);
-            poll_fn(|context| {
-                let state = std::pin::Pin::new(&mut computation).poll(context);
-                self.0.occupied.set(state.is_pending());
-                state
-            })
-            .await;
+            self.occupy(self.start_computation(host, length)).await;
         }
+    }
+
+    /// Awaits an activity that keeps the process busy.
+    #[inline]
+    fn occupy(&self, mut activity: Activity) -> impl Future<Output = ()> {
+        poll_fn(move |context| {
+            let state = std::pin::Pin::new(&mut activity).poll(context);
+            self.0.occupied.set(state.is_pending());
+            state
+        })
     }
 
     pub(crate) fn start_computation(&self, host: HostId, length: Span) -> Activity {
@@ -466,7 +480,7 @@ impl Kernel {
     /// Drops the processes and listeners, which hold handles on this kernel.
     pub(crate) fn shut_down(&self) {
         let bodies = self.0.scheduler.borrow_mut().take_all();
-        drop((bodies, self.0.listeners.take()));
+        drop((bodies, self.0.listeners.take(), self.0.copies.take()));
     }
 }
 

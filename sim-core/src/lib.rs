@@ -25,6 +25,7 @@
 //! # Ok::<(), maquette_sim_core::RunError>(())
 //! ```
 
+mod dram;
 mod engine;
 mod error;
 mod event;
@@ -48,6 +49,7 @@ mod star;
 mod time;
 mod topology;
 
+pub use dram::Burst;
 pub use error::RunError;
 pub use event::{Cause, Count, Event, Message, Participation, Place, RegionKind, TaskId, Transfer};
 pub use kernel::{Activity, Kernel, Listener, ListenerId};
@@ -61,4 +63,4 @@ pub use scheduler::ProcessId;
 pub use simulation::Simulation;
 pub use star::Star;
 pub use time::{Span, Time};
-pub use topology::{Change, Host, HostId, Link, LinkId, ScheduledChange, Sharing, Topology};
+pub use topology::{Change, Dram, Host, HostId, Link, LinkId, ScheduledChange, Sharing, Topology};

@@ -101,6 +101,14 @@ pub struct LogGp {
     pub gap_per_byte: f64,
 }
 
+impl LogGp {
+    /// (s − 1)·G.
+    #[inline]
+    pub(crate) fn sending(&self, bytes: u64) -> Span {
+        Span::from_secs_f64(bytes.saturating_sub(1) as f64 * self.gap_per_byte)
+    }
+}
+
 /// How transfers take time.
 #[derive(Clone, Debug, PartialEq)]
 pub enum NetworkModel {

@@ -19,6 +19,17 @@ pub struct Host {
     pub cores: u32,
 }
 
+/// A host's main memory, whose bandwidth its cores share.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dram {
+    /// The bytes a second that all cores can draw together.
+    pub bandwidth: f64,
+    /// Its NUMA domains, at least one. Each has an equal part of the bandwidth.
+    pub domains: u32,
+    /// The bytes of the host's last cache, for each core.
+    pub cache_per_core: u64,
+}
+
 /// How concurrent transfers use a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sharing {
@@ -48,6 +59,10 @@ pub trait Topology {
     fn link_count(&self) -> u32;
     /// A host's properties at the start.
     fn host(&self, id: HostId) -> Host;
+    /// A host's main memory, if that limits its cores.
+    fn dram(&self, _: HostId) -> Option<Dram> {
+        None
+    }
     /// A link's properties at the start.
     fn link(&self, id: LinkId) -> Link;
     /// A host's name, for messages and outputs.

@@ -10,6 +10,7 @@ use std::mem::ManuallyDrop;
 
 use maquette_counters::Work;
 use maquette_data::Datatype;
+use maquette_sim_core::Burst;
 use maquette_tasks::journal::Step;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -347,4 +348,15 @@ pub enum Action {
     Transfer { file: CommId, name: Option<Name>, moves_pointer: bool, bytes: Option<u64>, request: RequestId },
     /// A call on a partitioned operation.
     Partitioned(CommId, Box<InParts>),
+    /// A `Burst` that also moves bytes through main memory.
+    MemoryBurst { picos: u64, bytes: u64 },
+}
+
+impl Action {
+    /// The action that records a burst.
+    #[inline]
+    pub fn burst(Burst { span, bytes }: Burst) -> Action {
+        let picos = span.as_picos();
+        if bytes == 0 { Action::Burst(picos) } else { Action::MemoryBurst { picos, bytes } }
+    }
 }

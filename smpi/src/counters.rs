@@ -67,9 +67,9 @@ impl Rank {
     /// Takes the time of declared work, and adds it to the rank's counters.
     pub async fn work(&self, work: &Work) {
         let meters = self.installed_meters();
-        let span = meters.declare(self.index(), work);
+        let burst = meters.declare(self.index(), work);
         self.record(|| Action::Work(Box::new(work.clone())));
-        self.compute_for(span).await;
+        self.compute_for(burst).await;
         meters.settle(self.index());
     }
 
@@ -78,9 +78,9 @@ impl Rank {
         let meters = self.installed_meters();
         meters.resume(self.index());
         let result = body();
-        let span = meters.pause(self.index());
-        self.record(|| Action::Burst(span.as_picos()));
-        self.compute_for(span).await;
+        let burst = meters.pause(self.index());
+        self.record(|| Action::burst(burst));
+        self.compute_for(burst).await;
         meters.settle(self.index());
         result
     }

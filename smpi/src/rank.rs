@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use maquette_data::{Group, Result};
-use maquette_sim_core::{Event, HostId, Place, RegionKind, Span, Time};
+use maquette_sim_core::{Burst, Event, HostId, Place, RegionKind, Span, Time};
 
 use crate::engine::{Engine, Occupation};
 use crate::waiting::Spending;
@@ -158,18 +158,23 @@ impl Rank {
         self.compute_for(Span::from_secs_f64(flops / speed)).await;
     }
 
-    /// Computes what takes `span` on a free core of this host. The platform's variability, and
-    /// other ranks on the same cores, may make it take longer.
-    pub async fn compute_for(&self, span: Span) {
-        if span.is_zero() {
+    /// Computes a [`Burst`], or what takes a [`Span`] on a free core of this host. The platform's
+    /// variability, and other ranks on the same cores or memory, may make it take longer.
+    #[inline]
+    pub fn compute_for(&self, burst: impl Into<Burst>) -> impl Future<Output = ()> {
+        self.occupy(burst.into())
+    }
+
+    async fn occupy(&self, mut burst: Burst) {
+        if burst.is_zero() {
             return;
         }
         if let Some(tasks) = self.tasks() {
             // Boxed, so that ranks without tasks are no larger for it.
-            self.busy(span, Box::pin(tasks.occupy(span))).await;
+            self.busy(burst.span, Box::pin(tasks.occupy(burst))).await;
             return;
         }
-        let (host, burst) = {
+        let (host, number) = {
             let mut engine = self.engine();
             let state = engine.rank(self.index);
             state.bursts += 1;
@@ -178,14 +183,27 @@ impl Rank {
         };
         let since = self.now();
         let seed = self.job.settings().seed;
-        let span = self.job.kernel().observers().paced(|| self.place().task, span);
-        let span = self.job.platform().perturb(self.index, host, since, span, seed, burst);
-        let took = self.busy(span, self.job.kernel().compute_for(host, span)).await;
+        burst = burst.resized(self.job.kernel().observers().paced(|| self.place().task, burst.span));
+        burst.span = self.job.platform().perturb(self.index, host, since, burst.span, seed, number);
+        let (took, stalled) = if burst.bytes == 0 {
+            (self.busy(burst.span, self.job.kernel().compute_for(host, burst.span)).await, Span::ZERO)
+        } else {
+            Box::pin(self.compute_and_draw(host, burst)).await
+        };
         let mut engine = self.engine();
         let state = engine.rank(self.index);
         (state.stats.compute, state.occupied) = (state.stats.compute + took, None);
         drop(engine);
-        self.emit(Event::Computed { since });
+        self.emit(Event::Computed { since, stalled });
+    }
+
+    /// Returns how long the burst took, and how much of that was lost to memory.
+    async fn compute_and_draw(&self, host: HostId, burst: Burst) -> (Span, Span) {
+        let domain = self.job.meters().get().and_then(|meters| meters.domain(self.index, 0));
+        let mut stalled = Span::ZERO;
+        let work = async { stalled = self.job.kernel().compute_burst(host, domain, burst).await };
+        // However short it is by itself, others can hold it up for long.
+        (self.busy(burst.span.max(NOTICEABLE), work).await, stalled)
     }
 
     /// `MPI_Init`.

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::task::Poll;
 
 use maquette_counters::Work;
-use maquette_sim_core::{Event, HostId, Kernel, Place, Span, Time};
+use maquette_sim_core::{Burst, Event, HostId, Kernel, Place, Span, Time};
 
 use crate::journal::Step;
 use crate::runtime::Task;
@@ -68,9 +68,9 @@ impl Tasks {
     /// Does declared work, which counters see too.
     pub async fn declare(&self, work: &Work) {
         let (meters, locality) = (&self.0.0.meters, self.place().locality);
-        let span = meters.declare(locality, work);
+        let burst = meters.declare(locality, work);
         let _call = self.0.note(|_| Step::Declare(work.clone()));
-        self.occupy(span).await;
+        self.occupy(burst).await;
         meters.settle(locality);
     }
 
@@ -79,9 +79,12 @@ impl Tasks {
         let (meters, meter) = (&self.0.0.meters, self.place().locality);
         meters.resume(meter);
         let result = code();
-        let span = meters.pause(meter);
-        let _call = self.0.note(|_| Step::Burst(span.as_picos()));
-        self.occupy(span).await;
+        let burst = meters.pause(meter);
+        let _call = self.0.note(|_| match (burst.span.as_picos(), burst.bytes) {
+            (picos, 0) => Step::Burst(picos),
+            (picos, bytes) => Step::MemoryBurst { picos, bytes },
+        });
+        self.occupy(burst).await;
         meters.settle(meter);
         result
     }
@@ -93,17 +96,19 @@ impl Tasks {
     }
 
     /// The same for a library above the runtime, which records its own calls.
-    pub async fn occupy(&self, span: Span) {
-        if span.is_zero() {
+    pub async fn occupy(&self, burst: impl Into<Burst>) {
+        let mut burst = burst.into();
+        if burst.is_zero() {
             return;
         }
         let (shared, place, host, since) = (&self.0.0, self.place(), self.host(), self.kernel().now());
         self.0.state().bursts += 1;
-        let burst = self.0.state().bursts;
-        let span = shared.kernel.observers().paced(|| place.task, span);
-        let span = shared.platform.perturb(place.locality, host, since, span, shared.seed, burst);
-        shared.kernel.compute_for(host, span).await;
-        self.emit(Event::Computed { since });
+        let number = self.0.state().bursts;
+        burst = burst.resized(shared.kernel.observers().paced(|| place.task, burst.span));
+        burst.span = shared.platform.perturb(place.locality, host, since, burst.span, shared.seed, number);
+        let domain = if burst.bytes > 0 { shared.meters.domain(place.locality, place.worker) } else { None };
+        let stalled = shared.kernel.compute_burst(host, domain, burst).await;
+        self.emit(Event::Computed { since, stalled });
         let (state, took) = (&mut *self.0.state(), shared.kernel.now() - since);
         state.localities[place.locality as usize].worker(place.worker).stats.compute += took;
         let depth = &mut state.tasks[self.key()].depth;

@@ -183,7 +183,7 @@ impl Observer for Profiler {
                 let contexts = self.contexts.borrow();
                 (task.own, task.context) = (contexts.own(place.task), contexts.current(place.task));
             }
-            Event::Computed { since } => task.spend(Basic::Compute as usize, (now - since).as_picos()),
+            Event::Computed { since, .. } => task.spend(Basic::Compute as usize, (now - since).as_picos()),
             Event::Blocked { since, ready, .. } => {
                 task.spend(Basic::Waiting as usize, (ready - since).as_picos())
             }

@@ -134,7 +134,7 @@ impl Trace {
                 }
                 self.lens.leave(track, time);
             }
-            Event::Computed { since } => self.stretch(track, "compute", since, time),
+            Event::Computed { since, .. } => self.stretch(track, "compute", since, time),
             Event::Slept { since } => self.stretch(track, "sleep", since, time),
             Event::Counted { counts } => {
                 for count in counts {

@@ -141,7 +141,7 @@ impl Script {
                     self.conclude(spool, rank)?;
                 }
             }
-            Event::Computed { since } => {
+            Event::Computed { since, .. } => {
                 writeln!(self.text, "{rank} compute {:.3}", (time - since).as_secs_f64() * self.speed)?
             }
             Event::Slept { since } => writeln!(self.text, "{rank} sleep {}", (time - since).as_secs_f64())?,

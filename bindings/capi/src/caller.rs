@@ -120,19 +120,19 @@ impl Caller {
     }
 
     #[inline(never)]
-    fn take_time(&self, burst: maquette_sim_core::Span) {
+    fn take_time(&self, burst: maquette_sim_core::Burst) {
         self.perform(self.rank.compute_for(burst));
     }
 
-    /// Ends the open burst, if there is one, and says how long it was.
+    /// Ends the open burst, if there is one, and returns it.
     #[inline]
-    pub(crate) fn pause(&self) -> maquette_sim_core::Span {
+    pub(crate) fn pause(&self) -> maquette_sim_core::Burst {
         if self.inside.replace(true) {
             return Default::default();
         }
-        let span = self.meters().pause(self.index());
-        self.record(|| Action::Burst(span.as_picos()));
-        span
+        let burst = self.meters().pause(self.index());
+        self.record(|| Action::burst(burst));
+        burst
     }
 
     #[inline]

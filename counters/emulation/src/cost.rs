@@ -64,9 +64,20 @@ pub fn cycles(processor: &Processor, counts: &Counts) -> f64 {
     }
     let flops = count(FpOps).max(count(SpOps) + count(DpOps));
     let floats = if counts[FpIns] > 0 { count(FpIns) } else { flops };
-    let misses = [count(L1Dcm), count(L2Dcm).max(count(L2Tcm)), count(L3Dcm).max(count(L3Tcm))];
+    let misses = misses(counts).map(|misses| misses as f64);
     let stall = |(cache, misses): (&Cache, f64)| misses * (cache.random_miss + cache.sequential_miss) / 2.0;
     throughput(&processor.costs, [count(TotIns), count(LdIns), count(SrIns), floats])
         + count(BrCn) * processor.costs.branch
         + processor.caches.iter().zip(misses).map(stall).sum::<f64>()
+}
+
+/// The bytes that such work moves through main memory: a line for each miss of the last cache.
+pub fn traffic(processor: &Processor, counts: &Counts) -> u64 {
+    let last = processor.caches.iter().zip(misses(counts)).next_back();
+    last.map_or(0, |(cache, misses)| misses.saturating_mul(cache.line.into()))
+}
+
+fn misses(counts: &Counts) -> [u64; 3] {
+    use Event::*;
+    [counts[L1Dcm], counts[L2Dcm].max(counts[L2Tcm]), counts[L3Dcm].max(counts[L3Tcm])]
 }

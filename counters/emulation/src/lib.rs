@@ -20,7 +20,7 @@ mod shared;
 mod streams;
 mod trace;
 
-pub use cost::cycles;
+pub use cost::{cycles, traffic};
 pub use emulator::{Burst, Emulator, Settings};
 pub use event::{Counts, Event};
 pub use maquette_text::{Error, Result};

@@ -1,6 +1,6 @@
 //! Loops that run a few of their trips, and infer the rest.
 
-use maquette_sim_core::Span;
+use maquette_sim_core::{Burst, Span};
 use rustc_hash::FxHashMap;
 
 use super::{Meters, Thread};
@@ -67,8 +67,8 @@ impl Meters {
         state.unfollow_if_done(trip.thread);
     }
 
-    /// Counts `skipped` average trips, and returns how long they take on a free core.
-    pub fn extrapolate(&self, rank: u32, samples: &Samples, skipped: u64) -> Span {
+    /// Counts `skipped` average trips, and returns what they take on a free core.
+    pub fn extrapolate(&self, rank: u32, samples: &Samples, skipped: u64) -> Burst {
         self.0.counting.set(true);
         let state = &mut *self.0.state.borrow_mut();
         let worker = self.open(state, rank);
@@ -77,6 +77,6 @@ impl Meters {
             (u128::from(sum) * u128::from(skipped) / u128::from(trips)).try_into().unwrap_or(u64::MAX)
         });
         let span = Span::from_secs_f64(samples.mean * skipped as f64 / self.speed(rank));
-        self.close(state, span)
+        self.close(state, span).into()
     }
 }

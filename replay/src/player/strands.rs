@@ -132,9 +132,10 @@ impl Player<'_> {
         let Action::Task(step) = action else { return self.perform(action).await };
         let tasks = self.rank().tasks().expect("a strand runs in a task");
         match *step {
-            Step::Burst(picos) => {
+            Step::Burst(picos) | Step::MemoryBurst { picos, .. } => {
+                let bytes = if let Step::MemoryBurst { bytes, .. } = *step { bytes } else { 0 };
                 let locality = tasks.place().locality;
-                tasks.occupy(self.burst(locality, picos)?).await;
+                tasks.occupy(self.burst(locality, picos, bytes)?).await;
                 self.stage.meters.settle(locality);
             }
             Step::Thread(waiting) => strands.threads.take(self.rank(), &tasks, process, waiting).await,

@@ -115,7 +115,7 @@ impl Futures {
     /// the program's first.
     ///
     /// # Panics
-    /// If it is [`Step::End`], [`Step::Retire`], [`Step::Burst`] or [`Step::Thread`], which are the caller's.
+    /// If it is [`Step::End`], [`Step::Retire`], a burst or [`Step::Thread`], which are the caller's.
     pub async fn take(
         &self,
         tasks: &Tasks,
@@ -184,7 +184,7 @@ impl Futures {
                 check(!inputs.is_empty(), "it waits for the first of no futures")?;
                 tasks.race(self.all(&inputs), self.promise(result)?, |_, ()| ());
             }
-            Step::End | Step::Retire { .. } | Step::Burst(_) | Step::Thread(_) => {
+            Step::End | Step::Retire { .. } | Step::Burst(_) | Step::MemoryBurst { .. } | Step::Thread(_) => {
                 unreachable!("the caller takes these")
             }
         }

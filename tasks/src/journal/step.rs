@@ -81,6 +81,11 @@ pub enum Step {
     },
     /// What threads do.
     Thread(Waiting),
+    /// A `Burst` that also moves bytes through main memory.
+    MemoryBurst {
+        picos: u64,
+        bytes: u64,
+    },
 }
 
 /// How threads wait for one another. `call` names the wait for tools.

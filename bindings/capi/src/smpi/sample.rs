@@ -70,8 +70,8 @@ pub(super) extern "C" fn maquette_sample_leave(handle: usize, skipped: usize) {
     let mut sampled = me.shared::<Loops>().remove(handle - 1);
     sampled.end_trip(me);
     if skipped > 0 {
-        let span = me.meters().extrapolate(me.index(), &sampled.samples.borrow(), skipped as u64);
-        me.record(|| maquette_smpi::action::Action::Burst(span.as_picos()));
-        me.perform(me.rank().compute_for(span));
+        let burst = me.meters().extrapolate(me.index(), &sampled.samples.borrow(), skipped as u64);
+        me.record(|| maquette_smpi::action::Action::burst(burst));
+        me.perform(me.rank().compute_for(burst));
     }
 }

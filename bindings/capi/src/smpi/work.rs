@@ -25,9 +25,9 @@ fn declare_as(
     }
     let work = work(me);
     // Its counts come before it, as those of a burst do.
-    let span = me.meters().declare(me.index(), &work);
+    let burst = me.meters().declare(me.index(), &work);
     me.record(|| action(&work));
-    me.perform(me.rank().compute_for(span));
+    me.perform(me.rank().compute_for(burst));
     me.meters().settle(me.index());
 }
 
