@@ -12,7 +12,8 @@ use crate::fit::Fit;
 use crate::layout::{Row, VERSION};
 use crate::report::{Report, abridged, readable};
 use crate::sampler::Sampler;
-use crate::{Counts, Event, cost, shared};
+use crate::trace::Tracer;
+use crate::{Counts, Event, arch, cost, shared};
 
 /// Above this share of the time, uncounted code and code outside the fit earn a warning.
 const DOUBTFUL_SHARE: f64 = 0.2;
@@ -52,7 +53,8 @@ pub struct Emulator {
     /// Each rank's caches, made when it is first traced.
     caches: Vec<Option<Box<Hierarchy>>>,
     rank: usize,
-    tracing: bool,
+    /// Absent during a traced burst, for which counted code has it.
+    tracer: Option<Box<Tracer>>,
     blocks: Blocks,
     /// Blocks met in this burst, with their runs and amounts.
     newcomers: Vec<(usize, &'static Row, u64, u64)>,
@@ -71,7 +73,7 @@ struct Host {
 }
 
 fn check_tracing() -> Result<()> {
-    if shared::can_trace() {
+    if arch::can_trace() {
         Ok(())
     } else {
         Err(Error::new("the cache model needs a real processor with AVX"))
@@ -121,7 +123,8 @@ impl Emulator {
         if levels > 0 || hosts.iter().any(|host| host.charges_misses) {
             check_tracing()?;
         }
-        shared::with_tracer(|tracer| tracer.own_time = (!settings.counted).then_some(Duration::ZERO));
+        let mut tracer = Box::<Tracer>::default();
+        tracer.own_time = (!settings.counted).then_some(Duration::ZERO);
         Ok(Emulator {
             counted: settings.counted,
             levels,
@@ -129,7 +132,7 @@ impl Emulator {
             ranks,
             caches: Vec::new(),
             rank: 0,
-            tracing: false,
+            tracer: Some(tracer),
             blocks: Blocks::default(),
             newcomers: Vec::new(),
             fit,
@@ -159,16 +162,16 @@ impl Emulator {
         shared::take_hits(|_| ());
         self.rank = rank as usize;
         let levels = if self.host().charges_misses { LEVELS } else { self.levels };
-        self.tracing = levels > 0;
-        if self.tracing {
+        let mut lent = self.tracer.take_if(|_| levels > 0);
+        if let Some(tracer) = &mut lent {
             self.caches.resize_with(self.ranks.len(), || None);
             let caches = self.caches[self.rank].take();
             let by_owner = self.saving.is_some() || self.fit.as_ref().is_some_and(|fit| fit.charges_misses);
             let caches =
                 caches.unwrap_or_else(|| Hierarchy::new(&self.host().processor.caches, by_owner).into());
-            shared::with_tracer(|tracer| tracer.caches.insert(caches).levels = levels);
+            tracer.caches.insert(caches).levels = levels;
         }
-        shared::start(self.tracing);
+        shared::start(lent);
         self.sampler.iter().for_each(Sampler::resume);
     }
 
@@ -189,7 +192,7 @@ impl Emulator {
             self.blocks.choose_model(place);
             cycles += self.charge(place, row, runs, amount, &mut burst.counts);
         }
-        if std::mem::take(&mut self.tracing) {
+        if self.tracer.is_none() {
             cycles += self.collect_misses(&mut burst);
         }
         self.estimated_cycles += cycles;
@@ -238,12 +241,10 @@ impl Emulator {
 
     /// Adds the burst's misses to its counts, and returns the cycles charged for them.
     fn collect_misses(&mut self, burst: &mut Burst) -> f64 {
-        shared::stop_tracing();
+        let tracer = self.tracer.insert(shared::stop_tracing().expect("a traced burst has the tracer"));
         let host = &self.processors[self.ranks[self.rank] as usize];
-        let caches = shared::with_tracer(|tracer| {
-            burst.own_time += tracer.own_time.as_mut().map(std::mem::take).unwrap_or_default();
-            tracer.caches.take().expect("a traced burst has caches")
-        });
+        burst.own_time += tracer.own_time.as_mut().map(std::mem::take).unwrap_or_default();
+        let caches = tracer.caches.take().expect("a traced burst has caches");
         let caches = self.caches[self.rank].insert(caches);
         caches.flush();
         let mut cycles = 0.0;

@@ -4,6 +4,8 @@
 //! traces the addresses that it touches. An [`Emulator`] turns that into event [`Counts`], cache
 //! misses and time, one burst at a time. [`layout`] is the contract with the rewriter.
 
+#[allow(unsafe_code)]
+mod arch;
 mod blocks;
 mod cache;
 mod cost;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use crate::shared;
+use crate::{arch, shared};
 
 /// Samples kept within one burst: over two minutes of the finest clock. Later ones replace the oldest.
 const CAPACITY: usize = 1 << 18;
@@ -39,10 +39,9 @@ pub(crate) struct Sampler {
 extern "C" fn on_signal(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
     if IN_BURST.load(Relaxed) {
         // SAFETY: with `SA_SIGINFO` the kernel passes the interrupted context.
-        let address =
-            unsafe { (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs[libc::REG_RIP as usize] };
+        let address = arch::instruction(unsafe { &*context.cast() });
         let place = TAKEN.fetch_add(1, Relaxed) % CAPACITY;
-        ADDRESSES[place].store(address as usize, Relaxed);
+        ADDRESSES[place].store(address, Relaxed);
         CALLERS[place].store(shared::last_caller(), Relaxed);
     }
 }

@@ -1,11 +1,10 @@
 //! The memory that counted code writes: the dirty list and the trace.
 
-use std::arch::{asm, naked_asm};
-use std::cell::{RefCell, UnsafeCell};
+use std::cell::UnsafeCell;
 use std::ffi::{CStr, c_int, c_void};
-use std::mem::ManuallyDrop;
 use std::ops::Range;
 
+use crate::arch::{self, thread_pointer};
 use crate::layout::{self, END, Entry, Function, Offset, Row, Shared, Slot, TRACE_BYTES};
 use crate::trace::Tracer;
 
@@ -31,10 +30,8 @@ static SHARED: Global<Shared> = Global(UnsafeCell::new(Shared {
 /// Room for the trace at any alignment.
 static TRACE: Global<[u8; 2 * TRACE_BYTES]> = Global(UnsafeCell::new([0; 2 * TRACE_BYTES]));
 
-thread_local! {
-    /// Where the trace goes. It is not in the emulator because counted code calls for it mid-burst.
-    static TRACER: RefCell<ManuallyDrop<Tracer>> = RefCell::default();
-}
+/// The emulator's tracer, which it lends for each traced burst because counted code calls for it mid-burst.
+static LENT: Global<Option<Box<Tracer>>> = Global(UnsafeCell::new(None));
 
 /// Reads a field of the shared state.
 macro_rules! get {
@@ -85,27 +82,24 @@ pub(crate) fn versions() -> Vec<u32> {
     found
 }
 
-fn thread_pointer() -> usize {
-    let pointer;
-    // SAFETY: the x86-64 ABI keeps the thread pointer there.
-    unsafe { asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, preserves_flags)) };
-    pointer
-}
-
-/// Counts this thread from now on, and traces it if asked.
-pub(crate) fn start(tracing: bool) {
+/// Counts this thread from now on, and traces it if given a tracer.
+pub(crate) fn start(tracer: Option<Box<Tracer>>) {
     set!(thread, thread_pointer());
-    if tracing {
+    if tracer.is_some() {
+        // SAFETY: counted code is not running, so nothing else refers to it.
+        unsafe { *LENT.0.get() = tracer };
         set!(cursor, trace_start());
-        set!(drain, drain_for_counted_code as *const () as usize);
+        set!(drain, arch::drain_for_counted_code as *const () as usize);
         set!(tracer, thread_pointer());
     }
 }
 
-/// Stops tracing, and passes what is left to the cache model.
-pub(crate) fn stop_tracing() {
+/// Stops tracing, passes what is left to the cache model, and gives the tracer back.
+pub(crate) fn stop_tracing() -> Option<Box<Tracer>> {
     set!(tracer, 0);
     drain();
+    // SAFETY: as in `start`.
+    unsafe { (*LENT.0.get()).take() }
 }
 
 /// Whether another thread has run counted code.
@@ -118,47 +112,19 @@ pub(crate) fn last_caller() -> u32 {
     get!(caller)
 }
 
-pub(crate) fn with_tracer<T>(action: impl FnOnce(&mut Tracer) -> T) -> T {
-    TRACER.with_borrow_mut(|tracer| action(tracer))
-}
-
 fn trace_start() -> usize {
     (TRACE.0.get() as usize).next_multiple_of(TRACE_BYTES)
 }
 
-extern "C" fn drain() {
+pub(crate) extern "C" fn drain() {
     let entries = (get!(cursor) - trace_start()) / size_of::<Entry>();
     // SAFETY: tracing copies have filled the buffer up to the cursor, and are not running.
     let entries = unsafe { std::slice::from_raw_parts(trace_start() as *const Entry, entries) };
-    with_tracer(|tracer| tracer.consume(entries, thread_pointer() as u64));
+    // SAFETY: only the traced thread gets here, and the tracer runs no counted code.
+    if let Some(tracer) = unsafe { &mut *LENT.0.get() } {
+        tracer.consume(entries, thread_pointer() as u64);
+    }
     set!(cursor, trace_start());
-}
-
-/// Whether this processor can save its registers as [`drain_for_counted_code`] does.
-pub(crate) fn can_trace() -> bool {
-    is_x86_feature_detected!("xsave") && is_x86_feature_detected!("avx")
-}
-
-/// Calls [`drain`] from the middle of a function, where any register may be in use.
-#[unsafe(naked)]
-extern "C" fn drain_for_counted_code() {
-    /// The x87, SSE, AVX and AVX-512 state takes 2,688 bytes.
-    #[repr(align(64))]
-    struct Registers(#[expect(dead_code)] [u8; 4096]);
-    static SAVED: Global<Registers> = Global(UnsafeCell::new(Registers([0; 4096])));
-    naked_asm!(
-        "push rbp; mov rbp, rsp",
-        "push rax; push rcx; push rdx; push rsi; push rdi; push r8; push r9; push r10; push r11",
-        "and rsp, -16",
-        "mov eax, 0xe7; xor edx, edx; xsave [rip + {saved}]; vzeroupper",
-        "call {drain}",
-        "mov eax, 0xe7; xor edx, edx; xrstor [rip + {saved}]",
-        "lea rsp, [rbp - 72]",
-        "pop r11; pop r10; pop r9; pop r8; pop rdi; pop rsi; pop rdx; pop rcx; pop rax",
-        "pop rbp; ret",
-        saved = sym SAVED,
-        drain = sym drain,
-    )
 }
 
 /// A block that has run since the list was last emptied.

@@ -1,4 +1,5 @@
-//! Rewrites a compiler's x86-64 assembly so that the code counts itself.
+//! Rewrites a compiler's x86-64 assembly so that the code counts itself. The whole crate is
+//! particular to that architecture.
 //!
 //! The text is assembled once as it is, so that a decoder can say what each instruction does.
 //! Then each basic block gets a counter and a row of constants (`counting`, `tables`), and each
