@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use maquette_process::Shield;
 
-use crate::child::Shield;
 use crate::toolkit::{self, Toolkit};
 
 const EXAMPLES: &str = "Examples:
@@ -123,7 +123,7 @@ pub(crate) fn build(source: &Path, output: &Path, counters: bool) -> Result<()> 
     let name = source.display();
     let language = Language::of(source).with_context(|| format!("{name} is not C, C++ or Fortran source"))?;
     let uses_openmp = mentions(source, &["pragma omp", "!$omp", "c$omp", "omp.h>", "omp_lib"])?;
-    let mut shield = Shield::raise();
+    let mut shield = Shield::raise()?;
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let mut arguments: Vec<OsString> = vec![
         "-O2".into(),

@@ -2,13 +2,12 @@
 //! so the limit holds whatever the child does: compile, loop, block in the kernel or mask its signals.
 
 use std::time::{Duration, Instant};
-use std::{fs, io, process};
+use std::{fs, process};
 
 use anyhow::{Context, Result};
+use maquette_process::{Shield, shell_status};
 use maquette_session::{Exceeded, Options, Output, TERMINATED, report, write_bare_summary};
 use rustix::process::{self as system, Pid, Signal, WaitOptions, WaitStatus};
-
-use crate::child::Shield;
 
 /// How long a run that is told to stop has for writing its outputs.
 const GRACE: Duration = Duration::from_secs(5);
@@ -21,19 +20,12 @@ pub(crate) fn enforce(options: &mut Options) -> Result<()> {
     let parent = system::getpid();
     // Whatever the child leaves running becomes ours to end.
     system::set_child_subreaper(Some(parent))?;
-    let mut shield = Shield::raise();
-    // SAFETY: this process has one thread.
-    #[allow(unsafe_code)]
-    let child = unsafe { libc::fork() };
-    if child < 0 {
-        return Err(io::Error::last_os_error()).context("cannot start a process");
-    }
-    let Some(child) = Pid::from_raw(child) else {
-        // SAFETY: it installs no handler. Whatever this command inherited, the child must heed its parent.
-        #[allow(unsafe_code)]
-        unsafe {
-            libc::signal(libc::SIGTERM, libc::SIG_DFL)
-        };
+    let mut shield = Shield::raise()?;
+    let Some(child) = maquette_process::fork().context("cannot start a process")? else {
+        drop(shield);
+        maquette_interruption::check()?;
+        // Whatever this command inherited, the child must heed its parent.
+        maquette_interruption::obey(Signal::TERM.as_raw())?;
         system::set_parent_process_death_signal(Some(Signal::KILL))?;
         anyhow::ensure!(system::getppid() == Some(parent), "the process that keeps --max-host-time has gone");
         return Ok(());
@@ -46,16 +38,12 @@ pub(crate) fn enforce(options: &mut Options) -> Result<()> {
 /// Gives the child's exit status, or that of `overdue` if it was stopped and could not report so itself.
 fn watch(child: Pid, shield: &mut Shield, deadline: Instant, overdue: impl FnOnce() -> i32) -> Result<i32> {
     if let Some(ended) = shield.wait(child, Some(deadline))? {
-        return Ok(status(ended));
+        return Ok(shell_status(ended));
     }
     system::kill_process(child, Signal::TERM)?;
     let ended = shield.wait(child, Some(deadline + GRACE))?;
     end_orphans();
     Ok(ended.and_then(WaitStatus::exit_status).filter(|&it| it != TERMINATED).unwrap_or_else(overdue))
-}
-
-fn status(ended: WaitStatus) -> i32 {
-    ended.exit_status().or(ended.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1)
 }
 
 fn conclude(exceeded: Exceeded, summary: Option<Output>) -> i32 {

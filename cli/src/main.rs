@@ -1,8 +1,9 @@
 //! The `maquette` command.
 
+#![forbid(unsafe_code)]
+
 mod assembler;
 mod calibrate;
-mod child;
 mod compile;
 mod counters;
 mod deadline;
@@ -24,6 +25,7 @@ mod wrappers;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use maquette_interruption::Interrupted;
 use maquette_session::Candid;
 use mimalloc::MiMalloc;
 
@@ -122,9 +124,11 @@ fn dispatch() -> anyhow::Result<ExitCode> {
 fn main() -> ExitCode {
     dispatch().unwrap_or_else(|error| {
         maquette_session::report(&error);
-        let signal = error.downcast_ref().map(|&child::Interrupted(signal)| signal);
-        let signal = signal.or(error.downcast_ref().map(|&maquette_sweep::Interrupted(signal)| signal));
-        signal.map_or(ExitCode::FAILURE, |signal| (128 + signal as u8).into())
+        let resumable = error.downcast_ref().map(|maquette_sweep::Resumable(cause)| cause);
+        error
+            .downcast_ref()
+            .or(resumable)
+            .map_or(ExitCode::FAILURE, |&Interrupted(signal)| (128 + signal as u8).into())
     })
 }
 

@@ -117,7 +117,7 @@ pub(crate) fn run(Args { recordings, mut start, mut options }: Args) -> Result<E
         }
         shares.push((name.clone(), source.ranks(), *start));
     }
-    maquette_session::heed_interruptions();
+    maquette_interruption::Watch::for_good()?;
     let mut outcome = maquette_replay::replay(job, &session.meters, parts)?;
     let status = session.conclude(&mut outcome);
     let mut first = 0;

@@ -4,11 +4,12 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use maquette_process::Shield;
 use maquette_session::{OPTIONS_VARIABLE, Options};
 
 use crate::compile::{self, Language};
@@ -144,12 +145,5 @@ fn supervise(tool: &mut Command, must_return: bool) -> Result<ExitCode> {
     if !must_return {
         return Err(tool.exec()).context(failed);
     }
-    let mut child = tool.spawn().context(failed)?;
-    // SAFETY: ignoring a signal runs no code. Ctrl-C is for the debugger alone.
-    #[allow(unsafe_code)]
-    unsafe {
-        libc::signal(libc::SIGINT, libc::SIG_IGN)
-    };
-    let status = child.wait()?;
-    Ok(ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8))
+    Ok(ExitCode::from(Shield::raise()?.status(tool).context(failed)? as u8))
 }

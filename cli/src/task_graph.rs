@@ -18,7 +18,7 @@ pub(crate) fn run(path: &Path, mut options: Options) -> Result<ExitCode> {
     let ranks = *options.ranks.get_or_insert(needed);
     ensure!(ranks >= needed, "{name} uses locality {}: run it with -n {needed} or more", needed - 1);
     let session = Session::prepare(&options, Driver { has_tasks: true, ..Driver::default() })?;
-    maquette_session::heed_interruptions();
+    maquette_interruption::Watch::for_good()?;
     let program = graph.program();
     let mut outcome = session.job.run(move |rank| {
         let main = program(rank.tasks().expect("the session has tasks"));

@@ -23,7 +23,6 @@ pub use progress::erase as erase_progress;
 pub use session::{Driver, Session};
 pub use speed_up::region_and_factor;
 pub use summary::write_bare_summary;
-pub use watch::heed_interruptions;
 pub use workers::Workers;
 
 /// The environment variable in which `maquette run` hands its [`Options`] to the library, as JSON.

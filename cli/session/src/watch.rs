@@ -1,20 +1,15 @@
 //! Stops a run that is asked to, that cannot write an output, or that has used up the memory.
 
 use std::cell::Cell;
-use std::ffi::c_int;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use maquette_interruption::{self as interruption, Interrupted};
 use maquette_smpi::{Failure, Job, Progress};
 
 use crate::memory;
 
-const REQUESTS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 const EVERY: Duration = Duration::from_millis(20);
-
-/// The signal that asked the run to stop, or zero.
-static REQUEST: AtomicI32 = AtomicI32::new(0);
 
 /// Says whether writing an output has failed. Its finisher tells how.
 pub(crate) type Alarm = Box<dyn Fn() -> bool>;
@@ -26,28 +21,8 @@ pub(crate) enum Cause {
     Memory,
 }
 
-/// Makes Ctrl-C and its kin stop the run, which then writes its outputs. A program's loader sees to that itself.
-#[allow(unsafe_code, reason = "Rust has no safe signal handlers")]
-pub fn heed_interruptions() {
-    extern "C" fn note(signal: c_int) {
-        // Only a second Ctrl-C ends the process at once: `timeout` sends its signal twice.
-        if REQUEST.swap(signal, Relaxed) == libc::SIGINT {
-            // SAFETY: a handler may call it.
-            unsafe { libc::_exit(128 + signal) }
-        }
-    }
-    for signal in REQUESTS {
-        // SAFETY: the handler touches only an atomic. `nohup` and background jobs ignore these on purpose.
-        unsafe {
-            if libc::signal(signal, note as *const () as libc::sighandler_t) == libc::SIG_IGN {
-                libc::signal(signal, libc::SIG_IGN);
-            }
-        }
-    }
-}
-
 pub(crate) fn is_interruption(failure: &Failure) -> bool {
-    matches!(failure, Failure::Aborted { rank: None, status, .. } if REQUESTS.contains(&(status - 128)))
+    matches!(failure, Failure::Aborted { rank: None, status, .. } if interruption::SIGNALS.contains(&(status - 128)))
 }
 
 /// Looks in on a job as it runs, and passes on its progress. The cell hears why it stopped the job.
@@ -66,7 +41,7 @@ pub(crate) fn start(
         }
         due = now + EVERY;
         show(progress, now);
-        if let signal @ 1.. = REQUEST.load(Relaxed) {
+        if let Err(Interrupted(signal)) = interruption::check() {
             watched.stop(128 + signal, "interrupted".into());
         } else if alarms.iter().any(|alarm| alarm()) {
             cause.set(Some(Cause::Output));

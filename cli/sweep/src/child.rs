@@ -2,17 +2,16 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
+use maquette_process::supervise;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::family::Notices;
-use crate::interruption;
 use crate::plan::{Point, Setup};
 use crate::reads::{self, Reads};
 use crate::store::{Measures, Store};
@@ -68,27 +67,6 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     Ok(serde_json::from_reader(BufReader::new(file))?)
 }
 
-/// Runs a command that dies with this thread. Returns how it ended, and its peak memory in bytes.
-#[allow(unsafe_code)]
-fn supervise(command: &mut Command) -> io::Result<(ExitStatus, u64)> {
-    // SAFETY: the closure makes one system call, which is allowed between fork and exec.
-    unsafe {
-        command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
-        })
-    };
-    let process = command.spawn()?.id() as libc::pid_t;
-    interruption::await_end(process)?;
-    // SAFETY: `rusage` holds only integers.
-    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
-    // SAFETY: both pointers are to live values, and nothing else waits for this child.
-    if unsafe { libc::wait4(process, &mut status, 0, &mut usage) } < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    Ok((ExitStatus::from_raw(status), usage.ru_maxrss as u64 * 1024))
-}
-
 /// Maquette's error near the end of a log, if there is one.
 fn complaint(log: &Path) -> Option<String> {
     let (mut file, mut tail) = (File::open(log).ok()?, Vec::new());
@@ -114,7 +92,7 @@ impl Attempt<'_> {
     /// Runs `maquette VERB`, with the point's options and then `rest`.
     fn simulate(&mut self, verb: &str, rest: impl FnOnce(&mut Command)) -> Result<Simulated> {
         let Attempt { setup, point, store, .. } = *self;
-        interruption::check()?;
+        maquette_interruption::check()?;
         let scratch = store.scratch()?;
         let [summary, efficiency] = ["summary.json", "efficiency.json"].map(|name| scratch.path().join(name));
         let log = File::create(store.log(point))?;

@@ -1,13 +1,14 @@
 //! Scaling studies. A study becomes a plan of points; each point runs as a child process, here or
 //! under Slurm, and leaves a file; the answers are worked out from those files alone.
 
+#![forbid(unsafe_code)]
+
 mod answers;
 mod child;
 mod exports;
 mod family;
 mod formula;
 mod inputs;
-mod interruption;
 mod page;
 mod plan;
 mod plot;
@@ -27,7 +28,7 @@ use maquette_session::{Options, say};
 use maquette_text::Bytes;
 
 use crate::answers::Answers;
-pub use crate::interruption::Interrupted;
+pub use crate::pool::Resumable;
 use crate::store::Store;
 use crate::study::Study;
 

@@ -6,16 +6,32 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use maquette_interruption::{self as interruption, Interrupted, Watch};
 use maquette_session::available_memory;
 use maquette_sim_core::Span;
 
-use crate::interruption::{self, Watch};
 use crate::plan::{Point, Setup};
 use crate::store::Store;
 use crate::{reuse, say};
 
 /// How often a request to stop is looked for.
 const GLANCE: Duration = Duration::from_millis(50);
+
+/// A signal has stopped the sweep.
+#[derive(Debug)]
+pub struct Resumable(pub Interrupted);
+
+impl std::fmt::Display for Resumable {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            out,
+            "{}\nFinished points are saved. To run the rest, give the same command, without --fresh.",
+            self.0
+        )
+    }
+}
+
+impl std::error::Error for Resumable {}
 
 /// The most memory that a point has taken, by ranks.
 #[derive(Default)]
@@ -46,7 +62,7 @@ pub(crate) fn run(
     let budget = memory.or_else(|| Some(available_memory()? / 5 * 4)).unwrap_or(0);
     let (mut waiting, mut running): (Vec<&Point>, Vec<&Point>) = (points.iter().collect(), Vec::new());
     let (mut peaks, start, (sender, receiver)) = (Peaks::default(), Instant::now(), mpsc::channel());
-    let watch = Watch::begin();
+    let watch = Watch::begin()?;
     let outcome = std::thread::scope(|scope| {
         for done in 1..=points.len() {
             while running.len() < jobs {
@@ -63,7 +79,7 @@ pub(crate) fn run(
             }
             let (point, peak) = loop {
                 if interruption::check().is_err() {
-                    interruption::end_children();
+                    maquette_process::end_supervised();
                 }
                 let Ok((point, peak)) = receiver.recv_timeout(GLANCE) else { continue };
                 running.retain(|other| other.key != point.key);
@@ -90,6 +106,6 @@ pub(crate) fn run(
         Ok(())
     });
     drop(watch);
-    interruption::check()?;
+    interruption::check().map_err(Resumable)?;
     outcome
 }

@@ -77,7 +77,7 @@ impl Store {
         contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<()> {
         // What follows from a run that was cut short must not be kept.
-        crate::interruption::check()?;
+        maquette_interruption::check()?;
         Output::claim(&self.path(name))?.write(contents)
     }
 

@@ -7,9 +7,10 @@ mod watchdog;
 use std::ffi::{c_int, c_void};
 use std::io;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::{sighandler_t, siginfo_t};
+use maquette_interruption::{self as interruption, Interrupted, Watch};
 
 pub(crate) use self::blocked::undisturbed;
 pub(crate) use self::crash::report_overflow;
@@ -19,12 +20,9 @@ use crate::{rank, sys};
 
 pub(crate) type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
-const INTERRUPTIONS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 /// Reporting a crash reads debugging information and writes the run's outputs, on this stack.
 const ALTERNATE_STACK: usize = 8 << 20;
 
-/// The signal that asked the run to stop, or zero.
-static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
 static STOOD_DOWN: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn action(handler: sighandler_t, flags: c_int) -> libc::sigaction {
@@ -40,7 +38,7 @@ pub(crate) fn handle(signal: c_int, handler: Handler, flags: c_int) -> io::Resul
 
 /// Whether this module always has a handler for `signal`.
 pub(crate) fn is_handled(signal: c_int) -> bool {
-    INTERRUPTIONS.contains(&signal) || crash::SIGNALS.contains(&signal) || signal == watchdog::SIGNAL
+    interruption::SIGNALS.contains(&signal) || crash::SIGNALS.contains(&signal) || signal == watchdog::SIGNAL
 }
 
 pub(crate) fn install() -> io::Result<()> {
@@ -51,13 +49,15 @@ pub(crate) fn install() -> io::Result<()> {
     for signal in crash::SIGNALS {
         handle(signal, crash::on_fault, libc::SA_ONSTACK | libc::SA_NODEFER)?;
     }
-    for signal in INTERRUPTIONS {
-        let mut inherited = action(libc::SIG_DFL, 0);
-        // SAFETY: only reads the present action.
-        unsafe { libc::sigaction(signal, std::ptr::null(), &raw mut inherited) };
-        // `nohup` and background jobs ignore these on purpose.
-        if inherited.sa_sigaction != libc::SIG_IGN {
-            handle(signal, on_interruption, libc::SA_ONSTACK | libc::SA_NODEFER)?;
+    // SAFETY: the listener is written to run in a handler.
+    std::mem::forget(unsafe { Watch::with(on_interruption) }?);
+    for signal in interruption::heeded() {
+        let mut present = action(libc::SIG_DFL, 0);
+        // SAFETY: it puts the same handler back. A rank's stack may be full, and its own handler may block.
+        unsafe {
+            libc::sigaction(signal, std::ptr::null(), &raw mut present);
+            present.sa_flags |= libc::SA_ONSTACK | libc::SA_NODEFER;
+            libc::sigaction(signal, &raw const present, null_mut());
         }
     }
     watchdog::start()
@@ -110,35 +110,42 @@ fn instruction(context: *mut c_void) -> usize {
 
 /// The simulator's state may be half changed, so the run stops at the next safe moment: when a
 /// rank is switched in, or is found in the program's own code.
-extern "C" fn on_interruption(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+fn on_interruption(info: &siginfo_t) {
     // SAFETY: the kernel describes the signal.
-    let is_raised =
-        unsafe { (*info).si_code == libc::SI_TKILL && (*info).si_pid() as u32 == std::process::id() };
+    let is_raised = info.si_code == libc::SI_TKILL && unsafe { info.si_pid() } as u32 == std::process::id();
     if is_raised || children::is_child() {
-        if !handlers::deliver(signal, info, context) {
-            die_of(signal);
-        }
+        deliver_interruption(*info);
     } else if has_stood_down() {
-        // `timeout` sends its signal twice, and outputs that are being written must be finished.
-        if INTERRUPTION.swap(signal, Relaxed) == libc::SIGINT {
-            die_by_default(signal);
-        }
-    } else if INTERRUPTION.swap(signal, Relaxed) == 0 {
+        // Outputs that are being written must be finished.
+        interruption::note_or_end(info);
+    } else if interruption::note(info).is_none() {
         watchdog::hurry();
+    }
+}
+
+/// Gives the program a signal that is meant for it.
+fn deliver_interruption(mut info: siginfo_t) {
+    // SAFETY: zeroes are a valid context, and the call only fills it in.
+    let mut context = unsafe {
+        let mut context: libc::ucontext_t = std::mem::zeroed();
+        libc::getcontext(&raw mut context);
+        context
+    };
+    if !handlers::deliver(info.si_signo, &raw mut info, (&raw mut context).cast()) {
+        die_of(info.si_signo);
     }
 }
 
 /// Ends the run if the user has asked for that.
 #[inline]
 pub(crate) fn check_interruption() {
-    if INTERRUPTION.load(Relaxed) != 0 {
-        interrupt();
+    if let Err(Interrupted(signal)) = interruption::check() {
+        interrupt(signal);
     }
 }
 
 #[cold]
-fn interrupt() -> ! {
-    let signal = INTERRUPTION.load(Relaxed);
+fn interrupt(signal: c_int) -> ! {
     let cause = if signal == libc::SIGINT { String::new() } else { format!(" ({})", signal_name(signal)) };
     rank::fail_with_status(None, 128 + signal, &format!("interrupted{cause}"))
 }

@@ -141,11 +141,11 @@ extern "C" fn on_tick(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
     set(&IDLE_TIMER, WATCH.get().patience);
     // In the program's own code no lock of the C library is held, and the simulator is at rest.
     let rank = rank::able_to_block().filter(|_| catalog::in_program(super::instruction(context)));
-    if super::INTERRUPTION.load(Relaxed) != 0 {
+    if let Err(request) = maquette_interruption::check() {
         let ticks =
             update(|watch| std::mem::replace(&mut watch.hurried_ticks, WATCH.get().hurried_ticks + 1));
         if rank.is_some() || ticks >= HURRY.1 {
-            super::interrupt();
+            super::interrupt(request.0);
         }
     } else if let Some(rank) = rank.filter(|_| !threads::are_busy()) {
         keeping_errno(|| look_at(rank, context));
