@@ -9,6 +9,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use maquette_process::Shield;
+use maquette_session::Language;
 
 use crate::toolkit::{self, Toolkit};
 
@@ -28,28 +29,14 @@ pub(crate) struct Args {
     arguments: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Language {
-    C,
-    Cxx,
-    Fortran,
-}
+/// The system's compiler for a language.
+#[derive(Clone, Copy)]
+pub(crate) struct Compiler(pub(crate) Language);
 
-impl Language {
-    /// The language of a source file, by its extension.
-    pub(crate) fn of(source: &Path) -> Option<Language> {
-        match source.extension()?.to_str()? {
-            "c" => Some(Language::C),
-            "C" | "cc" | "cpp" | "cxx" | "c++" => Some(Language::Cxx),
-            other => ["f", "for", "f90", "f95", "f03", "f08"]
-                .contains(&other.to_lowercase().as_str())
-                .then_some(Language::Fortran),
-        }
-    }
-
+impl Compiler {
     /// The variable that chooses the compiler, the default one, and its package.
-    fn compiler(self) -> [&'static str; 3] {
-        match self {
+    fn names(self) -> [&'static str; 3] {
+        match self.0 {
             Language::C => ["MAQUETTE_CC", "cc", "gcc"],
             Language::Cxx => ["MAQUETTE_CXX", "c++", "g++"],
             Language::Fortran => ["MAQUETTE_FC", "gfortran", "gfortran"],
@@ -58,7 +45,7 @@ impl Language {
 
     /// The compiler, which may have arguments of its own, as in `ccache gcc`.
     pub(crate) fn command(self) -> Command {
-        let [variable, default, _] = self.compiler();
+        let [variable, default, _] = self.names();
         let chosen = env::var(variable).unwrap_or_default();
         let mut words = chosen.split_whitespace();
         let mut command = Command::new(words.next().unwrap_or(default));
@@ -68,7 +55,7 @@ impl Language {
 
     /// Explains why the compiler did not start.
     pub(crate) fn missing(self, error: std::io::Error) -> anyhow::Error {
-        let [variable, _, package] = self.compiler();
+        let [variable, _, package] = self.names();
         let command = self.command();
         let name = command.get_program().display();
         anyhow!(
@@ -85,7 +72,7 @@ Compiles and links an MPI program. Every other argument goes to the compiler.
 
 pub(crate) fn run(language: Language, Args { mut arguments }: Args) -> Result<ExitCode> {
     if arguments.is_empty() || arguments == ["--help"] || arguments == ["-h"] {
-        crate::print(&format!("{HELP}\n\n{EXAMPLES}\n"))?;
+        maquette_session::print(&format!("{HELP}\n\n{EXAMPLES}\n"))?;
         return Ok(if arguments.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS });
     }
     let mut take = |names: &[&str]| {
@@ -104,10 +91,10 @@ pub(crate) fn run(language: Language, Args { mut arguments }: Args) -> Result<Ex
     let mut command = command(language, &toolkit::unpack()?, &arguments, counters, links)?;
     if show {
         let words = [command.get_program()].into_iter().chain(command.get_args());
-        crate::print(&(words.map(maquette_session::quote).collect::<Vec<_>>().join(" ") + "\n"))?;
+        maquette_session::print(&(words.map(maquette_session::quote).collect::<Vec<_>>().join(" ") + "\n"))?;
         return Ok(ExitCode::SUCCESS);
     }
-    Err(language.missing(command.exec()))
+    Err(Compiler(language).missing(command.exec()))
 }
 
 /// Whether a source file has any of these lower-case words, in either case.
@@ -142,7 +129,10 @@ pub(crate) fn build(source: &Path, output: &Path, counters: bool) -> Result<()> 
     }
     let mut command = command(language, &toolkit::unpack()?, &arguments, counters, true)?;
     command.stdout(std::io::stderr()).env("TMPDIR", scratch.path());
-    ensure!(shield.run(&mut command).map_err(|error| language.missing(error))??, "{name} did not compile");
+    ensure!(
+        shield.run(&mut command).map_err(|error| Compiler(language).missing(error))??,
+        "{name} did not compile"
+    );
     Ok(())
 }
 
@@ -153,7 +143,7 @@ fn command(
     counters: bool,
     links: bool,
 ) -> Result<Command> {
-    let mut command = language.command();
+    let mut command = Compiler(language).command();
     command.arg(flag("-I", &toolkit.include_dir()));
     if language == Language::Fortran {
         // With `mpif.h`, one procedure takes buffers of every type, which gfortran otherwise refuses.
@@ -193,8 +183,9 @@ fn command(
 
 /// Compiles `mpi` and `mpi_f08`, once for each version of the compiler, and returns their folder.
 fn fortran_modules(toolkit: &Toolkit) -> Result<PathBuf> {
-    let compile = |command: &mut Command| command.output().map_err(|error| Language::Fortran.missing(error));
-    let version = compile(Language::Fortran.command().arg("--version"))?.stdout;
+    let compile =
+        |command: &mut Command| command.output().map_err(|error| Compiler(Language::Fortran).missing(error));
+    let version = compile(Compiler(Language::Fortran).command().arg("--version"))?.stdout;
     ensure!(
         version.starts_with(b"GNU Fortran"),
         "the Fortran bindings need gfortran 10 or later: name one in MAQUETTE_FC"
@@ -203,7 +194,7 @@ fn fortran_modules(toolkit: &Toolkit) -> Result<PathBuf> {
     let folder = format!("modules/{}", toolkit::fingerprint(&version));
     toolkit.once(&folder, &toolkit::fingerprint(source.as_bytes()), |folder| {
         std::fs::write(folder.join("modules.f90"), &source)?;
-        let mut command = Language::Fortran.command();
+        let mut command = Compiler(Language::Fortran).command();
         let output = compile(command.current_dir(folder).args([
             "-fsyntax-only",
             "-ffree-line-length-none",

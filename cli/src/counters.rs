@@ -69,7 +69,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     } else {
         describe(&survey, &paths, args.all || args.filter.is_some())
     };
-    crate::print(&text)?;
+    maquette_session::print(&text)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -35,7 +35,7 @@ pub(crate) fn run(Args { folder }: Args) -> Result<ExitCode> {
         }
     }
     let (start, files) = (folder.join("lessons/README.md"), maquette_text::counted(copied, "file"));
-    crate::print(&format!("{text}Copied {files}. The course starts at {}.\n", start.display()))?;
+    maquette_session::print(&format!("{text}Copied {files}. The course starts at {}.\n", start.display()))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -10,10 +10,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use self::elf::Elf;
+use self::elf::{Elf, REBUILD};
 use crate::toolkit::{CXX_NAMES, RUN_TIME_NAMES, SONAME, Toolkit};
-
-const REBUILD: &str = "Rebuild it with `maquette cc`, `maquette c++` or `maquette fc`.";
 
 /// Libraries that hold no MPI. A program that needs no others is spared a search.
 const RUNTIMES: [&str; 11] = [

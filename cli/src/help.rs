@@ -36,7 +36,7 @@ pub(crate) struct ManArgs {
 pub(crate) fn completions(args: CompletionsArgs, mut definition: Command) -> Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut definition, "maquette", &mut script);
-    crate::print(&String::from_utf8(script)?)?;
+    maquette_session::print(&String::from_utf8(script)?)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -26,7 +26,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use maquette_interruption::Interrupted;
-use maquette_session::Candid;
+use maquette_session::{Candid, Language};
 use mimalloc::MiMalloc;
 
 #[global_allocator]
@@ -89,24 +89,15 @@ enum Command {
     As(assembler::Args),
 }
 
-/// Writes a command's result. A reader that has stopped, as `head` does, is no error.
-fn print(text: &str) -> std::io::Result<()> {
-    match std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()) {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        written => written
-            .map_err(|error| std::io::Error::other(format!("cannot write to standard output: {error}"))),
-    }
-}
-
 fn dispatch() -> anyhow::Result<ExitCode> {
     let definition = Cli::command();
     let run = definition.find_subcommand("run").expect("`run` is a command");
     match Cli::parse_from(smpirun::translate(wrappers::command_line(), run)?).command {
         Command::Run(args) => run::run(*args),
         Command::Replay(args) => replay::run(*args),
-        Command::Cc(args) => compile::run(compile::Language::C, args),
-        Command::Cxx(args) => compile::run(compile::Language::Cxx, args),
-        Command::Fc(args) => compile::run(compile::Language::Fortran, args),
+        Command::Cc(args) => compile::run(Language::C, args),
+        Command::Cxx(args) => compile::run(Language::Cxx, args),
+        Command::Fc(args) => compile::run(Language::Fortran, args),
         Command::Wrappers(args) => wrappers::run(args),
         Command::Profile(args) => profile::run(args),
         Command::Sweep(args) => sweep::run(*args),

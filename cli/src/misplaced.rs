@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-
-use crate::compile::Language;
+use maquette_session::Language;
 
 fn sets_ranks(word: &str) -> bool {
     ["-n", "-np", "--np", "--ranks"].contains(&word)

@@ -123,7 +123,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     };
     match output {
         Some(file) => Output::claim(&file)?.write(|file| file.write_all(text.as_bytes()))?,
-        None => crate::print(&text)?,
+        None => maquette_session::print(&text)?,
     }
     Ok(ExitCode::SUCCESS)
 }

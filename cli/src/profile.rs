@@ -47,7 +47,7 @@ enum Action {
         second: PathBuf,
         /// Give each context's share of the loss against ideal scaling
         #[arg(long)]
-        scaling: Option<Study>,
+        scaling: Option<Scaling>,
         /// Print every context as JSON
         #[arg(long)]
         json: bool,
@@ -91,14 +91,6 @@ struct View {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Study {
-    /// The problem grows with the ranks
-    Weak,
-    /// The problem stays the same
-    Strong,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
 enum Format {
     /// For `go tool pprof`
     Pprof,
@@ -125,7 +117,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     match args.action {
         Action::Show { inputs, view } => {
             let summary = inputs.read()?.summary();
-            crate::print(&summary.table(summary.metric(&view.metric)?, view.threshold.0))?;
+            maquette_session::print(&summary.table(summary.metric(&view.metric)?, view.threshold.0))?;
         }
         Action::Merge { inputs, output } => {
             let profile = inputs.read()?;
@@ -138,12 +130,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
                 scaling.is_none() || few < many,
                 "scaling goes from fewer ranks to more, but the first profile has {few} and the second {many}"
             );
-            let scaling = scaling.map(|study| match study {
-                Study::Weak => Scaling::Weak,
-                Study::Strong => Scaling::Strong,
-            });
             let comparison = Comparison::of([&first.summary(), &second.summary()], &view.metric, scaling)?;
-            crate::print(&if json {
+            maquette_session::print(&if json {
                 format!("{:#}\n", comparison.to_json())
             } else {
                 comparison.table(view.threshold.0)

@@ -8,7 +8,7 @@ use maquette_analysis::{SourceFrame, Symbols};
 use maquette_counters::{Compute, Program};
 use maquette_import::{Otf2Trace, TiTrace};
 use maquette_replay::{Part, Recording, Source, symbols};
-use maquette_session::{Driver, MOST_RANKS, Options, Session};
+use maquette_session::{Driver, Language, MOST_RANKS, Options, Session};
 use maquette_sim_core::Span;
 
 const EXAMPLES: &str = "Examples:
@@ -36,7 +36,7 @@ fn seconds(text: &str) -> Result<Span, &'static str> {
 
 fn open(path: &Path) -> Result<Box<dyn Source>> {
     ensure!(
-        crate::compile::Language::of(path).is_none() || !path.is_file() || Recording::is_one(path),
+        Language::of(path).is_none() || !path.is_file() || Recording::is_one(path),
         "{} is source code, not a recording\nMake one with `maquette run --record FILE`.",
         path.display()
     );

@@ -10,10 +10,9 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use maquette_process::Shield;
-use maquette_session::{OPTIONS_VARIABLE, Options};
+use maquette_session::{Language, OPTIONS_VARIABLE, Options};
 
-use crate::compile::{self, Language};
-use crate::{executable, toolkit};
+use crate::{compile, executable, toolkit};
 
 /// Names the library to which programs annotated with Intel's ITT report.
 const ITT_COLLECTOR: &str = "INTEL_LIBITTNOTIFY64";

@@ -57,6 +57,10 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let standard =
         Standard { patterns: args.patterns, threshold: args.threshold.0, tolerance: args.tolerance.0 };
     let score = Score::of(&findings, &truth, &standard);
-    crate::print(&if args.json { serde_json::to_string_pretty(&score)? + "\n" } else { score.to_string() })?;
+    maquette_session::print(&if args.json {
+        serde_json::to_string_pretty(&score)? + "\n"
+    } else {
+        score.to_string()
+    })?;
     Ok(ExitCode::from(u8::from(!score.passed)))
 }

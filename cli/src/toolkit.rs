@@ -22,6 +22,21 @@ pub(crate) const CXX_NAMES: [&str; 2] = ["libmpichcxx.so.12", "libmpicxx.so.12"]
 /// What `-l` may ask for. They have their own folder, so that `dlopen` finds the real PAPI.
 const LINK_TIME_NAMES: [&str; 6] = ["mpich", "mpi", "mpichfort", "mpifort", "mpichcxx", "papi"];
 
+/// Each name that the binary answers to, with the command it stands for.
+pub(crate) const WRAPPERS: [(&str, &str); 11] = [
+    ("maquette-cc", "cc"),
+    ("maquette-c++", "c++"),
+    ("maquette-fc", "fc"),
+    ("mpicc", "cc"),
+    ("mpicxx", "c++"),
+    ("mpic++", "c++"),
+    ("mpifort", "fc"),
+    ("mpif90", "fc"),
+    ("mpif77", "fc"),
+    ("mpiexec", "run"),
+    ("mpirun", "run"),
+];
+
 /// An up-to-date folder of libraries, headers and wrappers.
 pub(crate) struct Toolkit {
     root: PathBuf,
@@ -170,7 +185,7 @@ impl Toolkit {
         for (name, text) in HEADERS {
             put(&self.include_dir().join(name), text)?;
         }
-        for (name, _) in crate::wrappers::NAMES {
+        for (name, _) in WRAPPERS {
             link(binary, &self.wrapper_dir().join(name))?;
         }
         link(binary, &self.assembler_dir().join("as"))

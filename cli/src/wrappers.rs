@@ -8,22 +8,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::toolkit;
-
-/// Each name that the binary answers to, with the command it stands for.
-pub(crate) const NAMES: [(&str, &str); 11] = [
-    ("maquette-cc", "cc"),
-    ("maquette-c++", "c++"),
-    ("maquette-fc", "fc"),
-    ("mpicc", "cc"),
-    ("mpicxx", "c++"),
-    ("mpic++", "c++"),
-    ("mpifort", "fc"),
-    ("mpif90", "fc"),
-    ("mpif77", "fc"),
-    ("mpiexec", "run"),
-    ("mpirun", "run"),
-];
+use crate::toolkit::{self, WRAPPERS};
 
 const EXAMPLES: &str = "Examples:
   export PATH=\"$(maquette wrappers):$PATH\"    (then make, cmake or ./configure as usual)
@@ -39,12 +24,12 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let Some(folder) = args.install else {
-        crate::print(&format!("{}\n", toolkit::unpack()?.wrapper_dir().display()))?;
+        maquette_session::print(&format!("{}\n", toolkit::unpack()?.wrapper_dir().display()))?;
         return Ok(ExitCode::SUCCESS);
     };
     let binary = env::current_exe()?;
     fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    for (name, _) in NAMES.iter().filter(|(name, _)| name.starts_with("maquette-")) {
+    for (name, _) in WRAPPERS.iter().filter(|(name, _)| name.starts_with("maquette-")) {
         let path = folder.join(name);
         if path.is_symlink() {
             fs::remove_file(&path).with_context(|| format!("cannot replace {}", path.display()))?;
@@ -58,7 +43,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 pub(crate) fn command_line() -> Vec<OsString> {
     let mut line: Vec<_> = env::args_os().collect();
     let called = line.first().and_then(|first| Path::new(first).file_name()).unwrap_or_default();
-    if let Some((_, command)) = NAMES.into_iter().chain([("as", "as")]).find(|(name, _)| called == *name) {
+    if let Some((_, command)) = WRAPPERS.into_iter().chain([("as", "as")]).find(|(name, _)| called == *name) {
         line.splice(..1, ["maquette".into(), command.into()]);
     }
     line

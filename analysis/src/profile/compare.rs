@@ -11,12 +11,16 @@ use super::summary::amount;
 use super::{Summary, Tree, export};
 
 /// What should stay the same as ranks are added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum Scaling {
-    /// Each rank's cost.
-    Weak,
-    /// The cost of all ranks together.
+    /// The problem stays the same, and so should the cost of all ranks together
+    #[default]
     Strong,
+    /// The problem grows with the ranks, and each rank's cost should stay the same
+    Weak,
 }
 
 /// One context in two profiles.

@@ -15,11 +15,6 @@ use maquette_threads::OpenMp;
 #[global_allocator]
 static HEAP: Candid<heap::Heap> = Candid(heap::Heap);
 
-thread_local! {
-    /// Empty on the program's own threads, and once the run is being concluded.
-    static SESSION: Cell<Option<&'static Session>> = const { Cell::new(None) };
-}
-
 /// Runs in place of the program's `main`, and gives the exit status.
 #[allow(unsafe_code, reason = "the loader finds it by name")]
 #[unsafe(no_mangle)]
@@ -55,16 +50,21 @@ fn simulate(program: Program) -> Result<i32> {
     let session: &'static Session = Box::leak(Box::new(Session::prepare(&options, driver)?));
     let job = &session.job;
     let stack_size = options.stack_size.or(job.platform().compute.stack_size).map(|bytes| bytes as usize);
-    maquette_capi::install(job.clone(), session.meters.clone(), fatal);
+    let running = &*Box::leak(Box::new(Cell::new(None)));
+    let end = move |rank, status, message: &str| -> std::convert::Infallible {
+        // The program's own threads must not touch the session.
+        fatal(if loader::on_other_thread() { None } else { running.take() }, rank, status, message)
+    };
+    maquette_capi::install(job.clone(), session.meters.clone(), Box::leak(Box::new(end)));
     let threads = job.runtime().cloned().zip(openmp);
     let threading =
         threads.map(|(runtime, openmp)| maquette_threads::install(runtime, job.kernel().clone(), openmp));
     program.prepare(job.size(), loader::Settings { stack_size, threading }, maquette_capi::services())?;
 
-    SESSION.set(Some(session));
+    running.set(Some(session));
     let outcome = Box::leak(Box::new(job.run(maquette_capi::run_rank)));
-    SESSION.set(None);
-    maquette_session::erase_progress();
+    running.set(None);
+    session.erase_progress();
     loader::flush();
     Ok(session.conclude(outcome))
 }
@@ -77,11 +77,11 @@ fn source_frames(site: usize) -> Vec<SourceFrame> {
 }
 
 /// Ends a run that cannot go on, from wherever it is, with as much of its output as can be saved.
-fn fatal(rank: Option<u32>, status: i32, message: &str) -> ! {
-    maquette_session::erase_progress();
+fn fatal(running: Option<&Session>, rank: Option<u32>, status: i32, message: &str) -> ! {
+    running.inspect(|session| session.erase_progress());
     loader::flush();
     let failure = Failure::Aborted { rank, status, message: message.to_owned() };
-    let status = match SESSION.take().and_then(|session| Some((session, session.job.interrupt(failure)?))) {
+    let status = match running.and_then(|session| Some((session, session.job.interrupt(failure)?))) {
         Some((session, mut outcome)) => session.conclude(&mut outcome),
         None => {
             report(&message);

@@ -7,7 +7,9 @@ use maquette_platforms::{Placement, Platform};
 use maquette_tasks::Config;
 use serde::{Deserialize, Serialize};
 
-use crate::{Limits, Products, Workers};
+use crate::limits::Limits;
+use crate::products::Products;
+use crate::workers::Workers;
 
 /// The most ranks that a command accepts.
 pub const MOST_RANKS: u32 = 1 << 24;
@@ -50,7 +52,7 @@ pub struct Options {
     #[arg(long)]
     pub synchronous_sends: bool,
     /// Make the computation in a region, or in the tasks of that name, so many times as fast
-    #[arg(long, value_name = "REGION=FACTOR", value_parser = crate::region_and_factor)]
+    #[arg(long, value_name = "REGION=FACTOR", value_parser = crate::speed_up::region_and_factor)]
     pub speed_up: Vec<(String, f64)>,
     /// Each rank's stack, such as 16MiB [default: from 256MiB down to 256KiB as ranks grow]
     #[arg(long, value_name = "SIZE", value_parser = size)]

@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::{Context, Result, ensure};
 
 use crate::draft::Draft;
-use crate::say;
+use crate::messages::say;
+use crate::source::is_source;
 
 /// Where an output goes.
 #[derive(Clone)]
@@ -33,12 +34,8 @@ fn resolve(name: &Path) -> io::Result<PathBuf> {
 
 /// Whether a file is source code or an executable. It is named as an output when the real name was left out.
 fn is_program(path: &Path) -> bool {
-    const SOURCES: [&str; 13] =
-        ["c", "h", "cc", "cpp", "cxx", "hpp", "f", "for", "f77", "f90", "f95", "f03", "f08"];
-    let Ok(mut file) = File::open(path) else { return false };
-    let (mut start, extension) = ([0; 4], path.extension().unwrap_or_default());
-    SOURCES.iter().any(|source| extension.eq_ignore_ascii_case(source))
-        || file.read_exact(&mut start).is_ok() && start == *b"\x7fELF"
+    let (Ok(mut file), mut start) = (File::open(path), [0; 4]) else { return false };
+    is_source(path) || file.read_exact(&mut start).is_ok() && start == *b"\x7fELF"
 }
 
 impl Output {

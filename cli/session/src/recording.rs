@@ -11,7 +11,7 @@ use maquette_replay::symbols::Unwinder;
 use maquette_smpi::{Job, Outcome};
 use maquette_tasks::journal::Journal;
 
-use crate::Driver;
+use crate::driver::Driver;
 use crate::output::{Outputs, cannot_write};
 
 /// A recording that takes its name only once it is whole.

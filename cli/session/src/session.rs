@@ -6,56 +6,24 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use maquette_analysis::Symbols;
 use maquette_counters::{Compute, Meters, Program};
 use maquette_smpi::{Failure, Job, Outcome, Settings};
 
+use crate::driver::Driver;
 use crate::limits::{Exceeded, Referee};
-use crate::output::{Outputs, cannot_write};
+use crate::memory;
+use crate::messages::{report, say};
+use crate::options::{MOST_RANKS, Options};
+use crate::output::{Output, Outputs, cannot_write};
 use crate::products::Finisher;
+use crate::progress::ProgressLine;
 use crate::recording::Draft;
 use crate::speed_up::SpeedUps;
 use crate::summary::{self, Summary};
 use crate::watch::{self, Cause};
-use crate::{MOST_RANKS, Options, Output, memory, progress, report, say};
 
 /// A rank of a program touches a page of its stack at the least.
 const LEAST_STACK: u64 = 4096;
-
-/// What a session needs from the code that runs its ranks.
-#[derive(Clone, Copy)]
-pub struct Driver {
-    /// Turns an address in the program into a source line.
-    pub describe_site: fn(usize) -> String,
-    /// Hears that the progress line must be erased before the program's next output.
-    pub progress_drawn: fn(),
-    /// Call stacks and their source lines.
-    pub symbols: Symbols,
-    /// Whether the ranks need workers, for tasks or threads.
-    pub has_tasks: bool,
-    /// Whether only a library might need them. If it starts no thread, the run counts one worker for each rank.
-    pub may_not_use_tasks: bool,
-    /// Why the ranks' standard output could not be written, if it could not.
-    pub lost_output: fn() -> Option<std::io::Error>,
-    /// What the ranks do towards counting themselves.
-    pub program: Program,
-}
-
-/// For ranks that are not a program's: they have no source lines and print nothing.
-impl Default for Driver {
-    fn default() -> Self {
-        let describe_site = Settings::default().describe_site;
-        Driver {
-            describe_site,
-            progress_drawn: || {},
-            symbols: Symbols::default(),
-            has_tasks: false,
-            may_not_use_tasks: false,
-            lost_output: || None,
-            program: Program::Declaring,
-        }
-    }
-}
 
 /// A job with everything that the user asked for around it.
 pub struct Session {
@@ -69,6 +37,7 @@ pub struct Session {
     speed_ups: Option<Rc<RefCell<SpeedUps>>>,
     referee: Referee,
     quiet: bool,
+    progress: ProgressLine,
     driver: Driver,
     stopped: Rc<Cell<Option<Cause>>>,
     outputs: Outputs,
@@ -129,8 +98,9 @@ impl Session {
                 || printer.printing_has_failed()
                 || (driver.lost_output)().is_some()
         }));
+        let progress = ProgressLine::default();
         let stopped =
-            watch::start(&job, alarms, progress::follower(!options.quiet, started, driver.progress_drawn));
+            watch::start(&job, alarms, progress.follower(!options.quiet, started, driver.progress_drawn));
         Ok(Session {
             job,
             meters,
@@ -139,6 +109,7 @@ impl Session {
             speed_ups,
             referee,
             quiet: options.quiet,
+            progress,
             driver,
             stopped,
             outputs,
@@ -149,6 +120,11 @@ impl Session {
         })
     }
 
+    /// Removes the progress line, before anything else is printed.
+    pub fn erase_progress(&self) {
+        self.progress.erase();
+    }
+
     /// Reports how the run went, writes its outputs, and gives its exit status.
     pub fn conclude(&self, outcome: &mut Outcome) -> i32 {
         // SAFETY: it installs no handler. A reader of the messages that has gone must not cost the files.
@@ -156,7 +132,7 @@ impl Session {
         unsafe {
             libc::signal(libc::SIGPIPE, libc::SIG_IGN)
         };
-        progress::erase();
+        self.erase_progress();
         if self.driver.may_not_use_tasks {
             self.job.forget_unused_workers();
         }

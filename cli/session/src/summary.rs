@@ -11,7 +11,8 @@ use maquette_tasks::{Runtime, WorkerStats};
 use maquette_text::{counted, grouped};
 use serde::{Serialize, Serializer};
 
-use crate::{Exceeded, Output};
+use crate::limits::Exceeded;
+use crate::output::Output;
 
 const FORMAT_VERSION: u32 = 1;
 

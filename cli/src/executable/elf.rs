@@ -11,7 +11,7 @@ use object::elf::{DT_NEEDED, DT_STRTAB, EM_X86_64, FileHeader64, PT_LOAD, SHT_DY
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian as Le, ReadCache, ReadRef};
 
-use super::REBUILD;
+pub(super) const REBUILD: &str = "Rebuild it with `maquette cc`, `maquette c++` or `maquette fc`.";
 
 /// What the dynamic linker would learn from a file.
 #[derive(Default)]

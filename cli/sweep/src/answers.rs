@@ -2,16 +2,17 @@
 
 use std::fmt;
 
-use maquette_analysis::profile::{self, Comparison, Profile};
+use maquette_analysis::profile::{self, Comparison, Profile, Scaling};
 use maquette_analysis::truth::Efficiency;
 use maquette_sim_core::Span;
 use serde::Serialize;
 
-use crate::plan::{Plan, Point, series_name};
+use crate::plan::{Plan, series_name};
+use crate::point::Point;
 use crate::probes::Probe;
 use crate::statistics::{Law, interval};
 use crate::store::{Measures, Store};
-use crate::study::{Scaling, Study};
+use crate::study::Study;
 
 /// The slow-down up to which latency counts as tolerated.
 const TOLERATED: f64 = 1.05;
@@ -104,7 +105,6 @@ fn losses(done: &[Done<'_>], scaling: Scaling, store: &Store) -> anyhow::Result<
     let (Some(small), Some(large)) = (explained.next(), explained.next_back()) else { return Ok(Vec::new()) };
     let [small, large] =
         [small, large].map(|point| Profile::read(&store.profile(point)).map(|all| all.summary()));
-    let scaling = if scaling == Scaling::Weak { profile::Scaling::Weak } else { profile::Scaling::Strong };
     let Comparison { tree, differences, .. } =
         Comparison::of([&small?, &large?], profile::TIME, Some(scaling))?;
     let mut own: Vec<_> = differences.iter().map(|difference| difference.loss).collect();
@@ -170,7 +170,7 @@ impl Answers {
                     .find(|row| row.efficiency < study.threshold)
                     .map(|row| row.ranks),
                 losses: losses(done, study.scaling, store).unwrap_or_else(|error| {
-                    crate::say(&format!(
+                    maquette_session::say(&format!(
                         "maquette: warning: no call paths; --fresh makes them again: {error}\n"
                     ));
                     Vec::new()

@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::family::Notices;
-use crate::plan::{Point, Setup};
+use crate::plan::Setup;
+use crate::point::Point;
 use crate::reads::{self, Reads};
 use crate::store::{Measures, Store};
 

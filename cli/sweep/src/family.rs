@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::inputs::{Inputs, digest};
-use crate::plan;
+use crate::options;
 
 /// The options that a replay applies anew, and the ranks, which each point adds for itself.
 const REPLAYED: [&str; 6] = ["platform", "cfg", "hostfile", "placement", "speed_up", "ranks"];
@@ -66,7 +66,7 @@ fn hosts(description: &Description) -> Result<Value> {
 impl Facets {
     /// Also checks that the platform can be built for so many ranks.
     pub(crate) fn of(words: &[String], ranks: u32, inputs: &mut Inputs) -> Result<Facets> {
-        let (options, source) = (plan::parse(words)?, plan::source(words)?);
+        let (options, source) = (options::parse(words)?, options::source(words)?);
         let (platform, description) = (source.build(Some(ranks))?, source.description());
         let whole = digest(&(description.to_yaml(), inputs.add_named(words)?))?;
         let hostfile = options.hostfile.as_deref().map(|file| inputs.add(file)).transpose()?;

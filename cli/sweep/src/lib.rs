@@ -9,9 +9,11 @@ mod exports;
 mod family;
 mod formula;
 mod inputs;
+mod options;
 mod page;
 mod plan;
 mod plot;
+mod point;
 mod pool;
 mod probes;
 mod reads;
@@ -20,14 +22,16 @@ mod slurm;
 mod statistics;
 mod store;
 mod study;
+mod table;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use maquette_session::{Options, say};
+use maquette_session::{print, say};
 use maquette_text::Bytes;
 
 use crate::answers::Answers;
+pub use crate::plan::Builder;
 pub use crate::pool::Resumable;
 use crate::store::Store;
 use crate::study::Study;
@@ -70,11 +74,8 @@ pub struct Args {
     array_task: Option<PathBuf>,
 }
 
-/// Finds a program by name. If it is source, builds it in the folder, for a run with the options.
-pub type Builder<'a> = &'a dyn Fn(&Path, &Path, &Options) -> Result<PathBuf>;
-
 /// Runs a study and prints its table. A failed point is an error, once the others have run.
-pub fn run(args: Args, build: Builder<'_>, print: impl Fn(&str) -> std::io::Result<()>) -> Result<()> {
+pub fn run(args: Args, build: Builder<'_>) -> Result<()> {
     if let Some(file) = &args.array_task {
         return slurm::run_task(file);
     }
@@ -110,7 +111,7 @@ pub fn run(args: Args, build: Builder<'_>, print: impl Fn(&str) -> std::io::Resu
         say(&format!("maquette: warning: points may not have had the same input: {why}\n"));
     }
     let answers = Answers::of(&study, &plan, &store);
-    print(&exports::table(&answers))?;
+    print(&table::text(&answers))?;
     exports::write(&answers, &store).context("the points are saved, but not the answers")?;
     say(&format!("maquette: the report is {}\n", args.output.join("report.html").display()));
     let failed = answers.failures.len();

@@ -3,12 +3,12 @@
 use std::io::{self, Write};
 
 use html_escape::encode_text as text;
+use maquette_analysis::profile::Scaling;
 use plotters::style::RGBColor;
 
 use crate::answers::{Answers, Series, percent};
-use crate::exports::{HEADINGS, SENSITIVITY, cells};
 use crate::plot::{MOST_SERIES, Plot, colour};
-use crate::study::Scaling;
+use crate::table::{HEADINGS, SENSITIVITY, cells};
 
 const STYLE: &str = "body{font:15px/1.5 system-ui,sans-serif;color:#222;background:#fff;max-width:1340px;margin:2em auto;padding:0 1em}
 h1{font-size:1.5em;overflow-wrap:anywhere}h2{font-size:1.2em;margin-top:1.8em}

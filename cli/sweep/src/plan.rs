@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use clap::Parser;
-use maquette_platforms::Source;
+use anyhow::{Context, Result, ensure};
 use maquette_session::{Options, quote};
 use serde::{Deserialize, Serialize};
 
 use crate::family::{self, Facets, Kin};
+use crate::formula;
 use crate::inputs::{Inputs, digest, digest_file};
+use crate::options::{parse, source};
+use crate::point::Point;
 use crate::probes::{self, Probe};
 use crate::reads::Surroundings;
 use crate::store::Store;
 use crate::study::{Explain, Replay, Study};
-use crate::{Builder, formula};
 
 const MOST_POINTS: usize = 100_000;
 
@@ -25,20 +25,8 @@ const OPTIONS: [&str; 5] = ["platform", "placement", "hostfile", "scheduler", "w
 /// The starts of the names of environment variables that change a simulation.
 const VARIABLES: [&str; 6] = ["OMP_", "GOMP_", "MAQUETTE_", "MPIEXEC_", "PAPI_", "LD_PRELOAD"];
 
-/// One simulation.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Point {
-    pub(crate) key: String,
-    pub(crate) kin: Kin,
-    pub(crate) label: String,
-    pub(crate) series: usize,
-    pub(crate) ranks: u32,
-    pub(crate) seed: u32,
-    pub(crate) probe: Option<Probe>,
-    pub(crate) explained: bool,
-    pub(crate) options: Vec<String>,
-    pub(crate) arguments: Vec<String>,
-}
+/// Finds a program by name. If it is source, builds it in the folder, for a run with the options.
+pub type Builder<'a> = &'a dyn Fn(&Path, &Path, &Options) -> Result<PathBuf>;
 
 /// What all points share.
 #[derive(Clone, Serialize, Deserialize)]
@@ -81,27 +69,6 @@ impl Plan {
         let wanted = |point: &&Point| seen.insert(point.key.clone()) && store.load(point).is_err();
         self.points.iter().filter(wanted).cloned().collect()
     }
-}
-
-#[derive(Parser)]
-#[command(name = "maquette run", no_binary_name = true, args_override_self = true)]
-struct Run {
-    #[command(flatten)]
-    options: Options,
-}
-
-pub(crate) fn parse(words: &[String]) -> Result<Options> {
-    let run = Run::try_parse_from(words).map_err(|error| {
-        let text = error.to_string();
-        anyhow!("{}", text.trim_start_matches("error: ").split("\n\nUsage").next().unwrap_or_default().trim())
-    })?;
-    Ok(run.options)
-}
-
-/// The platform of a run with these options.
-pub(crate) fn source(options: &[String]) -> Result<Source> {
-    let options = parse(options)?;
-    Ok(Source::open(options.platform.as_deref().unwrap_or("default"))?.configure(&options.cfg)?)
 }
 
 /// A series in words, such as `cluster.bandwidth=10Gbps`.

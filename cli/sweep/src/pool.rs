@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use maquette_interruption::{self as interruption, Interrupted, Watch};
-use maquette_session::available_memory;
+use maquette_session::{available_memory, say};
 use maquette_sim_core::Span;
 
-use crate::plan::{Point, Setup};
+use crate::plan::Setup;
+use crate::point::Point;
+use crate::reuse;
 use crate::store::Store;
-use crate::{reuse, say};
 
 /// How often a request to stop is looked for.
 const GLANCE: Duration = Duration::from_millis(50);

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::child::Attempt;
 use crate::family::{Family, Notices};
-use crate::plan::{self, Point, Setup};
-use crate::probes;
+use crate::plan::Setup;
+use crate::point::Point;
 use crate::reads::Reads;
 use crate::store::{Measures, Store};
 use crate::study::Replay;
+use crate::{options, probes};
 
 /// What is known of a family's recording.
 #[derive(Serialize, Deserialize)]
@@ -104,7 +105,7 @@ fn record(attempt: &mut Attempt<'_>) -> Result<Measures> {
 /// Runs the program on a slow and erratic machine. If it takes the same path, it did not act on the time.
 fn confirm(attempt: &Attempt<'_>, path: &str, seconds: f64) -> Result<Verdict> {
     let Attempt { setup, point, store, .. } = *attempt;
-    let erratic = probes::erratic(&plan::source(&point.options)?, point.ranks)?;
+    let erratic = probes::erratic(&options::source(&point.options)?, point.ranks)?;
     let scratch = store.scratch()?;
     let point = &Point { explained: false, ..point.clone() };
     let mut check = Attempt { setup, point, store, peak: 0, reads: Reads::default() };

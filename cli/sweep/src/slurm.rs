@@ -7,12 +7,14 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use maquette_session::say;
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::digest;
-use crate::plan::{Point, Setup};
+use crate::plan::Setup;
+use crate::point::Point;
+use crate::reuse;
 use crate::store::Store;
-use crate::{reuse, say};
 
 /// Slurm's default limit on an array's size is 1,001.
 const MOST_TASKS: usize = 1000;

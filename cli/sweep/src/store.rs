@@ -10,7 +10,7 @@ use maquette_session::Output;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Point;
+use crate::point::Point;
 use crate::reads::Reads;
 
 const VERSION: u32 = 1;

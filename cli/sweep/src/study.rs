@@ -5,21 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
+use maquette_analysis::profile::Scaling;
 use maquette_session::MOST_RANKS;
 use maquette_text::{Error, Fraction, YamlFile};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Scaling {
-    /// The problem stays the same
-    #[default]
-    Strong,
-    /// The problem grows with the ranks
-    Weak,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum, Deserialize)]
 #[serde(rename_all = "lowercase")]

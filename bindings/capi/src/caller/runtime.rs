@@ -10,7 +10,7 @@ use super::Caller;
 
 /// Reports a failure that cannot wait for the simulation to stop, and ends the process. It is given
 /// the rank at fault, the exit status and the message.
-pub type Fatal = fn(Option<u32>, i32, &str) -> !;
+pub type Fatal = &'static dyn Fn(Option<u32>, i32, &str) -> std::convert::Infallible;
 
 pub(crate) struct Runtime {
     pub(super) job: Job,
@@ -80,7 +80,7 @@ pub(crate) fn outside_any_rank(name: &str) -> ! {
         ),
     };
     match INSTALLED.0.get() {
-        Some(runtime) => (runtime.fatal)(None, 1, &message),
+        Some(runtime) => match (runtime.fatal)(None, 1, &message) {},
         None => {
             eprintln!("maquette: error: {message}");
             std::process::exit(1)

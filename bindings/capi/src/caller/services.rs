@@ -61,6 +61,6 @@ impl Services for Simulated {
     }
 
     fn fatal(&self, rank: Option<u32>, status: i32, message: &str) -> ! {
-        (Runtime::get().fatal)(rank, status, message)
+        match (Runtime::get().fatal)(rank, status, message) {}
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use maquette_analysis::Timers;
 
 use super::{Bench, Finisher, Products};
-use crate::say;
+use crate::messages::say;
 
 pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Finisher>> {
     let (table, tree, graph) = (
