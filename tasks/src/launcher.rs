@@ -126,7 +126,10 @@ impl Launcher {
         self,
         main: impl FnOnce(Tasks) -> F + 'static,
     ) -> Result<Run<T>, LaunchError> {
-        let (platform, hosts, meters) = self.setup.prepare(self.localities, Some(&self.config))?;
+        let (platform, hosts, meters) = self
+            .setup
+            .lay_out(Some(self.localities), Some(&self.config))?
+            .metered(maquette_counters::Program::Declaring)?;
         let simulation = Simulation::new(platform.topology.clone(), platform.network.clone());
         platform.install(&simulation, self.seed);
         let kernel = simulation.kernel();

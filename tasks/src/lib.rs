@@ -49,5 +49,5 @@ pub use maquette_counters::Work;
 pub use maquette_sim_core::{Span, Time};
 pub use runtime::Runtime;
 pub use scheduler::Priority;
-pub use setup::Setup;
+pub use setup::{Layout, Setup};
 pub use spawn::{Held, Launch, Spawn};

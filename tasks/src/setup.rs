@@ -1,4 +1,4 @@
-//! What the launchers of task programs and of MPI programs do alike before a run.
+//! What the command, and the launchers of task programs and of MPI programs, do alike before a run.
 
 use maquette_counters::{Meters, Options, Program};
 use maquette_platforms::{Placement, Platform};
@@ -12,6 +12,8 @@ use crate::Config;
 pub struct Setup {
     /// Without one, the default platform is fitted to the run.
     pub platform: Option<Platform>,
+    /// Changes to that default platform, as `--cfg` gives them.
+    pub cfg: Vec<(String, String)>,
     /// Where localities run.
     pub placement: Placement,
     /// Events to count from the start, in place of the platform's.
@@ -20,24 +22,43 @@ pub struct Setup {
     pub counters: Options,
 }
 
+/// Where everything runs.
+pub struct Layout {
+    /// The machine.
+    pub platform: Platform,
+    /// The host of each locality.
+    pub hosts: Vec<HostId>,
+    /// The workers of each, if they have tasks.
+    pub workers: Vec<u32>,
+    counters: Options,
+}
+
 impl Setup {
-    /// Gives the platform, the host of each locality, and their meters. With `tasks`, they have workers.
-    pub fn prepare(self, localities: u32, tasks: Option<&Config>) -> Result<(Platform, Vec<HostId>, Meters)> {
+    /// Places the `localities`: by default, as many as there are places. With `tasks`, they have workers.
+    pub fn lay_out(self, localities: Option<u32>, tasks: Option<&Config>) -> Result<Layout> {
         if tasks.is_some_and(|config| config.workers == Some(0)) {
             return Err(Error::new("a locality needs at least one worker"));
         }
+        // A platform that is fitted to the workers has one locality's worth of cores on each host.
+        let fitted = tasks.filter(|_| self.platform.is_none());
         let placement = match self.placement {
-            // A platform that is fitted to the workers has one locality's worth of cores on each host.
-            Placement::Auto if tasks.is_some() && self.platform.is_none() => Placement::Cyclic,
+            Placement::Auto if fitted.is_some_and(|config| config.workers > Some(1)) => Placement::Cyclic,
             chosen => chosen,
         };
-        let cfg = tasks.map(|config| config.fitting(localities)).unwrap_or_default();
-        let mut platform =
-            self.platform.map_or_else(|| maquette_platforms::load(None, Some(localities), &cfg), Ok)?;
-        let hosts = platform.place(Some(localities), &placement)?;
+        let cfg = fitted.map(|config| config.fitting(localities.unwrap_or(1))).unwrap_or_default();
+        let default = || maquette_platforms::load(None, localities, &[cfg, self.cfg].concat());
+        let mut platform = self.platform.map_or_else(default, Ok)?;
+        let hosts = platform.place(localities.or(fitted.map(|_| 1)), &placement)?;
         platform.compute.papi_events = self.events.or(platform.compute.papi_events);
         let workers = tasks.map(|config| config.workers_on(&platform, &hosts)).unwrap_or_default();
-        let meters = Meters::new(Program::Declaring, &self.counters, &platform, &hosts, &workers)?;
-        Ok((platform, hosts, meters))
+        Ok(Layout { platform, hosts, workers, counters: self.counters })
+    }
+}
+
+impl Layout {
+    /// Makes the meters for such a `program`, and gives them after the platform and the hosts.
+    pub fn metered(self, program: Program) -> Result<(Platform, Vec<HostId>, Meters)> {
+        let meters = Meters::new(program, &self.counters, &self.platform, &self.hosts, &self.workers)?;
+        Ok((self.platform, self.hosts, meters))
     }
 }

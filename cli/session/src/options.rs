@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use maquette_platforms::{Placement, Platform};
-use maquette_tasks::Config;
+use maquette_platforms::Placement;
+use maquette_tasks::{Config, Setup};
 use serde::{Deserialize, Serialize};
 
 use crate::limits::Limits;
@@ -101,16 +101,20 @@ impl Options {
         files.chain(self.platform.iter().map(Path::new))
     }
 
-    /// Loads the platform. For ranks with `tasks`, the default one has a core for each worker.
-    pub(crate) fn load_platform(&self, tasks: Option<&Config>) -> maquette_text::Result<Platform> {
-        let fitted =
-            tasks.filter(|_| self.platform.is_none()).map(|config| config.fitting(self.ranks.unwrap_or(1)));
-        let cfg = [fitted.unwrap_or_default(), self.cfg.clone()].concat();
-        maquette_platforms::load(self.platform.as_deref(), self.ranks, &cfg)
+    /// The machine and the counters. If it `is_fitted`, the default platform has a core for each worker.
+    pub(crate) fn setup(&self, tasks: Option<&Config>, is_fitted: bool) -> maquette_text::Result<Setup> {
+        let load = || maquette_platforms::load(self.platform.as_deref(), self.ranks, &self.cfg);
+        Ok(Setup {
+            platform: (self.platform.is_some() || !is_fitted).then(load).transpose()?,
+            cfg: self.cfg.clone(),
+            placement: self.placement(tasks),
+            events: None,
+            counters: self.counters.clone(),
+        })
     }
 
     /// Ranks that were given several workers are dealt to the hosts in turn, to leave cores for those.
-    pub(crate) fn placement(&self, tasks: Option<&Config>) -> Placement {
+    fn placement(&self, tasks: Option<&Config>) -> Placement {
         match (&self.hostfile, self.placement) {
             (Some(file), _) => Placement::Hostfile(file.clone()),
             (None, Some(Order::Block)) => Placement::Block,

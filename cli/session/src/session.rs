@@ -53,22 +53,20 @@ impl Session {
         driver.may_not_use_tasks &= options.tasks.workers.is_none();
         let started = Instant::now();
         let tasks = driver.has_tasks.then(|| options.tasks.config());
-        let expected = tasks.as_ref().filter(|_| !driver.may_not_use_tasks);
-        let platform = options.load_platform(expected)?;
-        platform.check_algorithms(maquette_smpi::check_algorithms)?;
-        // A platform that was fitted to the workers has one rank's worth of cores on each host.
-        let fitted = (expected.is_some() && options.platform.is_none()).then_some(1);
-        let placement = platform.place(options.ranks.or(fitted), &options.placement(tasks.as_ref()))?;
-        ensure!(placement.len() <= MOST_RANKS as usize, "the platform has too many places: choose with -n");
-        let workers =
-            tasks.as_ref().map(|config| config.workers_on(&platform, &placement)).unwrap_or_default();
+        let setup = options.setup(tasks.as_ref(), !driver.may_not_use_tasks)?;
+        let layout = setup.lay_out(options.ranks, tasks.as_ref())?;
+        layout.platform.check_algorithms(maquette_smpi::check_algorithms)?;
+        ensure!(
+            layout.hosts.len() <= MOST_RANKS as usize,
+            "the platform has too many places: choose with -n"
+        );
         let stack =
             if matches!(driver.program, Program::Plain | Program::Instrumented) { LEAST_STACK } else { 0 };
-        memory::check(placement.len(), workers.iter().copied().map(u64::from).sum(), stack)?;
+        memory::check(layout.hosts.len(), layout.workers.iter().copied().map(u64::from).sum(), stack)?;
         let outputs = Outputs::new(options.inputs());
         let summary = outputs.claim_if(&options.summary)?;
         let fit = options.counters.save_fit.clone().zip(outputs.claim_if(&options.counters.save_fit)?);
-        let meters = Meters::new(driver.program, &options.counters, &platform, &placement, &workers)?;
+        let (platform, placement, meters) = layout.metered(driver.program)?;
         if !options.quiet {
             platform.notes.iter().for_each(|note| say(&format!("maquette: note: {note}\n")));
         }

@@ -128,7 +128,10 @@ impl Launcher {
         self,
         program: impl Fn(Communicator) -> F + 'static,
     ) -> Result<Run<T>, LaunchError> {
-        let (platform, placement, meters) = self.setup.prepare(self.ranks, self.tasks.as_ref())?;
+        let (platform, placement, meters) = self
+            .setup
+            .lay_out(Some(self.ranks), self.tasks.as_ref())?
+            .metered(maquette_counters::Program::Declaring)?;
         crate::check_algorithms(&platform.mpi)?;
         let job = Job::new(Rc::new(platform), placement, self.settings);
         self.observers.into_iter().for_each(|observer| job.kernel().observers().attach(observer));
