@@ -42,6 +42,7 @@
 //! # Ok::<(), maquette_tasks::LaunchError>(())
 //! ```
 
+mod clock;
 mod contexts;
 mod dot;
 mod findings;

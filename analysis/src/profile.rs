@@ -6,6 +6,7 @@
 
 mod compare;
 mod export;
+mod metric;
 mod pprof;
 mod profiler;
 mod statistic;
@@ -18,6 +19,8 @@ use std::path::Path;
 
 pub use compare::{Comparison, Difference, Scaling};
 use maquette_text::{Error, Result};
+use metric::positions;
+pub use metric::{COMPUTE, TIME, VISITS, WAITING, is_time};
 pub use profiler::Profiler;
 use serde::{Deserialize, Serialize};
 pub use statistic::Statistic;
@@ -26,20 +29,6 @@ pub use tree::{Frame, Kind, Node, Tree};
 
 /// The version of the file format.
 pub const PROFILE_VERSION: u32 = 1;
-
-/// Time on a worker, in picoseconds.
-pub const TIME: &str = "time";
-/// The part of it that is computation.
-pub const COMPUTE: &str = "compute";
-/// The time until the last peer was ready.
-pub const WAITING: &str = "waiting";
-/// How often a task, region or call was entered.
-pub const VISITS: &str = "visits";
-
-/// Whether a metric's values are picoseconds. All others are counts.
-pub fn is_time(metric: &str) -> bool {
-    [TIME, COMPUTE, WAITING].contains(&metric)
-}
 
 /// What one rank spent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,11 +66,6 @@ pub struct Profile {
     metrics: Vec<String>,
     contexts: Tree,
     ranks: Vec<RankProfile>,
-}
-
-/// The place of each of `names` in `all`, which is sorted and holds them.
-fn positions(names: &[String], all: &[String]) -> Option<Vec<u32>> {
-    names.iter().map(|name| all.binary_search(name).ok().map(|place| place as u32)).collect()
 }
 
 impl Profile {

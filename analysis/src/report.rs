@@ -8,6 +8,8 @@ mod counters;
 mod flame;
 mod page;
 mod slices;
+mod state;
+mod text;
 mod timeline;
 
 use std::collections::BTreeMap;
@@ -16,24 +18,13 @@ use maquette_sim_core::{Event, Observer, Place, RegionKind, Span, Time};
 use rustc_hash::FxHashMap;
 
 use self::counters::Counters;
+use self::state::{ByState, State};
 use self::timeline::Timeline;
+use crate::clock::picos;
 use crate::{Context, SharedContexts, Timers};
 
 /// The most rows and columns of the communication matrix.
 const MATRIX_SIDE: u32 = 128;
-
-/// What a worker does while it is not idle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum State {
-    Compute,
-    Sleep,
-    Waiting,
-    Transfer,
-    Library,
-}
-
-/// Picoseconds in each [`State`].
-type ByState = [f64; 5];
 
 #[derive(Default)]
 struct Worker {
@@ -56,10 +47,6 @@ pub struct Report {
     matrix: Vec<[u64; 4]>,
     counters: Counters,
     timers: Timers,
-}
-
-fn picos(time: Time) -> u64 {
-    time.since_start().as_picos()
 }
 
 impl Report {

@@ -5,6 +5,7 @@
 //! led to its present, and hands it on with its messages and results. So the critical path is the
 //! chain of whichever strand ends last, and nothing has to be replayed.
 
+mod call;
 mod chain;
 mod document;
 mod export;

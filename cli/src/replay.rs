@@ -41,7 +41,7 @@ fn open(path: &Path) -> Result<Box<dyn Source>> {
         path.display()
     );
     Ok(if Otf2Trace::is_named(path) {
-        Box::new(Otf2Trace::open(path, &maquette_analysis::trace::OTF2_LIBRARIES)?)
+        Box::new(Otf2Trace::open(path)?)
     } else if !Recording::is_one(path) && TiTrace::may_be_one(path) {
         Box::new(TiTrace::open(path)?)
     } else {

@@ -3,6 +3,7 @@
 mod communicators;
 mod messages;
 mod one_sided;
+mod process;
 mod seat;
 mod strands;
 mod threads;
@@ -16,14 +17,11 @@ use maquette_sim_core::{Burst, Count, Event, RegionKind, Span};
 use maquette_smpi::{Buffer, Call, Context, Group, Job, Outcome, Rank};
 use rustc_hash::FxHashMap;
 
-use self::seat::Seat;
+use self::seat::{ROOM, Seat};
 use self::strands::Strands;
-use crate::action::{CommId, Incoming, LARGEST_BUFFER, Name};
+use crate::action::{CommId, Incoming, Name};
 use crate::symbols::Entry;
 use crate::{Action, Source};
-
-/// Room for any message.
-const ROOM: Buffer = Buffer::phantom(LARGEST_BUFFER);
 
 /// One program of a replay.
 pub struct Part {

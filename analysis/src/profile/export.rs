@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use serde_json::{Map, json};
 
-use super::{Summary, is_time};
+use super::metric::is_time;
+use super::summary::Summary;
 
 /// What a metric's values are divided by in JSON, which has seconds.
 pub(super) fn unit(metric: &str) -> f64 {

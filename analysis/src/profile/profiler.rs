@@ -9,8 +9,9 @@ use std::rc::Rc;
 use maquette_sim_core::{Count, Event, Observer, Place, RegionKind, TaskId, Time};
 use rustc_hash::FxHashMap;
 
+use super::metric::{COMPUTE, TIME, VISITS, WAITING, positions};
 use super::tree::Builder;
-use super::{COMPUTE, Frame, Kind, PROFILE_VERSION, Profile, RankProfile, TIME, VISITS, WAITING, positions};
+use super::{Frame, Kind, PROFILE_VERSION, Profile, RankProfile};
 use crate::contexts::{self, Context, Contexts, SharedContexts};
 
 /// The metrics that every rank has. Counters follow them.

@@ -6,7 +6,8 @@ use std::fmt::Write;
 use maquette_sim_core::Span;
 use maquette_text::{Error, Result};
 
-use super::{Profile, Statistic, Tree, is_time, positions};
+use super::metric::{is_time, positions};
+use super::{Profile, Statistic, Tree};
 
 /// One metric in one context.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use maquette_sim_core::Span;
 use serde::Serialize;
 
-use super::State;
 use super::flame::Flame;
-use super::page::shorten;
+use super::state::State;
+use super::text::shorten;
 use crate::truth::{Activity, Delay, Document, Pattern, Wait};
 
 const SHOWN: usize = 3;

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use maquette_sim_core::Count;
 use serde_json::{Value, json};
 
-use super::page::shorten;
 use super::slices::halve;
+use super::text::shorten;
 
 const MOST_SERIES: usize = 64;
 const MOST_SLICES: u64 = 512;

@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::ByState;
-use super::page::shorten;
+use super::state::ByState;
+use super::text::shorten;
 use crate::{Context, Contexts};
 
 /// Contexts past the largest so many count as their parents.

@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::flame::Flame;
+use super::text::shorten;
 use super::{MATRIX_SIDE, Report, causes};
 use crate::truth::{Document, RankTime};
 
 const MOST_LINKS: usize = 16;
 const MOST_TREE_NODES: usize = 2000;
-const LONGEST_NAME: usize = 160;
 
 /// They share one scope, in this order.
 const SCRIPTS: [&str; 6] = [
@@ -21,13 +21,6 @@ const SCRIPTS: [&str; 6] = [
     include_str!("page/flame.js"),
     include_str!("page/tables.js"),
 ];
-
-pub(super) fn shorten(name: &str) -> String {
-    match name.char_indices().nth(LONGEST_NAME) {
-        Some((end, _)) => format!("{}…", &name[..end]),
-        None => name.to_owned(),
-    }
-}
 
 /// The states of the timeline, and idleness.
 fn by_state(ranks: &[RankTime]) -> [f64; 6] {

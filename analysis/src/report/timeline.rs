@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::flame::Flame;
 use super::slices::halve;
-use super::{State, picos};
+use super::state::State;
 use crate::Context;
+use crate::clock::picos;
 use crate::truth::{Document, PathStep};
 
 const MOST_ROWS: u32 = 4096;

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::{Definitions, Format, Record, Sink, Track, message_flow, task_flow};
+use super::record::{Definitions, Format, Record, Track, message_flow, task_flow};
+use super::sink::Sink;
 
 /// Writes Google trace JSON.
 pub struct GoogleJson {

@@ -10,7 +10,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Definitions, Format, Phase, Record, Track, message_flow, task_flow};
+use super::record::{Definitions, Format, Phase, Record, Track, message_flow, task_flow};
 
 /// The part of a run to trace.
 #[derive(Clone, Debug)]
@@ -64,6 +64,8 @@ pub(super) struct Lens {
     random: SmallRng,
     tracks: FxHashMap<(u32, Option<u32>), usize>,
     timelines: Vec<Timeline>,
+    /// The one that was asked for last.
+    last: usize,
     /// Arrows whose start is in the trace, and whose end is yet to come.
     flows: FxHashSet<u64>,
     end: u64,
@@ -85,6 +87,7 @@ impl Lens {
             random: SmallRng::seed_from_u64(seed),
             tracks: FxHashMap::default(),
             timelines: Vec::new(),
+            last: 0,
             flows: FxHashSet::default(),
             end: 0,
         }
@@ -95,6 +98,16 @@ impl Lens {
     }
 
     pub(super) fn track(&mut self, rank: u32, worker: Option<u32>) -> usize {
+        // Events come in runs from one worker.
+        if !self.timelines.get(self.last).is_some_and(|it| (it.track.rank, it.track.worker) == (rank, worker))
+        {
+            self.last = self.find_track(rank, worker);
+        }
+        self.last
+    }
+
+    #[inline(never)]
+    fn find_track(&mut self, rank: u32, worker: Option<u32>) -> usize {
         *self.tracks.entry((rank, worker)).or_insert_with(|| {
             // The workers of a rank share its clock.
             let mut random = SmallRng::seed_from_u64(self.seed ^ (u64::from(rank) + 1) << 32);

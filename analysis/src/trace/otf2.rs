@@ -4,17 +4,16 @@
 //! are spooled during the run, in small blocks, and given to it one worker at a time at the end.
 
 mod definitions;
-mod library;
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use maquette_otf2::{Archive, Envelope, Events, Gathering, Library};
+
 use self::definitions::{Catalog, collective, sizes};
-pub use self::library::OTF2_LIBRARIES;
-use self::library::{Archive, Events, Library};
-use super::{Definitions, Format, Record, Track, varint};
+use super::record::{Definitions, Format, Record, Track};
 
 /// How much of a worker's records is kept in memory.
 const BLOCK: usize = 1 << 12;
@@ -68,7 +67,7 @@ impl Otf2 {
     /// Says what to install if the library is missing.
     pub fn check_installed() -> io::Result<()> {
         // It is closed again, so that the program's ranks do not each get a copy of its variables.
-        Library::open().map(drop)
+        Library::open().map(drop).map_err(|error| io::Error::other(format!("{error}, or use --perfetto")))
     }
 
     fn put(&mut self, track: Track, time: u64, kind: u64, numbers: &[u64]) -> io::Result<()> {
@@ -105,6 +104,16 @@ impl Otf2 {
     }
 }
 
+/// Appends a number in groups of seven bits, the lowest first.
+#[inline]
+fn varint(bytes: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
 fn take(bytes: &mut &[u8]) -> u64 {
     let mut number = 0;
     for (index, &byte) in bytes.iter().enumerate() {
@@ -137,7 +146,7 @@ fn replay_block(
                 events.message(
                     kind == kind::SEND,
                     *time,
-                    (peer, comm, next() as u32, next()),
+                    Envelope { peer, comm, tag: next() as u32, bytes: next() },
                     next().checked_sub(1),
                 )
             }
@@ -149,7 +158,8 @@ fn replay_block(
                 let (names, region, team) = (catalog.names, next(), next());
                 let (call, own) = (&names.regions[region as usize].name, catalog.peer(team, rank).1);
                 let (comm, root) = catalog.root(team, rank, next().checked_sub(1));
-                events.part(*time, collective(call).0, comm, root, sizes(call, root == own, next()))
+                let [sent, received] = sizes(call, root == own, next());
+                events.part(*time, Gathering { operation: collective(call).0, comm, root, sent, received })
             }
             _ => events.metric(*time, next() as u32, f64::from_bits(next().swap_bytes())),
         }?;

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Definitions, Format, Record, Sink, Track, message_flow, task_flow};
+use super::record::{Definitions, Format, Record, Track, message_flow, task_flow};
+use super::sink::Sink;
 
 /// The kinds of line, numbered from zero, with their fields.
 const LINES: [(&str, &str); 12] = [

@@ -1,63 +1,18 @@
 //! Perfetto's own format: a protobuf `Trace` of `TracePacket`s that hold track events. Times are
-//! nanoseconds. The numbers below are the fields of its `perfetto_trace.proto`.
+//! nanoseconds.
+
+mod proto;
+mod room;
 
 use std::io::{self, Write};
 
+use prost::Message;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Definitions, Format, Record, Sink, Track, message_flow, task_flow, varint};
-
-const TRACE_PACKET: u64 = 1;
-
-mod packet {
-    pub(super) const TIMESTAMP: u64 = 8;
-    pub(super) const SEQUENCE: u64 = 10;
-    pub(super) const TRACK_EVENT: u64 = 11;
-    pub(super) const INTERNED_DATA: u64 = 12;
-    pub(super) const SEQUENCE_FLAGS: u64 = 13;
-    pub(super) const TRACK_DESCRIPTOR: u64 = 60;
-    /// A flag: interned names start afresh.
-    pub(super) const STATE_CLEARED: u64 = 1;
-}
-
-mod descriptor {
-    pub(super) const UUID: u64 = 1;
-    pub(super) const NAME: u64 = 2;
-    pub(super) const PROCESS: u64 = 3;
-    pub(super) const THREAD: u64 = 4;
-    pub(super) const PARENT: u64 = 5;
-    pub(super) const COUNTER: u64 = 8;
-    /// Within a process or a thread.
-    pub(super) const PID: u64 = 1;
-    pub(super) const TID: u64 = 2;
-    pub(super) const THREAD_NAME: u64 = 5;
-    pub(super) const PROCESS_NAME: u64 = 6;
-}
-
-mod event {
-    pub(super) const ANNOTATION: u64 = 4;
-    pub(super) const TYPE: u64 = 9;
-    pub(super) const NAME_ID: u64 = 10;
-    pub(super) const TRACK: u64 = 11;
-    pub(super) const VALUE: u64 = 44;
-    pub(super) const FLOW: u64 = 47;
-    pub(super) const FLOW_END: u64 = 48;
-    /// Within an annotation.
-    pub(super) const ANNOTATION_NAME_ID: u64 = 1;
-    pub(super) const ANNOTATION_INTEGER: u64 = 4;
-    /// The types.
-    pub(super) const BEGIN: u64 = 1;
-    pub(super) const END: u64 = 2;
-    pub(super) const INSTANT: u64 = 3;
-    pub(super) const COUNTER: u64 = 4;
-}
-
-mod interned {
-    pub(super) const EVENT_NAMES: u64 = 2;
-    pub(super) const ANNOTATION_NAMES: u64 = 3;
-    pub(super) const ID: u64 = 1;
-    pub(super) const NAME: u64 = 2;
-}
+use self::proto::*;
+use self::room::Room;
+use super::record::{Definitions, Format, Record, Track, message_flow, task_flow};
+use super::sink::Sink;
 
 /// Names with fixed numbers, from 1. Those of regions follow.
 const WORDS: [&str; 8] = ["send", "receive", "create", "peer", "tag", "bytes", "GUID", "Parent GUID"];
@@ -71,56 +26,8 @@ const GUID: u64 = 7;
 const PARENT_GUID: u64 = 8;
 /// Thread numbers start above any process's.
 const FIRST_THREAD: u64 = 1 << 25;
-
-/// A protobuf message being written.
-struct Fields<'a>(&'a mut Vec<u8>);
-
-impl Fields<'_> {
-    #[inline]
-    fn integer(&mut self, field: u64, value: u64) -> &mut Self {
-        varint(self.0, field << 3);
-        varint(self.0, value);
-        self
-    }
-
-    #[inline]
-    fn fixed(&mut self, field: u64, bits: u64) -> &mut Self {
-        varint(self.0, field << 3 | 1);
-        self.0.extend_from_slice(&bits.to_le_bytes());
-        self
-    }
-
-    fn text(&mut self, field: u64, text: &str) -> &mut Self {
-        self.nested(field, |inner| inner.0.extend_from_slice(text.as_bytes()))
-    }
-
-    #[inline]
-    fn nested(&mut self, field: u64, fill: impl FnOnce(&mut Self)) -> &mut Self {
-        varint(self.0, field << 3 | 2);
-        let start = self.0.len();
-        self.0.push(0);
-        fill(self);
-        match self.0.len() - start - 1 {
-            short @ ..0x80 => self.0[start] = short as u8,
-            long => self.lengthen(start, long),
-        }
-        self
-    }
-
-    #[cold]
-    fn lengthen(&mut self, start: usize, length: usize) {
-        let mut prefix = Vec::new();
-        varint(&mut prefix, length as u64);
-        self.0.splice(start..=start, prefix);
-    }
-
-    #[inline]
-    fn note(&mut self, name: u64, value: u64) -> &mut Self {
-        self.nested(event::ANNOTATION, |note| {
-            note.integer(event::ANNOTATION_NAME_ID, name).integer(event::ANNOTATION_INTEGER, value);
-        })
-    }
-}
+/// All packets are in this one.
+const SEQUENCE: u32 = 1;
 
 /// Writes a Perfetto trace.
 pub struct Perfetto {
@@ -129,6 +36,9 @@ pub struct Perfetto {
     processes: FxHashSet<u32>,
     /// The number of each track's own track for each counter.
     counters: FxHashMap<(u32, u32), u64>,
+    /// Room for the next event's annotations.
+    spare: Vec<Annotation>,
+    room: Room,
 }
 
 /// Tracks of processes, threads and counters are numbered in turn.
@@ -136,79 +46,84 @@ fn uuid(kind: u64, index: u32) -> u64 {
     u64::from(index) * 3 + kind + 1
 }
 
+fn region_name(region: usize) -> u64 {
+    (WORDS.len() + region + 1) as u64
+}
+
 impl Perfetto {
     /// Starts a trace in `file`.
     pub fn new(file: impl Write + 'static) -> Perfetto {
-        let sink = Sink::new(file, "");
         let mut trace = Perfetto {
-            sink,
+            sink: Sink::new(file, ""),
             named_regions: 0,
             processes: FxHashSet::default(),
             counters: FxHashMap::default(),
+            spare: Vec::new(),
+            room: Room::EMPTY,
         };
-        trace.packet(|packet| _ = packet.integer(packet::SEQUENCE_FLAGS, packet::STATE_CLEARED));
-        for (id, word) in (1..).zip(WORDS) {
-            trace.intern(
-                if id < PEER { interned::EVENT_NAMES } else { interned::ANNOTATION_NAMES },
-                id,
-                word,
-            );
-        }
+        let words = (1..).zip(WORDS).map(|(id, word)| InternedName { id, name: word.to_owned() });
+        let (event_names, annotation_names) = words.partition(|word| word.id < PEER);
+        let interned = Some(InternedData { event_names, annotation_names });
+        trace.put(Packet { sequence: SEQUENCE, sequence_flags: STATE_CLEARED, interned, track: None });
         trace
     }
 
-    #[inline]
-    fn packet(&mut self, fill: impl FnOnce(&mut Fields<'_>)) {
-        Fields(&mut self.sink.bytes).nested(TRACE_PACKET, |packet| fill(packet.integer(packet::SEQUENCE, 1)));
+    fn put(&mut self, packet: Packet) {
+        self.sink.bytes.extend(Trace { packet }.encode_to_vec());
     }
 
-    fn intern(&mut self, table: u64, id: u64, name: &str) {
-        self.packet(|packet| {
-            packet.nested(packet::INTERNED_DATA, |data| {
-                data.nested(table, |entry| _ = entry.integer(interned::ID, id).text(interned::NAME, name));
-            });
-        });
+    /// Gives the event back.
+    #[inline(always)]
+    fn event<E: Message + Default>(&mut self, time: u64, event: E) -> E {
+        let trace = Trace { packet: EventPacket { timestamp: time / 1000, sequence: SEQUENCE, event } };
+        trace.encode_raw(&mut self.room);
+        self.sink.bytes.extend_from_slice(self.room.take());
+        trace.packet.event
     }
 
-    fn describe(&mut self, uuid: u64, fill: impl FnOnce(&mut Fields<'_>)) {
-        self.packet(|packet| {
-            _ = packet.nested(packet::TRACK_DESCRIPTOR, |it| fill(it.integer(descriptor::UUID, uuid)))
-        });
+    #[inline(always)]
+    fn annotated<const N: usize>(&mut self, time: u64, mut event: Annotated, notes: [(u64, i64); N]) {
+        event.annotations = std::mem::take(&mut self.spare);
+        event.annotations.clear();
+        event.annotations.extend(notes.map(|(name, value)| Annotation { name, value }));
+        self.spare = self.event(time, event).annotations;
     }
 
-    #[inline]
-    fn event(&mut self, track: u64, time: u64, kind: u64, fill: impl FnOnce(&mut Fields<'_>)) {
-        self.packet(|packet| {
-            packet.integer(packet::TIMESTAMP, time / 1000);
-            packet.nested(packet::TRACK_EVENT, |it| {
-                fill(it.integer(event::TYPE, kind).integer(event::TRACK, track))
-            });
-        });
+    #[cold]
+    fn name_regions(&mut self, names: &Definitions) {
+        let fresh = std::mem::replace(&mut self.named_regions, names.regions.len())..names.regions.len();
+        let name =
+            |region| InternedName { id: region_name(region), name: names.regions[region].name.to_string() };
+        let interned = InternedData { event_names: fresh.map(name).collect(), annotation_names: Vec::new() };
+        self.put(Packet { sequence: SEQUENCE, interned: Some(interned), ..Packet::default() });
+    }
+
+    fn describe(&mut self, track: TrackDescriptor) {
+        self.put(Packet { sequence: SEQUENCE, track: Some(track), ..Packet::default() });
     }
 
     fn begin(&mut self, track: Track) {
-        use descriptor::{PID, PROCESS, PROCESS_NAME, THREAD, THREAD_NAME, TID};
         // Process 0 means the kernel to Perfetto.
         let pid = u64::from(track.rank) + 1;
         if self.processes.insert(track.rank) {
-            let name = format!("rank {}", track.rank);
-            self.describe(uuid(0, track.rank), |it| {
-                _ = it.nested(PROCESS, |it| _ = it.integer(PID, pid).text(PROCESS_NAME, &name))
-            });
+            let process = Some(ProcessDescriptor { pid, name: format!("rank {}", track.rank) });
+            self.describe(TrackDescriptor { uuid: uuid(0, track.rank), process, ..Default::default() });
         }
-        let (tid, name) = (FIRST_THREAD + u64::from(track.id), track.label());
-        self.describe(uuid(1, track.id), |it| {
-            it.nested(THREAD, |it| _ = it.integer(PID, pid).integer(TID, tid).text(THREAD_NAME, &name));
-        });
+        let thread =
+            Some(ThreadDescriptor { pid, tid: FIRST_THREAD + u64::from(track.id), name: track.label() });
+        self.describe(TrackDescriptor { uuid: uuid(1, track.id), thread, ..Default::default() });
     }
 
     fn counter_track(&mut self, names: &Definitions, track: Track, counter: u32) -> u64 {
         let next = uuid(2, self.counters.len() as u32);
         let found = *self.counters.entry((track.id, counter)).or_insert(next);
         if found == next {
-            self.describe(next, |it| {
-                it.integer(descriptor::PARENT, uuid(1, track.id)).nested(descriptor::COUNTER, |_| {});
-                it.text(descriptor::NAME, &names.counters[counter as usize].name);
+            self.describe(TrackDescriptor {
+                uuid: next,
+                name: Some(names.counters[counter as usize].name.to_string()),
+                parent: Some(uuid(1, track.id)),
+                counter: Some(()),
+                ..Default::default()
             });
         }
         found
@@ -217,43 +132,48 @@ impl Perfetto {
 
 impl Format for Perfetto {
     fn record(&mut self, names: &Definitions, track: Track, time: u64, record: &Record) -> io::Result<()> {
-        let (own, name_id) = (uuid(1, track.id), |region: usize| (WORDS.len() + region + 1) as u64);
+        let own = uuid(1, track.id);
+        let bare = |kind, name| Annotated { kind, name, track: own, ..Annotated::default() };
         match *record {
             Record::Begin => self.begin(track),
             Record::Enter(region, phase) => {
-                for fresh in
-                    std::mem::replace(&mut self.named_regions, names.regions.len())..names.regions.len()
-                {
-                    self.intern(interned::EVENT_NAMES, name_id(fresh), &names.regions[fresh].name);
+                if self.named_regions < names.regions.len() {
+                    self.name_regions(names);
                 }
-                self.event(own, time, event::BEGIN, |it| {
-                    it.integer(event::NAME_ID, name_id(region as usize));
-                    if let Some(phase) = phase {
-                        it.note(GUID, phase.task).note(PARENT_GUID, phase.parent);
-                        if phase.created {
-                            it.fixed(event::FLOW_END, task_flow(phase.task));
-                        }
-                    }
-                });
+                let name = region_name(region as usize);
+                match phase {
+                    None => _ = self.event(time, Slice { kind: BEGIN, name, track: own }),
+                    Some(phase) => self.annotated(
+                        time,
+                        Annotated {
+                            terminating_flow: phase.created.then(|| task_flow(phase.task)),
+                            ..bare(BEGIN, name)
+                        },
+                        [(GUID, phase.task.cast_signed()), (PARENT_GUID, phase.parent.cast_signed())],
+                    ),
+                }
             }
-            Record::Leave(_) => self.event(own, time, event::END, |_| {}),
-            Record::Send(message) | Record::Receive(message) => self.event(own, time, event::INSTANT, |it| {
-                let (name, end) = if let Record::Send(_) = record {
-                    (SEND, event::FLOW)
-                } else {
-                    (RECEIVE, event::FLOW_END)
+            Record::Leave(_) => _ = self.event(time, Slice { kind: END, name: 0, track: own }),
+            Record::Send(message) | Record::Receive(message) => {
+                let flow = Some(message_flow(&message));
+                let event = match record {
+                    Record::Send(_) => Annotated { flow, ..bare(INSTANT, SEND) },
+                    _ => Annotated { terminating_flow: flow, ..bare(INSTANT, RECEIVE) },
                 };
-                it.integer(event::NAME_ID, name)
-                    .fixed(end, message_flow(&message))
-                    .note(PEER, message.peer.into());
-                it.note(TAG, i64::from(message.tag).cast_unsigned()).note(BYTES, message.bytes);
-            }),
-            Record::Create(task) => self.event(own, time, event::INSTANT, |it| {
-                it.integer(event::NAME_ID, CREATE).fixed(event::FLOW, task_flow(task)).note(GUID, task);
-            }),
+                let notes = [
+                    (PEER, message.peer.into()),
+                    (TAG, message.tag.into()),
+                    (BYTES, message.bytes.cast_signed()),
+                ];
+                self.annotated(time, event, notes);
+            }
+            Record::Create(task) => {
+                let event = Annotated { flow: Some(task_flow(task)), ..bare(INSTANT, CREATE) };
+                self.annotated(time, event, [(GUID, task.cast_signed())]);
+            }
             Record::Value(counter, value) => {
                 let track = self.counter_track(names, track, counter);
-                self.event(track, time, event::COUNTER, |it| _ = it.fixed(event::VALUE, value.to_bits()));
+                self.event(time, Value { kind: COUNTER, track, value });
             }
             _ => {}
         }

@@ -8,17 +8,13 @@ use std::rc::Rc;
 use maquette_sim_core::{Event, Message, Observer, Place, RegionKind, TaskId, Time};
 use rustc_hash::FxHashMap;
 
-use super::lens::Lens;
-use super::{Counter, Degradation, Format, Gathering, Phase, Record, Region, Scope};
+use super::lens::{Degradation, Lens, Scope};
+use super::record::{Counter, Format, Gathering, Phase, Record, Region, stem};
+use crate::clock::picos;
 
 /// The calls whose messages are over when they return.
 const BLOCKING: [&str; 8] =
     ["Send", "Bsend", "Ssend", "Rsend", "Recv", "Mrecv", "Sendrecv", "Sendrecv_replace"];
-
-/// A call's name without `MPI_` and `_c`.
-pub(super) fn stem(name: &str) -> &str {
-    name.trim_start_matches("MPI_").trim_end_matches("_c")
-}
 
 #[derive(Default)]
 struct Worker {
@@ -203,10 +199,6 @@ impl Trace {
 fn is_marked(operation: &str) -> bool {
     let Some(("win" | "file", deed)) = operation.split_once('_') else { return true };
     ["create", "allocate", "free", "open", "close"].iter().any(|known| deed.starts_with(known))
-}
-
-fn picos(time: Time) -> u64 {
-    time.since_start().as_picos()
 }
 
 impl Observer for Trace {

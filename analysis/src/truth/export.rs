@@ -11,6 +11,7 @@ use super::ledger::Site;
 use super::strand::StrandId;
 use super::*;
 use crate::Contexts;
+use crate::clock::picos;
 
 /// What the truth needs to know of a run beyond its events.
 pub struct Facts<'a> {
@@ -41,10 +42,6 @@ impl Paths<'_> {
     fn number(&mut self, context: Context) -> usize {
         *self.known.entry(context).or_insert_with(|| self.texts.insert_full(self.contexts.path(context)).0)
     }
-}
-
-fn picos(time: Time) -> u64 {
-    time.since_start().as_picos()
 }
 
 /// A map's entries in the order of their keys, so that paths get the same numbers every time.

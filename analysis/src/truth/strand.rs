@@ -2,9 +2,9 @@
 
 use maquette_sim_core::{RegionKind, Span, TaskId, Time};
 
+use super::call::Call;
 use super::chain::{Chain, Doing};
 use super::ledger::{Ledger, Site};
-use super::timestamps::Call;
 use super::{Activity, Pattern};
 use crate::Context;
 

@@ -5,68 +5,9 @@ use maquette_sim_core::{Message, Participation, Time};
 use rustc_hash::FxHashMap;
 
 use super::Pattern;
+use super::call::{Call, Part, Shape};
 use super::ledger::{Ledger, Site};
 use super::strand::{Moment, Strand};
-use crate::Context;
-
-/// Who waits for whom in a collective.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Shape {
-    Barrier,
-    AllToAll,
-    FromRoot,
-    ToRoot,
-    Prefix,
-}
-
-impl Shape {
-    fn of(name: &str) -> Option<Shape> {
-        match name.trim_end_matches('v').trim_end_matches("_block") {
-            "barrier" => Some(Shape::Barrier),
-            "allgather" | "alltoall" | "allreduce" | "reduce_scatter" => Some(Shape::AllToAll),
-            "bcast" | "scatter" => Some(Shape::FromRoot),
-            "reduce" | "gather" => Some(Shape::ToRoot),
-            "scan" | "exscan" => Some(Shape::Prefix),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Part {
-    operation: (u64, u32),
-    shape: Shape,
-    size: u32,
-    rank: u32,
-    root: u32,
-}
-
-/// A call in progress.
-pub(super) struct Call {
-    context: Context,
-    pub(super) entered: Time,
-    /// Whether it has blocked, which a test never does.
-    blocked: bool,
-    /// The peer whose own call was entered last.
-    latest: Option<(Time, Pattern, Site)>,
-    /// When the earliest message that it received was sent, and how many it received.
-    received: Option<(Time, u64)>,
-    part: Option<Part>,
-    /// Whether its first collective has been seen. The others are only means to that one.
-    took_part: bool,
-}
-
-impl Call {
-    pub(super) fn new(context: Context, entered: Time) -> Call {
-        Call { context, entered, blocked: false, latest: None, received: None, part: None, took_part: false }
-    }
-
-    fn note(&mut self, pattern: Pattern, peer: &Moment) {
-        if self.latest.is_none_or(|latest| peer.entered > latest.0) {
-            self.latest = Some((peer.entered, pattern, peer.site));
-        }
-    }
-}
 
 struct Visit {
     rank: u32,
@@ -102,7 +43,7 @@ impl Timestamps {
 
     /// A probe has found a message.
     pub(super) fn saw(&self, strand: &mut Strand, send: &Moment) {
-        strand.call.iter_mut().for_each(|call| call.note(Pattern::LateSender, send));
+        strand.call.iter_mut().for_each(|call| call.note(Pattern::LateSender, send.entered, send.site));
     }
 
     pub(super) fn received(&self, strand: &mut Strand, send: &Moment) {
@@ -114,7 +55,7 @@ impl Timestamps {
     }
 
     pub(super) fn completed_send(&self, strand: &mut Strand, post: &Moment) {
-        strand.call.iter_mut().for_each(|call| call.note(Pattern::LateReceiver, post));
+        strand.call.iter_mut().for_each(|call| call.note(Pattern::LateReceiver, post.entered, post.site));
     }
 
     pub(super) fn take_part(&self, strand: &mut Strand, part: Participation<'_>) {

@@ -2,7 +2,6 @@
 
 mod collectives;
 mod groups;
-mod library;
 mod spool;
 mod translation;
 
@@ -10,13 +9,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use maquette_counters::{Compute, Meters};
+use maquette_otf2::{Reader, Record};
 use maquette_replay::{Action, Source};
 use maquette_smpi::Rank;
 use rustc_hash::FxHashSet;
 
 use self::collectives::Counting;
 use self::groups::{Groups, comm_id};
-use self::library::{Reader, Record};
 use self::spool::{Cursor, Spool, Step};
 use self::translation::{Findings, Translation};
 
@@ -37,14 +36,13 @@ impl Otf2Trace {
     }
 
     /// Reads the archive that has this anchor file.
-    /// `libraries` are the file names under which to look for OTF2 3.
-    pub fn open(anchor: &Path, libraries: &[&str]) -> Result<Otf2Trace> {
-        Otf2Trace::read(anchor, libraries).with_context(|| format!("cannot replay {}", anchor.display()))
+    pub fn open(anchor: &Path) -> Result<Otf2Trace> {
+        Otf2Trace::read(anchor).with_context(|| format!("cannot replay {}", anchor.display()))
     }
 
-    fn read(anchor: &Path, libraries: &[&str]) -> Result<Otf2Trace> {
+    fn read(anchor: &Path) -> Result<Otf2Trace> {
         ensure!(anchor.metadata()?.is_file(), "it is not a regular file");
-        let reader = Reader::open(anchor, libraries)?;
+        let reader = Reader::open(anchor)?;
         let names = reader.definitions()?;
         ensure!(!names.ranks.is_empty(), "it has no MPI ranks");
         ensure!(names.ticks_a_second > 0, "it does not say how fast its clock ticks");
@@ -86,7 +84,7 @@ impl Source for Otf2Trace {
     }
 
     fn next(&mut self, rank: u32) -> Result<Option<Action>> {
-        let block = crate::block(self.ranks.len());
+        let block = crate::buffering::block(self.ranks.len());
         let (comms, cursor) = &mut self.ranks[rank as usize];
         if let Some(comm) = comms.pop() {
             return Ok(Some(Action::Join { members: self.groups.members(comm), new: comm_id(comm) }));

@@ -5,8 +5,8 @@ use maquette_platforms::MpiModel;
 use maquette_sim_core::Span;
 use maquette_smpi::{Blocks, Buffer, Collective, Comm, Counts, Neighbors, Role, Status};
 
-use super::seat::{Object, check_peer, check_size};
-use super::{Player, ROOM};
+use super::Player;
+use super::seat::{Object, ROOM, check_peer, check_size};
 use crate::Action;
 use crate::action::{CommId, InParts, RequestId};
 use crate::format::MOST_PARTITIONS;

@@ -6,8 +6,8 @@ use anyhow::{Result, bail, ensure};
 use maquette_smpi::window::Window;
 use maquette_smpi::{Comm, Context, file};
 
-use super::seat::{Object, check_size};
-use super::{Player, ROOM};
+use super::Player;
+use super::seat::{Object, ROOM, check_size};
 use crate::Action;
 use crate::action::{CommId, OneSided, WORLD};
 

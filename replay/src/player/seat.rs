@@ -6,11 +6,14 @@ use std::rc::Rc;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use maquette_smpi::window::Window;
-use maquette_smpi::{Comm, Context, Group, Message, Partitioned, Rank, Request};
+use maquette_smpi::{Buffer, Comm, Context, Group, Message, Partitioned, Rank, Request};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::action::{ALONE, CommId, Incoming, LARGEST_BUFFER, Outgoing, RequestId, WORLD};
+
+/// Room for any message.
+pub(super) const ROOM: Buffer = Buffer::phantom(LARGEST_BUFFER);
 
 /// Requests with numbers below this are in a list, which is quicker than a map.
 const LISTED: RequestId = 64;

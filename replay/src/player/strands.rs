@@ -4,9 +4,7 @@
 //! reads on until it finds one, and keeps those of others for them. With the recorded schedule that
 //! is almost nothing; with another, it is as much as the two schedules are apart.
 
-use std::cell::{Cell, RefCell};
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, VecDeque};
 use std::future::poll_fn;
 use std::ops::Range;
 use std::pin::{Pin, pin};
@@ -14,28 +12,16 @@ use std::rc::Rc;
 use std::task::Poll;
 
 use anyhow::{Context, Result, ensure};
-use maquette_sim_core::ProcessId;
 use maquette_smpi::Job;
 use maquette_tasks::journal::{Futures, Step, Strand};
-use rustc_hash::FxHashMap;
 
+use super::process::Process;
 use super::threads::Threads;
 use super::{Player, Stage};
 use crate::{Action, Tasking};
 
 /// How much of the stack strands may take that run inside one another.
 const MOST_STACK: usize = 4 << 20;
-
-/// One rank's strands.
-#[derive(Default)]
-pub(super) struct Process {
-    /// Whose actions are being read.
-    reading: Cell<u64>,
-    read_ahead: RefCell<FxHashMap<u64, VecDeque<Action>>>,
-    /// The kernel's processes that carry its threads.
-    pub(super) carriers: RefCell<BTreeSet<ProcessId>>,
-    pub(super) has_exited: Cell<bool>,
-}
 
 /// What the strands of one part share.
 pub(super) struct Strands {

@@ -11,7 +11,7 @@ use maquette_tasks::journal::{Counted, Waiting};
 use maquette_tasks::{Origin, Tasks};
 use rustc_hash::FxHashMap;
 
-use super::strands::Process;
+use super::process::Process;
 use crate::action::Name;
 
 #[derive(Default)]

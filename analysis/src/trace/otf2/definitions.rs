@@ -4,56 +4,39 @@
 use std::io;
 
 use indexmap::{IndexMap, IndexSet};
+use maquette_otf2::{Definer, GroupKind, Paradigm, Role, UNDEFINED};
 use maquette_sim_core::RegionKind;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::library::{Definer, UNDEFINED};
-use crate::trace::recorder::stem;
-use crate::trace::{Definitions, Region, Track};
+use crate::trace::record::{Definitions, Region, Track, stem};
 
-const PARADIGM_USER: u8 = 1;
-const PARADIGM_MPI: u8 = 4;
-const GROUP_OF_LOCATIONS: u8 = 4;
-const GROUP_OF_RANKS: u8 = 5;
-const GROUP_OF_SELF: u8 = 6;
-const ROLE_FUNCTION: u8 = 1;
-const ROLE_CODE: u8 = 4;
-const ROLE_BARRIER: u8 = 15;
-const ROLE_TASK: u8 = 20;
-const ROLE_ONE_TO_ALL: u8 = 23;
-const ROLE_ALL_TO_ONE: u8 = 24;
-const ROLE_ALL_TO_ALL: u8 = 25;
-const ROLE_OTHER_COLLECTIVE: u8 = 26;
-const ROLE_FILE: u8 = 27;
-const ROLE_POINT_TO_POINT: u8 = 28;
-const ROLE_ONE_SIDED: u8 = 29;
 const WORLD: u64 = 0;
 const SELF: u64 = 1;
 
 /// In the order of OTF2's numbers for them, with their roles.
-const COLLECTIVES: [(&str, u8); 17] = [
-    ("Barrier", ROLE_BARRIER),
-    ("Bcast", ROLE_ONE_TO_ALL),
-    ("Gather", ROLE_ALL_TO_ONE),
-    ("Gatherv", ROLE_ALL_TO_ONE),
-    ("Scatter", ROLE_ONE_TO_ALL),
-    ("Scatterv", ROLE_ONE_TO_ALL),
-    ("Allgather", ROLE_ALL_TO_ALL),
-    ("Allgatherv", ROLE_ALL_TO_ALL),
-    ("Alltoall", ROLE_ALL_TO_ALL),
-    ("Alltoallv", ROLE_ALL_TO_ALL),
-    ("Alltoallw", ROLE_ALL_TO_ALL),
-    ("Allreduce", ROLE_ALL_TO_ALL),
-    ("Reduce", ROLE_ALL_TO_ONE),
-    ("Reduce_scatter", ROLE_ALL_TO_ALL),
-    ("Scan", ROLE_OTHER_COLLECTIVE),
-    ("Exscan", ROLE_OTHER_COLLECTIVE),
-    ("Reduce_scatter_block", ROLE_ALL_TO_ALL),
+const COLLECTIVES: [(&str, Role); 17] = [
+    ("Barrier", Role::Barrier),
+    ("Bcast", Role::OneToAll),
+    ("Gather", Role::AllToOne),
+    ("Gatherv", Role::AllToOne),
+    ("Scatter", Role::OneToAll),
+    ("Scatterv", Role::OneToAll),
+    ("Allgather", Role::AllToAll),
+    ("Allgatherv", Role::AllToAll),
+    ("Alltoall", Role::AllToAll),
+    ("Alltoallv", Role::AllToAll),
+    ("Alltoallw", Role::AllToAll),
+    ("Allreduce", Role::AllToAll),
+    ("Reduce", Role::AllToOne),
+    ("Reduce_scatter", Role::AllToAll),
+    ("Scan", Role::OtherCollective),
+    ("Exscan", Role::OtherCollective),
+    ("Reduce_scatter_block", Role::AllToAll),
 ];
 
 /// A call's collective operation, and its role if it is one of those above. The next two numbers
 /// stand for making and for destroying a communicator, a window or a file.
-pub(super) fn collective(call: &str) -> (u8, Option<u8>) {
+pub(super) fn collective(call: &str) -> (u8, Option<Role>) {
     let found = COLLECTIVES.iter().position(|known| known.0 == stem(call));
     let destroys = ["_free", "_close", "_disconnect"].iter().any(|end| call.ends_with(end));
     (
@@ -65,28 +48,28 @@ pub(super) fn collective(call: &str) -> (u8, Option<u8>) {
 /// What a rank sends and what it receives, in a call whose blocks have `bytes`.
 pub(super) fn sizes(call: &str, is_root: bool, bytes: u64) -> [u64; 2] {
     match (collective(call).1, is_root) {
-        (Some(ROLE_ONE_TO_ALL), false) => [0, bytes],
-        (Some(ROLE_ALL_TO_ONE), false) => [bytes, 0],
+        (Some(Role::OneToAll), false) => [0, bytes],
+        (Some(Role::AllToOne), false) => [bytes, 0],
         (_, true) if stem(call) == "Bcast" => [bytes, 0],
         _ => [bytes; 2],
     }
 }
 
-fn role_and_paradigm(region: &Region) -> (u8, u8) {
+fn role_and_paradigm(region: &Region) -> (Role, Paradigm) {
     let name = stem(&region.name).to_lowercase();
     let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
     match region.kind {
-        RegionKind::Task => (ROLE_TASK, PARADIGM_USER),
-        RegionKind::User => (ROLE_CODE, PARADIGM_USER),
-        RegionKind::Call if !region.name.starts_with("MPI_") => (ROLE_FUNCTION, PARADIGM_USER),
-        RegionKind::Call if has(&["send", "recv"]) => (ROLE_POINT_TO_POINT, PARADIGM_MPI),
-        RegionKind::Call if has(&["file_"]) => (ROLE_FILE, PARADIGM_MPI),
+        RegionKind::Task => (Role::Task, Paradigm::User),
+        RegionKind::User => (Role::Code, Paradigm::User),
+        RegionKind::Call if !region.name.starts_with("MPI_") => (Role::Function, Paradigm::User),
+        RegionKind::Call if has(&["send", "recv"]) => (Role::PointToPoint, Paradigm::Mpi),
+        RegionKind::Call if has(&["file_"]) => (Role::File, Paradigm::Mpi),
         RegionKind::Call
             if has(&["win_", "accumulate"]) || ["put", "get", "rput", "rget"].contains(&&*name) =>
         {
-            (ROLE_ONE_SIDED, PARADIGM_MPI)
+            (Role::OneSided, Paradigm::Mpi)
         }
-        RegionKind::Call => (collective(&region.name).1.unwrap_or(ROLE_FUNCTION), PARADIGM_MPI),
+        RegionKind::Call => (collective(&region.name).1.unwrap_or(Role::Function), Paradigm::Mpi),
     }
 }
 
@@ -188,13 +171,14 @@ impl<'a> Catalog<'a> {
         let mut groups = 0..;
         let mut group = |kind, members: &[u64]| {
             let number = groups.next().unwrap_or(UNDEFINED);
-            to.group(number, blank, kind, PARADIGM_MPI, members).map(|()| number)
+            to.group(number, blank, kind, members).map(|()| number)
         };
-        group(GROUP_OF_LOCATIONS, &self.comms[0].sides[0])?;
+        group(GroupKind::Locations, &self.comms[0].sides[0])?;
         for (number, (&team, comm)) in (0..).zip(&self.comms) {
-            let first = group(if team == SELF { GROUP_OF_SELF } else { GROUP_OF_RANKS }, &comm.sides[0])?;
+            let first =
+                group(if team == SELF { GroupKind::Alone } else { GroupKind::Ranks }, &comm.sides[0])?;
             let is_inter = self.names.teams.get(&team).is_some_and(|[_, others]| !others.is_empty());
-            let second = is_inter.then(|| group(GROUP_OF_RANKS, &comm.sides[1])).transpose()?;
+            let second = is_inter.then(|| group(GroupKind::Ranks, &comm.sides[1])).transpose()?;
             let name = match team {
                 WORLD => "MPI_COMM_WORLD".to_owned(),
                 SELF => "MPI_COMM_SELF".to_owned(),

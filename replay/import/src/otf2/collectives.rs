@@ -9,7 +9,7 @@ use maquette_replay::action::{Blocks, Collective, CommId, Counts, Data, RequestI
 use maquette_smpi::Datatype;
 use serde::{Deserialize, Serialize};
 
-use crate::reduction;
+use crate::reduction::reduction;
 
 /// How the tool that wrote a trace counts bytes.
 #[derive(Clone, Copy, PartialEq)]

@@ -4,10 +4,9 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use maquette_otf2::Definitions;
 use maquette_replay::action::{ALONE, CommId, WORLD};
 use rustc_hash::FxHashMap;
-
-use super::library::Definitions;
 
 /// The rank in a communicator of each rank of the world that is in it.
 type Positions = Rc<FxHashMap<u64, u32>>;

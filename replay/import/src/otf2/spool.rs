@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::collectives::{Part, Totals};
-use crate::NO_SPOOL;
+use crate::buffering::NO_SPOOL;
 
 const BATCH: usize = 1 << 18;
 /// The room for a step that is known only later.

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use maquette_otf2::{Definitions, Envelope, Gathering, Record};
 use maquette_replay::Action;
 use maquette_replay::action::{ALONE, Incoming, Name, Outgoing, RequestId, SendMode};
 use rustc_hash::FxHashMap;
 
 use super::collectives::{Counting, Operation, Part, Totals};
 use super::groups::{Groups, Membership};
-use super::library::{Definitions, Envelope, Gathering, Record};
 use super::spool::{Spool, Step};
 
 /// How the names of collectives begin, after `MPI_` or `MPI_I`.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use maquette_replay::action::{Blocks, Collective, Counts, Data};
 
 use super::words::{Words, data, size_of_type};
-use crate::reduction;
+use crate::reduction::reduction;
 
 fn varying(counts: Vec<u64>, size: u64) -> Blocks {
     Blocks::Varying(counts.into_iter().map(|count| data(count, size)).collect())

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::lines::{Lines, NUMBER};
 use super::words::{BYTE, Words, shown};
-use crate::{LARGEST_BLOCK, NO_SPOOL, block};
+use crate::buffering::{LARGEST_BLOCK, NO_SPOOL, block};
 
 const MOST_RANKS: u32 = 1 << 24;
 

@@ -1,0 +1,14 @@
+//! The states in which a worker spends its time.
+
+/// What a worker does while it is not idle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Compute,
+    Sleep,
+    Waiting,
+    Transfer,
+    Library,
+}
+
+/// Picoseconds in each [`State`].
+pub(super) type ByState = [f64; 5];
