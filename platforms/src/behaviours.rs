@@ -11,6 +11,8 @@ pub struct Behaviours {
     /// A send that waits for its receive pays no blocking send's overhead unless it is synchronous,
     /// and its receive pays none. SimGrid's calibration folds those into latency.
     pub free_rendezvous: bool,
+    /// Probes and receives from any source see a message that waits for its receive as soon as it is sent.
+    pub instant_envelopes: bool,
     /// `MPI_Sendrecv` with oneself takes no time.
     pub free_self_exchange: bool,
     /// Communicators are made by messages to and from rank 0, and not in log₂ P rounds.
@@ -43,6 +45,7 @@ impl Behaviours {
     /// Those of a real MPI library.
     pub const PLAIN: Behaviours = Behaviours {
         free_rendezvous: false,
+        instant_envelopes: false,
         free_self_exchange: false,
         rooted_communicators: false,
         sends_empty_blocks: false,
@@ -61,6 +64,7 @@ impl Behaviours {
     /// Those of SimGrid's `smpirun`.
     pub const SIMGRID: Behaviours = Behaviours {
         free_rendezvous: true,
+        instant_envelopes: true,
         free_self_exchange: true,
         rooted_communicators: true,
         sends_empty_blocks: true,

@@ -69,7 +69,7 @@ impl Engine {
     #[inline]
     pub(crate) fn start_transfer(
         &mut self,
-        now: Time,
+        [since, now]: [Time; 2],
         from: HostId,
         to: HostId,
         bytes: u64,
@@ -79,20 +79,28 @@ impl Engine {
         self.require(now, to)?;
         let (at, event) = match &mut self.network {
             Network::Flow(flows) => {
-                let (at, transfer) = flows.start(now, (from, to), bytes, target)?;
+                let (at, transfer) = flows.start(since, (from, to), bytes, target)?;
                 (at, Event::Enter(transfer))
             }
             Network::LogGp(model, free_at) => {
                 let free_at = &mut free_at[from.0 as usize];
-                let leaves = now.max(Time::ZERO + Span::from_picos(*free_at));
+                let leaves = since.max(Time::ZERO + Span::from_picos(*free_at));
                 let sent = leaves + model.sending(bytes);
                 *free_at = (sent + model.gap).since_start().as_picos();
                 (sent + model.latency, Event::Notify(target))
             }
             Network::Ideal => (now, Event::Notify(target)),
         };
-        self.queue.push(at, event);
+        self.queue.push(at.max(now), event);
         Ok(())
+    }
+
+    pub(crate) fn least_latency(&mut self, now: Time, ends: (HostId, HostId), bytes: u64) -> Span {
+        match &mut self.network {
+            Network::Flow(flows) => flows.least_latency(now, ends, bytes),
+            Network::LogGp(model, _) => model.latency,
+            Network::Ideal => Span::ZERO,
+        }
     }
 
     /// How long a lone transfer inside a host takes, unless transfers are instant.

@@ -147,6 +147,15 @@ impl Flows {
         })
     }
 
+    /// It is zero without a route: the transfer itself will report that.
+    pub(crate) fn least_latency(&mut self, now: Time, ends: Ends, bytes: u64) -> Span {
+        let route = match self.paths.find(ends) {
+            Some(kind) => self.paths.get(kind).latency,
+            None => self.find_route(now, ends).map_or(Span::ZERO, |()| self.route.latency),
+        };
+        self.model.latency(route, 0).min(self.model.latency(route, bytes))
+    }
+
     /// Starts a transfer. The caller must pass it to [`enter`](Self::enter) at the returned time.
     #[inline]
     pub(crate) fn start(

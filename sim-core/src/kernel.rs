@@ -223,13 +223,33 @@ impl Kernel {
     /// never before this call returns. A missing route or a failed resource ends the run.
     #[inline]
     pub fn start_transfer(&self, from: HostId, to: HostId, bytes: u64, listener: ListenerId, token: u64) {
+        self.start_transfer_since(self.now(), (from, to), bytes, listener, token);
+    }
+
+    /// The same for a transfer that has been waiting out its latency `since` then.
+    #[inline]
+    pub fn start_transfer_since(
+        &self,
+        since: Time,
+        (from, to): (HostId, HostId),
+        bytes: u64,
+        listener: ListenerId,
+        token: u64,
+    ) {
         let may_draw = bytes > Dram::CACHED_COPY && from == to;
         let (listener, token) =
             if may_draw { self.start_copy(from, bytes, (listener, token)) } else { (listener, token) };
         let target = self.target(listener, token);
-        if let Err(error) = self.0.engine.borrow_mut().start_transfer(self.now(), from, to, bytes, target) {
+        if let Err(error) =
+            self.0.engine.borrow_mut().start_transfer([since, self.now()], from, to, bytes, target)
+        {
             self.fail(error);
         }
+    }
+
+    /// The latency of an empty transfer between two hosts, or that of one of `bytes` if it is less.
+    pub fn least_latency(&self, from: HostId, to: HostId, bytes: u64) -> Span {
+        self.0.engine.borrow_mut().least_latency(self.now(), (from, to), bytes)
     }
 
     /// Has the listener told at `time`, or at this instant if that has passed.

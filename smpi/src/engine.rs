@@ -6,6 +6,7 @@ use maquette_data::{Buffer, Error};
 use maquette_sim_core::{Cause, Event, HostId, Kernel, ListenerId, Message, ProcessId, Span, TaskId, Time};
 use rustc_hash::FxHashMap;
 
+use crate::arrivals::Arrivals;
 use crate::buffered::Backlog;
 use crate::call::{Call, KnownCalls};
 use crate::matching::{Envelope, Matcher};
@@ -90,6 +91,7 @@ pub(crate) struct RankState {
     pub(crate) process: Option<ProcessId>,
     pub(crate) call: &'static Call,
     pub(crate) matcher: Matcher,
+    pub(crate) arrivals: Option<Box<Arrivals>>,
     pub(crate) stats: Stats,
     /// What `stats` will be charged for when it ends, and since when.
     pub(crate) occupied: Option<(Occupation, Time)>,
@@ -124,6 +126,7 @@ impl RankState {
             process: None,
             call: Default::default(),
             matcher: Matcher::default(),
+            arrivals: None,
             stats: Stats::default(),
             occupied: None,
             polling: None,
@@ -248,6 +251,8 @@ pub(crate) enum Stage {
     /// It leaves when it is matched.
     #[default]
     Held,
+    /// The same, and it is known when its envelope arrives.
+    Announced,
     /// It arrives when it is matched, and never uses the network.
     Local,
     Travelling,
@@ -275,6 +280,8 @@ pub(crate) struct Transmission {
     pub(crate) stage: Stage,
     /// When it left; until then, when it was posted.
     pub(crate) left: Time,
+    /// When it arrives, if it is [`Stage::Announced`] or [`Stage::Arrived`].
+    pub(crate) arrival: Time,
     pub(crate) call: &'static Call,
     pub(crate) send: Option<Request>,
     pub(crate) receive: Option<Request>,
@@ -291,6 +298,8 @@ pub(crate) struct Engine {
     pub(crate) kernel: Kernel,
     /// Hears of each arrival, with the message's number.
     pub(crate) listener: ListenerId,
+    /// The same for an envelope that a rank awaits.
+    pub(crate) envelope_listener: ListenerId,
     /// The main task of rank 0. Those of the others follow it.
     pub(crate) first_task: TaskId,
     /// The request of each background operation, by its process. It is kept only for tools.

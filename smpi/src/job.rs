@@ -71,13 +71,23 @@ struct Arrivals(Weak<State>);
 impl Listener for Arrivals {
     fn done(&self, message: u64) {
         if let Some(state) = self.0.upgrade() {
-            state.engine.borrow_mut().arrive(message as u32);
+            state.engine.borrow_mut().arrive(&state.platform.mpi, message as u32);
         }
     }
 
     fn all_done(&self, messages: &[u64]) {
         if let Some(state) = self.0.upgrade() {
-            state.engine.borrow_mut().arrive_all(messages);
+            state.engine.borrow_mut().arrive_all(&state.platform.mpi, messages);
+        }
+    }
+}
+
+struct Envelopes(Weak<State>);
+
+impl Listener for Envelopes {
+    fn done(&self, message: u64) {
+        if let Some(state) = self.0.upgrade() {
+            state.engine.borrow_mut().envelope_arrives(&state.platform.mpi, message as u32);
         }
     }
 }
@@ -96,6 +106,7 @@ impl Job {
             engine: RefCell::new(Engine {
                 kernel: kernel.clone(),
                 listener: kernel.listen(Rc::new(Arrivals(state.clone()))),
+                envelope_listener: kernel.listen(Rc::new(Envelopes(state.clone()))),
                 background: Default::default(),
                 first_task: TaskId::NONE,
                 ranks: placement.iter().copied().map(RankState::new).collect(),

@@ -46,6 +46,7 @@
 #![forbid(unsafe_code)]
 
 pub mod action;
+mod arrivals;
 mod buffered;
 mod call;
 mod collective;

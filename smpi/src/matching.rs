@@ -1,5 +1,6 @@
 //! Message matching (MPI 3.1, section 3.5): a message goes to the earliest posted receive that
-//! fits it, and a receive takes the earliest posted message that fits it.
+//! fits it, and a receive takes the earliest posted message that fits it. Where that depends on
+//! which message arrives first, `arrivals` decides.
 //!
 //! A handful of entries are compared one by one. Beyond that they are indexed, once for each way
 //! of using wildcards that has been seen, so that no operation depends on the length of a queue.
@@ -60,6 +61,12 @@ impl Envelope {
             self.source().filter(|_| shape & 1 == 0),
             self.tag().filter(|_| shape & 2 == 0),
         )
+    }
+
+    /// The patterns that a message fits: its own, with any source, with any tag, and with both.
+    #[inline]
+    pub(crate) fn patterns(self) -> [Envelope; 4] {
+        [0, 1, 2, 3].map(|shape| self.widened(shape))
     }
 
     #[inline]
@@ -276,6 +283,16 @@ impl Matcher {
             },
         };
         Some(entry.id)
+    }
+
+    /// The envelopes of all queued messages.
+    pub(crate) fn envelopes(&self) -> Vec<Envelope> {
+        match &self.messages {
+            Queue::Short(entries) => entries.iter().map(|entry| entry.envelope).collect(),
+            Queue::Long(index) => {
+                index.entries.values().chain(&index.unsorted).map(|entry| entry.envelope).collect()
+            }
+        }
     }
 
     /// Withdraws a receive, and says whether it was still queued.

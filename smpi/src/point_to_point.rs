@@ -254,7 +254,8 @@ impl Comm {
     /// The message that a receive would take now. Looking takes no time: see [`Rank::idle`].
     pub fn iprobe(&self, source: Option<u32>, tag: Option<i32>) -> Option<Status> {
         let mut engine = self.owner().engine();
-        let id = engine.visible(self.owner().index(), self.pattern(source, tag))?;
+        let id =
+            engine.visible(self.owner().job().model(), self.owner().index(), self.pattern(source, tag))?;
         Some(engine.message(id).status())
     }
 
@@ -271,10 +272,11 @@ impl Comm {
         owner.engine().request(request).operation = Operation::Probe { pattern, peer };
         poll_fn(|_| {
             let mut engine = owner.engine();
-            let Some(id) = engine.visible(index, pattern) else {
+            let Some(id) = engine.visible(owner.job().model(), index, pattern) else {
                 engine.watch(index);
                 return Poll::Pending;
             };
+            engine.note_wait(id, since);
             let message = engine.message(id);
             let (status, left, cause) = (message.status(), message.left, Cause::Message(message.id));
             engine.blocked(index, since, left, [cause; 2]);
@@ -286,10 +288,10 @@ impl Comm {
 
     /// As [`Comm::iprobe`], but keeps the message for [`Rank::imrecv`].
     pub fn improbe(&self, source: Option<u32>, tag: Option<i32>) -> Option<(Message, Status)> {
-        let status = self.iprobe(source, tag)?;
-        let mut engine = self.owner().engine();
-        let id = engine.rank(self.owner().index()).matcher.take_message(self.pattern(source, tag))?;
-        Some((Message(id), status))
+        let (mut engine, model) = (self.owner().engine(), self.owner().job().model());
+        let id = engine.visible(model, self.owner().index(), self.pattern(source, tag))?;
+        engine.withdraw(model, id);
+        Some((Message(id), engine.message(id).status()))
     }
 
     /// As [`Comm::probe`], but keeps the message for [`Rank::imrecv`].

@@ -14,7 +14,7 @@
 
 use maquette_data::{Buffer, Error, ErrorClass};
 use maquette_platforms::MpiModel;
-use maquette_sim_core::{Event, Span, prefetch};
+use maquette_sim_core::{Event, Span, Time, prefetch};
 
 use crate::engine::{Completion, Engine, Operation, Request, Stage};
 use crate::matching::Envelope;
@@ -106,11 +106,7 @@ impl Engine {
         }
         match self.rank(send.to).matcher.take_receive(send.envelope) {
             Some(receive) => {
-                let Operation::Receive { buffer: room, .. } =
-                    std::mem::replace(&mut self.requests[receive].operation, Operation::Other)
-                else {
-                    unreachable!("only an unmatched receive can match");
-                };
+                let room = self.take_room(Request(receive));
                 self.deliver(model, id, buffer, Request(receive), &room);
             }
             None => {
@@ -119,6 +115,15 @@ impl Engine {
             }
         }
         request
+    }
+
+    /// The buffer of a receive that is being matched.
+    #[inline(always)]
+    pub(crate) fn take_room(&mut self, receive: Request) -> Buffer {
+        match std::mem::replace(&mut self.request(receive).operation, Operation::Other) {
+            Operation::Receive { buffer, .. } => buffer,
+            _ => unreachable!("only an unmatched receive can match"),
+        }
     }
 
     /// Keeps a message that no receive fits, with the sender's own memory if that can be `lent`.
@@ -130,10 +135,11 @@ impl Engine {
         message.lent = lent;
         message.data = Some(if lent { buffer.clone() } else { buffer.snapshot() });
         if message.bytes < model.eager_below && send.mode != Mode::Synchronous && !send.local {
-            self.depart(id);
+            self.depart(id, self.kernel.now());
         } else {
             self.notify(send.to);
         }
+        self.reconsider(model, id);
     }
 
     #[inline(never)]
@@ -147,22 +153,19 @@ impl Engine {
     ) -> Request {
         let request = self.new_request(owner);
         self.emit(owner, Event::Post { request: request.0, internal: is_collective(pattern.context()) });
-        let state = self.rank(owner);
-        state.stop_polling();
-        match state.matcher.take_message(pattern) {
-            Some(message) => self.collect(model, message, request, buffer),
-            None => {
-                state.matcher.add_receive(pattern, request.0);
-                self.request(request).turn_into(Operation::Receive { pattern, peer, buffer: buffer.clone() });
+        self.rank(owner).stop_polling();
+        if self.minds_arrivals(model, owner, pattern) {
+            if self.post_in_order(model, request, pattern, buffer) {
+                return request;
             }
+        } else if let Some(message) = self.rank(owner).matcher.take_message(pattern) {
+            self.collect(model, message, request, buffer);
+            return request;
+        } else {
+            self.rank(owner).matcher.add_receive(pattern, request.0);
         }
+        self.request(request).turn_into(Operation::Receive { pattern, peer, buffer: buffer.clone() });
         request
-    }
-
-    /// The message that a probe sees. One that left when it was sent shows only once it arrives.
-    pub(crate) fn visible(&mut self, rank: u32, pattern: Envelope) -> Option<u32> {
-        let id = self.rank(rank).matcher.peek_message(pattern)?;
-        (self.message(id).stage != Stage::Travelling).then_some(id)
     }
 
     /// Gives a message that was waiting to the receive that matched it.
@@ -207,7 +210,8 @@ impl Engine {
         receiver.stats.messages_received += 1;
         receiver.stats.bytes_received += message.bytes;
         match message.stage {
-            Stage::Held => self.depart(id),
+            Stage::Held => self.depart(id, self.kernel.now()),
+            Stage::Announced => self.depart_announced(id),
             Stage::Local => {
                 message.left = self.kernel.now();
                 self.tell_arrival(id);
@@ -228,22 +232,28 @@ impl Engine {
         }
     }
 
+    #[inline(never)]
+    fn depart_announced(&mut self, id: u32) {
+        let since = self.start_of_transfer(id);
+        self.depart(id, since);
+    }
+
     #[inline(always)]
-    fn depart(&mut self, id: u32) {
+    fn depart(&mut self, id: u32, since: Time) {
         let message = &mut self.messages[id];
         message.stage = Stage::Travelling;
-        message.left = self.kernel.now();
+        message.left = since;
         let (from, to) = (self.ranks[message.from as usize].host, self.ranks[message.to as usize].host);
-        self.kernel.start_transfer(from, to, message.bytes, self.listener, id.into());
+        self.kernel.start_transfer_since(since, (from, to), message.bytes, self.listener, id.into());
         self.bytes_travelling = self.bytes_travelling.wrapping_add(message.bytes);
         self.activity.begin();
     }
 
     /// In a large job, each step from a message to the process that awaits it is fetched some
     /// messages ahead.
-    pub(crate) fn arrive_all(&mut self, ids: &[u64]) {
+    pub(crate) fn arrive_all(&mut self, model: &MpiModel, ids: &[u64]) {
         if self.ranks.len() < MANY_RANKS {
-            return ids.iter().for_each(|&id| self.arrive(id as u32));
+            return ids.iter().for_each(|&id| self.arrive(model, id as u32));
         }
         for (index, &id) in ids.iter().enumerate() {
             let ahead = |distance: usize| ids.get(index + distance).map(|&id| &self.messages[id as u32]);
@@ -260,12 +270,12 @@ impl Engine {
             {
                 self.kernel.prepare_to_wake(waiter);
             }
-            self.arrive(id as u32);
+            self.arrive(model, id as u32);
         }
     }
 
     #[inline(always)]
-    pub(crate) fn arrive(&mut self, id: u32) {
+    pub(crate) fn arrive(&mut self, model: &MpiModel, id: u32) {
         self.activity.end(&self.kernel);
         if self.is_observed() {
             self.tell_arrival(id);
@@ -275,9 +285,10 @@ impl Engine {
         if message.receive.is_some() || message.stage == Stage::Dropped {
             self.retire(id);
         } else {
-            message.stage = Stage::Arrived;
+            (message.stage, message.arrival) = (Stage::Arrived, self.kernel.now());
             let to = message.to;
             self.notify(to);
+            self.reconsider(model, id);
         }
     }
 
@@ -337,19 +348,18 @@ impl Engine {
     }
 
     /// Withdraws a send or a receive if it has not been matched.
-    pub(crate) fn cancel(&mut self, request: Request) {
-        let pending = &mut self.requests[request.0];
-        match pending.operation {
-            Operation::Receive { pattern, .. }
-                if self.ranks[pending.owner as usize].matcher.cancel_receive(pattern, request.0) =>
-            {
-                pending.operation = Operation::decided(Completion::CANCELLED);
-                self.complete(request);
+    pub(crate) fn cancel(&mut self, model: &MpiModel, request: Request) {
+        match self.request(request).operation {
+            Operation::Receive { pattern, .. } => {
+                if self.withdraw_receive(model, request, pattern) {
+                    self.request(request).operation = Operation::decided(Completion::CANCELLED);
+                    self.complete(request);
+                }
             }
             Operation::Send { message: id, .. } => {
-                let message = &mut self.messages[id];
-                if self.ranks[message.to as usize].matcher.cancel_message(message.envelope, id) {
-                    pending.operation = Operation::Send { message: id, cancelled: true };
+                if self.withdraw(model, id) {
+                    self.request(request).operation = Operation::Send { message: id, cancelled: true };
+                    let message = self.message(id);
                     message.data = None;
                     if message.stage == Stage::Travelling {
                         message.stage = Stage::Dropped;

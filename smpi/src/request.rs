@@ -136,7 +136,7 @@ impl Rank {
     /// Withdraws a send or a receive if it has not been matched. It must still be finished, and its
     /// status then tells which happened.
     pub fn cancel(&self, request: Request) {
-        self.engine().cancel(request);
+        self.engine().cancel(self.job().model(), request);
     }
 
     /// Lets an operation go on with nobody to finish it.

@@ -24,7 +24,7 @@ pub(super) struct Cost {
 }
 
 pub(super) struct Path {
-    latency: Span,
+    pub(super) latency: Span,
     pub(super) share: f64,
     pub(super) ceiling: f64,
     /// Its range of `Paths::demands`.

@@ -6,6 +6,7 @@ mod failures;
 mod hybrid;
 mod polling;
 mod timing;
+mod wildcards;
 
 use std::rc::Rc;
 
