@@ -51,7 +51,7 @@ impl Engine {
         }
     }
 
-    fn flows(&mut self) -> Option<&mut Flows> {
+    pub(crate) fn flows(&mut self) -> Option<&mut Flows> {
         if let Network::Flow(flows) = &mut self.network { Some(flows) } else { None }
     }
 

@@ -254,6 +254,11 @@ impl Flows {
         self.resources.get(link.0).map_or(0, |resource| self.bytes[resource as usize])
     }
 
+    #[cfg(test)]
+    pub(crate) fn probe(&mut self) -> &mut episodes::Probe {
+        &mut self.draining.probe
+    }
+
     pub(crate) fn is_stalled(&mut self) -> bool {
         self.draining.is_stalled(&self.paths)
     }

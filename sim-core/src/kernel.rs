@@ -1,6 +1,8 @@
 //! The lean interface to a simulation, for layers that keep their own books, and the event loop.
 
 mod memory;
+#[cfg(test)]
+mod recall;
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;

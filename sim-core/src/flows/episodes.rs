@@ -100,6 +100,18 @@ pub(super) struct Episodes<T> {
     /// How many flows are still to pass unkept, and how many will next time.
     resting: usize,
     next_rest: usize,
+    #[cfg(test)]
+    pub(super) probe: Probe,
+}
+
+/// What tests alone can set and see.
+#[cfg(test)]
+#[derive(Default)]
+pub(crate) struct Probe {
+    /// Whether every flow goes to the solver.
+    pub(crate) only_solves: bool,
+    /// How many flows have followed any tree.
+    pub(crate) recalled: usize,
 }
 
 fn indices(flows: &Range<u32>) -> Range<usize> {
@@ -128,7 +140,17 @@ impl<T: Copy> Episodes<T> {
             recalled: 0,
             resting: 0,
             next_rest: FIRST_REST,
+            #[cfg(test)]
+            probe: Probe::default(),
         }
+    }
+
+    #[inline(always)]
+    fn only_solves(&self) -> bool {
+        #[cfg(test)]
+        return self.probe.only_solves;
+        #[cfg(not(test))]
+        false
     }
 
     /// Call [`forget`](Self::forget) before changing what a path uses.
@@ -154,7 +176,9 @@ impl<T: Copy> Episodes<T> {
             return end;
         }
         let end = match (self.state, &self.entering[..]) {
-            (State::Idle, &[(kind, work, _)]) => self.entering_at + time_for(work, paths.ceiling(kind)),
+            (State::Idle, &[(kind, work, _)]) if !self.only_solves() => {
+                self.entering_at + time_for(work, paths.ceiling(kind))
+            }
             _ => self.find_next_end(paths, now),
         };
         *self.next_end.insert(end)
@@ -232,7 +256,7 @@ impl<T: Copy> Episodes<T> {
         }
         (self.state, self.began, self.position, self.solved) =
             (State::Recalling, self.entering_at, ROOT, false);
-        if self.resting > 0 {
+        if self.resting > 0 || self.only_solves() {
             self.catch_up(paths);
             self.position = LOST;
         }
@@ -267,7 +291,12 @@ impl<T: Copy> Episodes<T> {
         let same =
             |step: &u32| self.entered[indices(&self.steps[*step as usize].flows)] == self.entered[first..];
         let known = self.successor(&input).filter(same);
-        self.recalled += if known.is_some() { count } else { 0 };
+        let recalled = if known.is_some() { count } else { 0 };
+        self.recalled += recalled;
+        #[cfg(test)]
+        {
+            self.probe.recalled += recalled;
+        }
         self.follow(paths, known);
         if self.state == State::Solving {
             start_all(&mut self.fluid, paths, self.entering_at, &self.entered[first..]);
