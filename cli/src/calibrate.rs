@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -16,12 +16,12 @@ const DEFAULT_OUTPUT: &str = "calibrated.yaml";
 const EXAMPLES: &str = "Examples:
   maquette calibrate                                            (this machine, with mpicc and mpiexec)
   maquette calibrate --launcher 'srun -N 2 -n 2' -o hpc.yaml    (two nodes of a cluster)
-  maquette calibrate osu_latency.txt osu_bw.txt -o hpc.yaml";
+  maquette calibrate osu_latency.txt osu_bw.txt stream.txt -o hpc.yaml";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Saved output of osu_latency, osu_bw, NetPIPE or our benchmark. Without any, the benchmark runs
+    /// Saved output of osu_latency, osu_bw, NetPIPE, STREAM or our benchmark. Without any, the benchmark runs
     #[arg(value_name = "FILE", conflicts_with_all = ["mpicc", "launcher", "save", "print_benchmark"])]
     files: Vec<PathBuf>,
     /// Where to write the platform [default: calibrated.yaml]
@@ -118,7 +118,11 @@ fn measure(args: &Args) -> Result<Measurements> {
     let folder = folder.context("cannot build the benchmark in the working directory")?;
     let (source, program) = (folder.path().join("benchmark.c"), folder.path().join("benchmark"));
     fs::write(&source, BENCHMARK).context("cannot write the benchmark's source")?;
-    shell("--mpicc", &args.mpicc, &["-O2".as_ref(), source.as_ref(), "-o".as_ref(), program.as_ref()])?;
+    shell(
+        "--mpicc",
+        &args.mpicc,
+        &["-O2".as_ref(), "-pthread".as_ref(), source.as_ref(), "-o".as_ref(), program.as_ref()],
+    )?;
     say(&format!("Running the benchmark with `{}`; keep the machine idle.\n", args.launcher));
     let printed = shell("--launcher", &args.launcher, &[program.as_ref()])?;
     if let Some(save) = save {
@@ -131,21 +135,5 @@ fn measure(args: &Args) -> Result<Measurements> {
             "maquette: warning: that MPI is Maquette's own, so these times are simulated; see --mpicc and --launcher\n",
         );
     }
-    let here = rustix::system::uname().nodename().to_string_lossy().into_owned();
-    let short = |host: &str| host.split('.').next().map(str::to_lowercase);
-    if measurements.hosts.first().is_some_and(|host| short(host) != short(&here)) {
-        measurements.local_speed = local_speed(&program);
-        if measurements.local_speed.is_none() {
-            say(
-                "maquette: note: the benchmark does not run here, so this machine is taken to be as fast as that one\n",
-            );
-        }
-    }
     Ok(measurements)
-}
-
-/// This machine's speed, by which measured bursts are scaled to the cluster's.
-fn local_speed(benchmark: &Path) -> Option<f64> {
-    let output = Command::new(benchmark).arg("speed").output().ok()?;
-    String::from_utf8_lossy(&output.stdout).trim().parse().ok()
 }

@@ -4,7 +4,9 @@
 //! its events; a [`Registry`] finds counters by their paths. Nothing here knows of MPI.
 
 mod addresses;
+mod arch;
 mod event;
+mod machine;
 mod meters;
 mod options;
 mod path;
@@ -22,7 +24,7 @@ mod workers;
 pub use addresses::fix_addresses;
 pub use event::{Marks, Program, is_event};
 pub use maquette_text::{Error, Result};
-pub use meters::{Meters, Recorded, Samples, Thread, Trip};
+pub use meters::{Machine, Meters, Recorded, Samples, Thread, Trip};
 pub use options::{Compute, Format, Options, Source};
 pub use path::{Counter, FAMILIES, Family, Registry, Scope, Value};
 pub use presets::{preset_index, presets};

@@ -4,6 +4,7 @@ mod node;
 pub(crate) mod replayed;
 mod sampling;
 mod set_up;
+mod speed;
 mod threads;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -24,6 +25,7 @@ use crate::{Compute, EventId, Marks, Options, Report, Result, Work};
 
 pub use replayed::Recorded;
 pub use sampling::{Samples, Trip};
+pub use speed::Machine;
 pub use threads::Thread;
 
 /// The burst timers and counters of all workers. Clones share them.
@@ -38,8 +40,6 @@ struct Shared {
     counting: Cell<bool>,
     stopwatch: OnceCell<Stopwatch>,
     compute: Compute,
-    /// The flops a second of the real machine.
-    real_speed: f64,
     workers: Workers,
     platform: Platform,
     options: Options,
@@ -101,15 +101,6 @@ impl Meters {
         if measured == 0.0 { Burst::ZERO } else { self.scale(rank, measured).into() }
     }
 
-    /// How long something that took `seconds` on this machine takes on a rank's host.
-    #[inline]
-    pub fn scale(&self, rank: u32, seconds: f64) -> Span {
-        if Span::from_secs_f64(seconds) < self.0.platform.compute.threshold {
-            return Span::ZERO;
-        }
-        Span::from_secs_f64(seconds * self.0.real_speed / self.speed(rank))
-    }
-
     fn place(&self, rank: u32) -> Place {
         let acting = self.0.kernel.get().and_then(|kernel| kernel.observers().acting());
         let task = TaskId(self.0.first_task.get().0 + u64::from(rank));
@@ -133,18 +124,19 @@ impl Meters {
         worker
     }
 
-    /// Passes on the counts that the tally has just added, and notes that they take `span`.
-    fn close(&self, state: &mut State, span: Span) -> Span {
+    /// Passes on the counts that the tally has just added, and notes the `burst` that caused them.
+    fn close(&self, state: &mut State, burst: Burst) -> Burst {
         let (worker, thread) = state.running;
         if let Some(followed) = state.followed.get_mut(&thread) {
-            followed.spent += span;
+            followed.spent += burst.span;
+            followed.drawn = followed.drawn.wrapping_add(burst.bytes);
             for &id in state.tally.active(worker) {
                 let total = followed.totals.entry(id).or_default();
                 *total = total.saturating_add(state.tally.latest(id, worker));
             }
         }
-        let Some(kernel) = self.0.kernel.get() else { return span };
-        state.under_way[worker as usize] = (kernel.now().since_start().as_picos(), span.as_picos());
+        let Some(kernel) = self.0.kernel.get() else { return burst };
+        state.under_way[worker as usize] = (kernel.now().since_start().as_picos(), burst.span.as_picos());
         if kernel.observers().any() {
             state.counts.clear();
             state.counts.extend(state.tally.latest_counts(worker));
@@ -153,7 +145,7 @@ impl Meters {
                 kernel.emit(self.place(thread.rank), Event::Counted { counts: &state.counts });
             }
         }
-        span
+        burst
     }
 
     fn start_counting(&self, rank: u32) {
@@ -172,30 +164,33 @@ impl Meters {
         let burst = state.emulator.as_mut().map(Emulator::pause);
         state.tally.add_emulated(worker, burst.as_ref().map(|burst| &burst.counts));
         let is_sampled = || state.followed.get(&thread).is_some_and(|followed| followed.trips > 0);
-        let span = match (self.0.compute, burst) {
+        let processor = self.processor(rank);
+        let counted = |burst: emulation::Burst| Burst {
+            span: Span::from_secs_f64(burst.seconds),
+            bytes: emulation::traffic(processor, &burst.counts),
+        };
+        let burst = match (self.0.compute, burst) {
             // As in SimGrid, `smpi/simulate-computation:no` leaves sampled loops measured.
             (Compute::None, _) if self.0.options.compute.is_none() && is_sampled() => {
-                self.scale(rank, measured)
+                self.scale(rank, measured).into()
             }
-            (Compute::None, _) => Span::ZERO,
-            (Compute::Measured, Some(burst)) if self.has_stopped_measuring(state) => {
-                Span::from_secs_f64(burst.seconds)
-            }
+            (Compute::None, _) => Burst::ZERO,
+            (Compute::Measured, Some(burst)) if self.has_stopped_measuring(state) => counted(burst),
             (Compute::Measured, burst) => {
                 let span =
                     self.scale(rank, measured - burst.map_or(0.0, |burst| burst.own_time.as_secs_f64()));
                 state.emulator.iter_mut().for_each(|emulator| emulator.measured(span.as_secs_f64()));
-                span
+                span.into()
             }
-            (Compute::Counted, Some(burst)) => Span::from_secs_f64(burst.seconds),
+            (Compute::Counted, Some(burst)) => counted(burst),
             (Compute::Counted, None) => {
                 let mut counts = emulation::Counts::default();
                 state.costed.iter().for_each(|&(kind, id)| counts[kind] = state.tally.latest(id, worker));
-                let processor = self.processor(rank);
-                Span::from_secs_f64(emulation::cycles(processor, &counts) / processor.frequency)
+                let span = Span::from_secs_f64(emulation::cycles(processor, &counts) / processor.frequency);
+                Burst { span, bytes: node::real_traffic(&state.costed, &counts) }
             }
         };
-        self.close(state, span).into()
+        self.close(state, burst)
     }
 
     /// Whether time, measured only by default, is counted now that the program has asked for emulated misses.
@@ -219,8 +214,7 @@ impl Meters {
         let cycles = (span.as_secs_f64() * processor.frequency).round() as u64;
         let worker = self.open(state, rank);
         state.tally.add_declared(worker, |event| work.amount(event, cycles));
-        self.close(state, span);
-        burst
+        self.close(state, burst)
     }
 
     /// Says that the simulated time of the latest burst has passed. [`Meters::resume`] implies it.
@@ -322,6 +316,7 @@ impl Meters {
         } else if state.cache_levels > 0 && self.0.compute == Compute::Measured {
             notes.push("the cache model disturbs the program, so measured times can be several times off; use `--compute counted`".into());
         }
+        notes.extend(self.note_on_traffic(&state.costed));
         notes
     }
 }

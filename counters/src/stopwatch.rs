@@ -14,7 +14,7 @@ const WINDOW_NANOS: f64 = 25_000.0;
 const CALIBRATION_NANOS: u64 = 250_000;
 
 /// Reads a clock by system call, because the C library's function tells simulated time.
-fn clock_nanos(clock: libc::clockid_t) -> u64 {
+pub(crate) fn clock_nanos(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the kernel writes one `timespec`.
     unsafe { libc::syscall(libc::SYS_clock_gettime, clock, &raw mut time) };

@@ -8,6 +8,7 @@ cluster:
   bandwidth: 1Gbps
   latency: 25us
   memory: {bandwidth: 6GB/s, latency: 400ns}
+dram: {bandwidth: 25GB/s}
 mpi:
   send-overhead: [{time: 2us}]
   receive-overhead: [{time: 2us}]

@@ -1,6 +1,5 @@
 version: 1
 about: A single-core host for each rank, on one switch that never saturates. Illustrative figures.
 cluster:
-  speed: 10Gf
   bandwidth: 100Gbps
   latency: 500ns

@@ -7,4 +7,5 @@ cluster:
   bandwidth: 200Gbps
   latency: 350ns
   memory: {bandwidth: 12GB/s, latency: 200ns}
+dram: {bandwidth: 400GB/s, domains: 4}
 storage: {bandwidth: 1TB/s, latency: 200us}

@@ -7,4 +7,5 @@ cluster:
   bandwidth: 200Gbps
   latency: 300ns
   memory: {bandwidth: 12GB/s, latency: 200ns}
+dram: {bandwidth: 200GB/s, domains: 2}
 storage: {bandwidth: 100GB/s, latency: 200us}

@@ -1,6 +1,5 @@
 version: 1
 about: A host for each rank, with messages that take no time.
-cluster:
-  speed: 10Gf
+cluster: {}
 network:
   model: ideal

@@ -1,6 +1,5 @@
 version: 1
 about: A host for each rank under LogGP, without contention. Illustrative figures.
-cluster:
-  speed: 10Gf
+cluster: {}
 network:
   loggp: {latency: 1us, overhead: 200ns, gap: 100ns, gap-per-byte: 80ps}

@@ -37,5 +37,5 @@ pub use maquette_text::{Bandwidth, Bytes, Error, Fraction, Frequency, Result, Se
 pub use models::{ComputeModel, MpiModel, Overhead, Selector, SharedMalloc, Storage};
 pub use placement::Placement;
 pub use platform::Platform;
-pub use processor::{Cache, Costs, Processor};
+pub use processor::{Cache, Costs, Processor, REFERENCE_SPEED};
 pub use source::{Source, load};

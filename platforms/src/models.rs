@@ -111,7 +111,7 @@ impl Overhead {
 pub struct ComputeModel {
     /// Whether bursts count at all (`smpi/simulate-computation`).
     pub measure: bool,
-    /// The flops a second of the real machine. With none, a measured second is a second on the first host.
+    /// The flops a second of the real machine. With none, it is measured.
     pub host_speed: Option<f64>,
     /// Shorter measured bursts are dropped.
     pub threshold: Span,

@@ -27,6 +27,8 @@ pub struct Platform {
     pub mpi: MpiModel,
     /// How computation takes time.
     pub compute: ComputeModel,
+    /// The first host's speed as the description was written, before any `--cfg`.
+    pub first_speed: f64,
     /// The file system.
     pub storage: Storage,
     /// What the user should know about how the input was read.
@@ -44,6 +46,17 @@ impl Platform {
     /// A host's cores.
     pub fn processor(&self, host: HostId) -> &Processor {
         &self.machine.kind(host).processor
+    }
+
+    /// Whether a host's speed was stated. If not, its cores are like those of the machine that simulates.
+    #[inline]
+    pub fn states_speed(&self, host: HostId) -> bool {
+        self.machine.kind(host).states_speed
+    }
+
+    /// Whether the cores of any host share a main memory.
+    pub fn has_dram(&self) -> bool {
+        self.machine.kinds.iter().any(|(_, kind)| kind.dram.is_some())
     }
 
     /// One of SimGrid's properties of a host.

@@ -3,6 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The flops a second of the default [`Processor`], and of any core whose speed is not stated.
+pub const REFERENCE_SPEED: f64 = 1e10;
+
 /// A core's clock, caches and costs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Processor {

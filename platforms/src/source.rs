@@ -59,7 +59,7 @@ impl Source {
             source.description =
                 check_version(&tree).and_then(|()| yaml::typed(&tree)).map_err(|e| source.blame(e))?;
         }
-        // Measured time is scaled from the speed as written, so that `--cfg` can try faster hosts.
+        // Seconds on an unknown machine are scaled from the speed as written, so that `--cfg` can try faster hosts.
         source.context.written_speed = build::first_speed(&mut source.description);
         Ok(source)
     }

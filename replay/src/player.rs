@@ -12,7 +12,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result, bail};
-use maquette_counters::{Meters, Work};
+use maquette_counters::{Machine, Meters, Work};
 use maquette_sim_core::{Burst, Count, Event, RegionKind, Span};
 use maquette_smpi::{Buffer, Call, Context, Group, Job, Outcome, Rank};
 use rustc_hash::FxHashMap;
@@ -281,7 +281,12 @@ impl<'a> Player<'a> {
             Action::Region(name) => self.enter_region(&name, 0)?,
             Action::EnterRegion(name, entry) => self.enter_region(&name, self.entry(entry)?.site)?,
             Action::Execute(seconds) => {
-                rank.work(&Work::new().time(self.stage.meters.scale(rank.index(), seconds))).await
+                rank.work(&Work::new().time(self.stage.meters.scale_from(
+                    Machine::Unknown,
+                    rank.index(),
+                    seconds,
+                )))
+                .await
             }
             Action::Counted(counts) if self.stage.meters.is_counting() => self.counts = counts.into(),
             Action::Counted(counts) => {

@@ -1,5 +1,6 @@
 //! Turns what counted code did in a burst into events and time.
 
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -82,7 +83,10 @@ fn check_tracing() -> Result<()> {
 
 impl Emulator {
     /// Prepares to count ranks that run on `processors`, one for each.
-    pub fn new<'a>(settings: &Settings, processors: impl Iterator<Item = &'a Processor>) -> Result<Emulator> {
+    pub fn new(
+        settings: &Settings,
+        processors: impl Iterator<Item = impl Deref<Target = Processor>>,
+    ) -> Result<Emulator> {
         if shared::versions().iter().any(|&version| version != VERSION) {
             return Err(Error::new("the program was built with `--counters` by another version of Maquette")
                 .help("rebuild all of it with this one"));
@@ -95,7 +99,7 @@ impl Emulator {
                 hosts.len() - 1
             }) as u32
         };
-        let ranks = processors.map(&mut place_of).collect();
+        let ranks = processors.map(|processor| place_of(&processor)).collect();
 
         let mut notes = Vec::new();
         let mut fit = settings.fit.as_deref().map(Fit::load).transpose()?;

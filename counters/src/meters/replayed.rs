@@ -57,7 +57,7 @@ impl Meters {
             source => value(&event.name, source.name()),
         });
         added.map_err(|name| not_counted(&name, " on this rank"))?;
-        self.close(state, span);
+        self.close(state, span.into());
         Ok(())
     }
 }

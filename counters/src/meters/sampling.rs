@@ -11,6 +11,7 @@ use crate::stopwatch::Stopwatch;
 pub struct Trip {
     thread: Thread,
     spent: Span,
+    drawn: u64,
     totals: FxHashMap<EventId, u64>,
 }
 
@@ -21,6 +22,8 @@ pub struct Samples {
     /// In flops, so that ranks on unlike hosts can pool their samples.
     mean: f64,
     squared_deviations: f64,
+    /// The bytes that they moved through main memory.
+    drawn: f64,
     /// Each event's sum, and the number of trips in which it was counted.
     events: FxHashMap<EventId, (u64, u64)>,
 }
@@ -47,7 +50,7 @@ impl Meters {
         let thread = self.thread(rank);
         let followed = state.followed.entry(thread).or_default();
         followed.trips += 1;
-        Trip { thread, spent: followed.spent, totals: followed.totals.clone() }
+        Trip { thread, spent: followed.spent, drawn: followed.drawn, totals: followed.totals.clone() }
     }
 
     /// Adds a trip to its loop's samples.
@@ -58,6 +61,7 @@ impl Meters {
         let flops = (followed.spent - trip.spent).as_secs_f64() * self.speed(rank);
         let deviation = flops - samples.mean;
         samples.trips += 1;
+        samples.drawn += followed.drawn.wrapping_sub(trip.drawn) as f64;
         samples.mean += deviation / samples.trips as f64;
         samples.squared_deviations += deviation * (flops - samples.mean);
         for (&id, total) in &followed.totals {
@@ -77,6 +81,7 @@ impl Meters {
             (u128::from(sum) * u128::from(skipped) / u128::from(trips)).try_into().unwrap_or(u64::MAX)
         });
         let span = Span::from_secs_f64(samples.mean * skipped as f64 / self.speed(rank));
-        self.close(state, span).into()
+        let bytes = (samples.drawn * skipped as f64 / samples.trips as f64) as u64;
+        self.close(state, Burst { span, bytes })
     }
 }

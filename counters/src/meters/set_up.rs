@@ -16,6 +16,7 @@ use crate::workers::Workers;
 use crate::{Compute, Error, Event, EventId, Options, Program, Registry, Result, Source, units};
 
 const MOST_WORKERS: u64 = 1 << 28;
+const ALL_LEVELS: usize = 3;
 
 impl Meters {
     /// Checks every unit and event, and gets ready to count. `workers` says how many each rank has, or is
@@ -41,7 +42,6 @@ impl Meters {
             counting: Cell::new(false),
             stopwatch: if compute == Compute::Measured { Stopwatch::new().into() } else { OnceCell::new() },
             compute,
-            real_speed: platform.compute.host_speed.unwrap_or(platform.topology.host(HostId(0)).speed),
             state: RefCell::new(State {
                 tally: Tally::new(workers.count(), program.recorded()),
                 ..State::default()
@@ -58,6 +58,9 @@ impl Meters {
         meters.add_units(platform.compute.papi_events.as_deref().unwrap_or_default())?;
         if compute == Compute::Counted || options.save_fit.is_some() {
             meters.add_cost_model()?;
+        }
+        if compute == Compute::Measured {
+            meters.time_machine();
         }
         meters.open_events()?;
         Ok(meters)
@@ -98,14 +101,15 @@ impl Meters {
             _ if fits => return Err(Error::new("a fit needs emulated counters").help(REBUILD)),
             (Program::Declaring, None) | (_, Some(Source::Declared)) => {}
             _ => {
-                use emulation::Event::{L1Dcm, L2Dcm, TotIns};
+                use emulation::Event::{L1Dcm, L2Dcm, L3Dcm, L3Tcm, TotIns};
                 let instructions = self.event(TotIns.name()).map_err(|error| {
                     let help = format!("{REBUILD}, or use `--compute measured` or `--compute none`");
                     Error::new(format!("`--compute counted` needs counters, but {}", error.message()))
                         .help(help)
                 })?;
-                let misses =
-                    [L1Dcm, L2Dcm].into_iter().filter_map(|kind| Some((kind, self.event(kind.name()).ok()?)));
+                let find = |kind: emulation::Event| Some((kind, self.event(kind.name()).ok()?));
+                let last = self.0.platform.has_dram().then(|| find(L3Tcm).or_else(|| find(L3Dcm))).flatten();
+                let misses = [L1Dcm, L2Dcm].into_iter().filter_map(find).chain(last);
                 let costed: Vec<_> = [(TotIns, instructions)].into_iter().chain(misses).collect();
                 self.require(
                     0..self.0.workers.count(),
@@ -126,17 +130,21 @@ impl Meters {
     /// Starts as much of the emulation as the events so far need.
     pub(super) fn start_emulation(&self, state: &mut State) -> Result<()> {
         let options = &self.0.options;
+        let is_counted = self.0.compute == Compute::Counted || self.has_stopped_measuring(state);
+        // What misses all of the caches draws on main memory.
+        let cache_levels =
+            if is_counted && self.0.platform.has_dram() { ALL_LEVELS } else { state.cache_levels };
         match &mut state.emulator {
-            Some(emulator) if state.cache_levels > 0 => emulator.enable_caches(state.cache_levels)?,
+            Some(emulator) if cache_levels > 0 => emulator.enable_caches(cache_levels)?,
             None if state.wants_emulator => {
                 let settings = emulation::Settings {
                     counted: self.0.compute == Compute::Counted,
-                    cache_levels: state.cache_levels,
+                    cache_levels,
                     fit: options.fit.clone(),
                     save_fit: options.save_fit.clone(),
                 };
                 let processors =
-                    (0..self.0.workers.count()).map(|worker| self.processor(self.0.workers.locate(worker).0));
+                    (0..self.0.workers.count()).map(|worker| self.core(self.0.workers.locate(worker).0));
                 state.emulator = Some(Emulator::new(&settings, processors)?);
             }
             _ => {}

@@ -23,6 +23,8 @@ pub(super) struct Followed {
     /// In how many sampled trips of loops it is.
     pub(super) trips: u32,
     pub(super) spent: Span,
+    /// The bytes that it has moved through main memory. It wraps.
+    pub(super) drawn: u64,
     pub(super) totals: FxHashMap<EventId, u64>,
 }
 

@@ -1,15 +1,18 @@
 /* Maquette's calibration benchmark. Run it on two ranks, and give its output to
- * `maquette calibrate`. With the argument `speed` it only times this core, without MPI.
+ * `maquette calibrate`. Build it with `mpicc -O2 -pthread`.
  *
  * Programs send data that they have just written, and read what they receive. Where caches
  * matter, that can take twice as long as sending one untouched buffer again and again. So every
  * message here is written and read, and the time of doing that alone is subtracted. */
-#define _POSIX_C_SOURCE 200809L
+#define _GNU_SOURCE
 #include <mpi.h>
+#include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { LARGEST = 1 << 22, ROOM = 2 * LARGEST, WINDOW = 16, PASSES = 11, MOST_SIZES = 128, LINE = 64 };
 enum { TOUCH, PINGPONG, EXCHANGE, TOUCH_ALL, BURST_ONE, BURST_ALL, SEND_ONE, SEND_ALL, TIMINGS };
@@ -38,22 +41,82 @@ static double typical(double times[PASSES]) {
   return visible(times[PASSES / 4]);
 }
 
-/* Flops a second in a product of matrices that fit in the first cache. */
+/* Flops a second in four chains of additions and multiplications on pairs of doubles. Maquette
+ * times the same loop on the machine that simulates. */
 static double core_speed(void) {
-  enum { N = 32, REPEATS = 100 };
-  static double a[N][N], b[N][N], c[N][N];
-  double times[PASSES];
-  for (int i = 0; i < N * N; i++) a[i / N][i % N] = b[i % N][i / N] = sink + i % 7;
-  for (int pass = 0; pass < PASSES; pass++) {
+  enum { ROUNDS = 16384, FLOPS = 16, SAMPLES = 200 };
+  typedef double Pair __attribute__((vector_size(16)));
+  static volatile double unknown_zero = 0, unknown_one = 1;
+  double best = 1;
+  for (int sample = 0; sample < SAMPLES; sample++) {
     double start = now();
-    for (int repeat = 0; repeat < REPEATS; repeat++)
-      for (int i = 0; i < N; i++)
-        for (int k = 0; k < N; k++)
-          for (int j = 0; j < N; j++) c[i][j] += a[i][k] * b[k][j];
-    times[pass] = now() - start;
-    for (int i = 0; i < N * N; i++) sink += c[i / N][i % N];
+    Pair zero = {unknown_zero, unknown_zero}, one = {unknown_one, unknown_one};
+    Pair a = one, b = a + one, c = b + one, d = c + one;
+    for (int round = 0; round < ROUNDS; round++)
+      a = (a + zero) * one, b = (b + zero) * one, c = (c + zero) * one, d = (d + zero) * one;
+    Pair sum = a + b + c + d;
+    sink = sum[0] + sum[1];
+    double seconds = visible(now() - start);
+    if (seconds < best) best = seconds;
   }
-  return 2.0 * N * N * N * REPEATS / typical(times);
+  return (double)ROUNDS * FLOPS / best;
+}
+
+/* STREAM's triad, on a thread for each core of the host. */
+static struct {
+  long length;
+  pthread_barrier_t barrier;
+  double best;
+} triad = {.best = 1e9};
+
+static void *stream(void *is_first) {
+  long length = triad.length;
+  double *a = malloc(3 * length * sizeof *a);
+  if (!a) fprintf(stderr, "the benchmark needs %ld MiB for each core\n", 3 * length * sizeof *a >> 20), exit(1);
+  double *b = a + length, *c = b + length;
+  for (long i = 0; i < 3 * length; i++) a[i] = 1;
+  for (int pass = 0; pass < PASSES / 2; pass++) {
+    pthread_barrier_wait(&triad.barrier);
+    double start = now();
+    for (long i = 0; i < length; i++) a[i] = b[i] + 3 * c[i];
+    pthread_barrier_wait(&triad.barrier);
+    double seconds = now() - start;
+    if (is_first && seconds < triad.best) triad.best = seconds;
+    if (is_first) sink = a[pass];
+  }
+  free(a);
+  return NULL;
+}
+
+/* The cores that this job may use here, whichever the launcher bound this rank to. */
+static int claim_cores(void) {
+#ifdef __linux__
+  cpu_set_t cores;
+  memset(&cores, 0xff, sizeof cores);
+  if (!sched_setaffinity(0, sizeof cores, &cores) && !sched_getaffinity(0, sizeof cores, &cores)) return CPU_COUNT(&cores);
+#endif
+  return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* The other rank sleeps meanwhile, since it may be on this host. */
+static void print_memory(void) {
+  enum { LEAST_EACH = 1 << 21, LEAST_IN_ALL = 1 << 23 };
+  if (rank == 0) {
+    int count = claim_cores();
+    pthread_t threads[count];
+    triad.length = LEAST_IN_ALL / count > LEAST_EACH ? LEAST_IN_ALL / count : LEAST_EACH;
+    pthread_barrier_init(&triad.barrier, NULL, count);
+    for (int i = 1; i < count; i++)
+      if (pthread_create(&threads[i], NULL, stream, NULL)) fprintf(stderr, "the benchmark cannot start a thread\n"), exit(1);
+    stream(&triad);
+    for (int i = 1; i < count; i++) pthread_join(threads[i], NULL);
+    /* A host that the launcher confines to one core shows nothing of what its cores share. */
+    if (count > 1 && triad.best > 0) printf("cores: %d\ndram: %.4e\n", count, 24.0 * triad.length * count / triad.best);
+    MPI_Send(out, 0, MPI_BYTE, peer, 4, MPI_COMM_WORLD);
+  } else {
+    for (int done = 0; !done; nanosleep(&(struct timespec){0, 1000000}, NULL)) MPI_Iprobe(peer, 4, MPI_COMM_WORLD, &done, MPI_STATUS_IGNORE);
+    MPI_Recv(in, 0, MPI_BYTE, peer, 4, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
 }
 
 /* Word by word, as programs do: memset can claim a cache line without fetching it. */
@@ -249,7 +312,6 @@ static void print_setting(void) {
 }
 
 int main(int argc, char **argv) {
-  if (argc > 1 && !strcmp(argv[1], "speed")) return printf("%.4e\n", core_speed()) < 0;
   int ranks;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -274,6 +336,7 @@ int main(int argc, char **argv) {
     printf("eager-below: %d\n# bytes, then seconds: pingpong, exchange, gap, send\n", eager);
     for (int i = 0; i < count; i++) print_row(sizes[i], rows[i]);
   }
+  print_memory();
   free(out);
   free(in);
   return MPI_Finalize();

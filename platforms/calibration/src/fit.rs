@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use maquette_platforms::description::{Cluster, Cost, Description, Factor};
+use maquette_platforms::description::{Channel, Cluster, Cost, Description, Dram, Factor};
 use maquette_platforms::{Platform, Selector};
 use maquette_sim_core::{HostId, NetworkModel, Span};
 use maquette_text::{Bandwidth, Bytes, Error, Fraction, Result, Seconds, Speed, counted};
@@ -132,6 +132,12 @@ fn costs(segments: &[Segment], part: fn(&Segment) -> Line) -> Vec<Cost> {
     costs
 }
 
+/// The cores of each host, if they are known to be several, and the messages did not stay inside one.
+fn cores(measured: &Measurements) -> Option<u32> {
+    let is_one_host = matches!(&measured.hosts[..], [one, other] if one == other);
+    measured.cores.filter(|&cores| cores > 1 && measured.dram.is_some() && !is_one_host)
+}
+
 fn about(measured: &Measurements) -> String {
     let library = measured.library.as_ref().map(|library| format!(" under {library}")).unwrap_or_default();
     let place = match &measured.hosts[..] {
@@ -143,6 +149,8 @@ fn about(measured: &Measurements) -> String {
         (measured.eager_below.is_none(), "the eager limit"),
         (measured.gap.sizes() == 0, "overheads"),
         (measured.speed.is_none(), "core speed"),
+        (measured.dram.is_none(), "memory bandwidth"),
+        (cores(measured).is_some(), "messages inside a host, which are taken to cost as much as others"),
         (true, "contention among more than two ranks"),
     ];
     let unknown: Vec<_> = unknown.into_iter().filter(|item| item.0).map(|item| item.1).collect();
@@ -151,7 +159,7 @@ fn about(measured: &Measurements) -> String {
 }
 
 impl Fit {
-    /// Fits a platform of single-core hosts on one switch, as many as a run has ranks.
+    /// Fits a platform of hosts on one switch, as many as a run needs.
     pub fn new(name: &str, measurements: Measurements) -> Result<Fit> {
         let measured = &measurements;
         if measured.pingpong.sizes() < FEWEST_SIZES {
@@ -174,17 +182,19 @@ impl Fit {
             segments.iter().map(of).collect()
         };
         let seconds = |time: Option<f64>| time.map(|time| Seconds(rounded(time)));
-        let speed = |speed: Option<f64>| speed.map(|speed| Speed(rounded(speed)));
 
         let mut description = Description::new(name);
         description.about = Some(about(measured));
         description.cluster = Some(Cluster {
             bandwidth: Some(Bandwidth(bandwidth)),
             latency: Some(Seconds(latency)),
-            speed: speed(measured.speed),
+            speed: measured.speed.map(|speed| Speed(rounded(speed))),
+            cores: cores(measured),
+            memory: cores(measured).map(|_| Channel::new(Bandwidth(bandwidth), Seconds(2.0 * latency))),
             ..Cluster::default()
         });
-        description.compute.host_speed = speed(measured.local_speed);
+        description.dram =
+            measured.dram.map(|rate| Dram { bandwidth: Some(Bandwidth(rounded(rate))), domains: None });
         let (network, mpi) = (&mut description.network, &mut description.mpi);
         network.latency_factor = factors(&|part| part.fixed.max(LEAST_LATENCY) / (2.0 * latency));
         network.bandwidth_factor = factors(&|part| 1.0 / (part.per_byte * bandwidth));
@@ -252,6 +262,11 @@ impl fmt::Display for Fit {
         }
         if let Some(speed) = measured.speed {
             writeln!(out, "  core speed   {:.2} Gflop/s", speed / 1e9)?;
+        }
+        if let Some(rate) = measured.dram {
+            let cores =
+                measured.cores.map_or(String::new(), |cores| format!(" on {}", counted(cores, "core")));
+            writeln!(out, "  memory       {:.1} GB/s{cores}", rate / 1e9)?;
         }
         let (segments, sizes) = (self.description.network.latency_factor.len(), measured.pingpong.sizes());
         writeln!(

@@ -54,8 +54,10 @@ pub struct Measurements {
     pub eager_below: Option<u64>,
     /// A core's flops a second.
     pub speed: Option<f64>,
-    /// The same on the machine that will simulate, if that is another.
-    pub local_speed: Option<f64>,
+    /// The bytes a second of a triad on all of a host's cores.
+    pub dram: Option<f64>,
+    /// How many cores that took.
+    pub cores: Option<u32>,
     /// A call of `MPI_Wtime`.
     pub wtime: Option<f64>,
     /// A call of `MPI_Test` that fails.

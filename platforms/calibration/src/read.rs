@@ -1,4 +1,4 @@
-//! Reads the output of our benchmark, of `osu_latency` and `osu_bw`, and of NetPIPE.
+//! Reads the output of our benchmark, of `osu_latency` and `osu_bw`, of NetPIPE and of STREAM.
 //!
 //! Lines that are no part of a table, such as titles and a launcher's chatter, are passed over.
 //! A line that starts like a row of the table must be one.
@@ -10,8 +10,9 @@ use crate::Measurements;
 /// More different sizes than this are refused: fitting takes their square.
 const MOST_SIZES: usize = 4096;
 const LARGEST_MESSAGE: u64 = 1 << 40;
+const MOST_CORES: u32 = 1 << 20;
 const FORMATS: &str = "give the whole output of osu_latency (with its `# Size  Latency (us)` line), osu_bw, \
-                       NetPIPE, or Maquette's own benchmark";
+                       NetPIPE, STREAM, or Maquette's own benchmark";
 
 /// A line in lower case, cut into fields.
 struct Line<'a> {
@@ -49,6 +50,14 @@ impl Line<'_> {
             let help =
                 "write a positive number, with a decimal point and no other separator; or delete the line";
             self.error(field, format!("expected {what}")).help(help)
+        })
+    }
+
+    fn cores(&self, field: usize) -> Result<u32> {
+        let count = self.fields.get(field).and_then(|digits| digits.trim_start_matches('=').parse().ok());
+        count.filter(|count| (1..=MOST_CORES).contains(count)).ok_or_else(|| {
+            let help = format!("write a whole number from 1 to {MOST_CORES}; or delete the line");
+            self.error(field, "expected a number of cores".into()).help(help)
         })
     }
 
@@ -90,6 +99,7 @@ impl Measurements {
     /// Adds what a benchmark printed. `file` names it in errors.
     pub fn read(&mut self, file: &str, text: &str) -> Result<()> {
         let (mut table, mut rows) = (Table::None, 0);
+        let mut threads = None;
         for line in lines(file, text) {
             if line.has("maquette") && line.has("calibration") {
                 table = Table::Own;
@@ -115,6 +125,18 @@ impl Measurements {
                 table = osu_table(&line)?;
             } else if line.has("-->") && line.has("bytes") {
                 self.read_netpipe_log(&line)?;
+                rows += 1;
+            } else if line.has("number")
+                && line.has("threads")
+                && (line.has("requested") || line.has("counted"))
+            {
+                threads = Some(line.cores(line.fields.len() - 1)?);
+            } else if line.fields[0].trim_end_matches(':') == "triad" {
+                // Of runs on several numbers of threads, the fastest shows what the memory can do.
+                let rate = 1e6 * line.positive(1, "STREAM's best rate, in MB/s")?;
+                self.dram = Some(self.dram.map_or(rate, |best| best.max(rate)));
+                self.cores = self.cores.max(threads);
+                self.credit("STREAM");
                 rows += 1;
             } else if line.is_row() {
                 if matches!(table, Table::None) && netpipe_row(&line).is_ok() {
@@ -195,6 +217,8 @@ impl Measurements {
             "hosts:" => self.hosts = words().map(String::from).collect(),
             "eager-below:" => self.eager_below = Some(line.size(1)?),
             "speed:" => self.speed = Some(line.positive(1, "flops a second")?),
+            "cores:" => self.cores = Some(line.cores(1)?),
+            "dram:" => self.dram = Some(line.positive(1, "bytes a second")?),
             "wtime:" => self.wtime = Some(line.positive(1, "a time in seconds")?),
             "test:" => self.test = Some(line.positive(1, "a time in seconds")?),
             "iprobe:" => self.iprobe = Some(line.positive(1, "a time in seconds")?),

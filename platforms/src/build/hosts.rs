@@ -6,38 +6,42 @@ use std::rc::Rc;
 use maquette_sim_core::{Host, Link, Sharing};
 use maquette_text::{Error, Result, Speed, Under, each, require};
 
-use crate::description::{self, Channel, Exception};
+use crate::description::{self, Channel, Dram, Exception, Scale};
 use crate::machine::{Kind, Machine};
-use crate::{Cache, Description, Processor};
+use crate::{Cache, Description, Processor, REFERENCE_SPEED};
 
 const MOST_CORES: u32 = 1 << 20;
+const MOST_DOMAINS: u32 = 1024;
 const LARGEST_CACHE: u64 = 4 << 30;
 
 pub(super) fn speed(given: Option<Speed>) -> f64 {
-    given.map_or(1e10, |speed| speed.0)
+    given.map_or(REFERENCE_SPEED, |speed| speed.0)
 }
 
 /// What a host, a cluster or an exception says of its hosts.
 pub(super) struct Traits<'a> {
-    pub(super) speed: Option<f64>,
+    pub(super) speed: Option<Speed>,
     pub(super) cores: Option<u32>,
     pub(super) processor: &'a Option<description::Processor>,
     pub(super) memory: &'a Option<Channel>,
+    pub(super) dram: &'a Option<Dram>,
 }
 
-/// What a host is like where it says nothing, if it has the speed from which measured time is scaled.
-pub(super) fn default_kind(description: &Description, speed: f64) -> Result<Kind> {
+/// What a host is like where it says nothing.
+pub(super) fn default_kind(description: &Description) -> Result<Kind> {
     let latency = description.behaviours().memory_latency;
     let kind = Kind {
-        host: Host { speed, cores: 1 },
+        host: Host { speed: REFERENCE_SPEED, cores: 1 },
+        states_speed: false,
         processor: Processor::default(),
         clocked: false,
         memory: Link { bandwidth: 1e10, latency, sharing: Sharing::Fatpipe },
+        dram: None,
         hairpin: false,
         properties: BTreeMap::new(),
     };
-    Traits { speed: None, cores: None, processor: &description.processor, memory: &description.memory }
-        .over(&kind)
+    let Description { processor, memory, dram, .. } = description;
+    Traits { speed: None, cores: None, processor, memory, dram }.over(&kind)
 }
 
 impl Traits<'_> {
@@ -45,7 +49,7 @@ impl Traits<'_> {
     pub(super) fn over(&self, base: &Kind) -> Result<Kind> {
         let mut kind = base.clone();
         kind.host = Host {
-            speed: self.speed.unwrap_or(base.host.speed),
+            speed: self.speed.map_or(base.host.speed, |speed| speed.0),
             cores: self.cores.unwrap_or(base.host.cores),
         };
         let help = format!("give from 1 to {MOST_CORES}");
@@ -55,6 +59,7 @@ impl Traits<'_> {
             "this number of cores is out of range",
             &help,
         )?;
+        kind.states_speed |= self.speed.is_some();
         if !kind.clocked {
             kind.processor.frequency *= kind.host.speed / base.host.speed;
         }
@@ -65,8 +70,45 @@ impl Traits<'_> {
             (kind.memory, kind.hairpin) =
                 (channel(memory, Some(base.memory.bandwidth), Sharing::Fatpipe).under("memory")?, false);
         }
+        if let Some(given) = self.dram {
+            kind.dram = Some(dram(given, base.dram).under("dram")?);
+        }
         Ok(kind)
     }
+}
+
+fn dram(given: &Dram, base: Option<(f64, u32)>) -> Result<(f64, u32)> {
+    let bandwidth = given.bandwidth.map(|rate| rate.0).or(base.map(|base| base.0));
+    let domains = given.domains.or(base.map(|base| base.1)).unwrap_or(1);
+    let help = format!("give from 1 to {MOST_DOMAINS}");
+    require(
+        (1..=MOST_DOMAINS).contains(&domains),
+        "domains",
+        "this number of domains is out of range",
+        &help,
+    )?;
+    Ok((bandwidth.ok_or_else(|| Error::missing("bandwidth"))?, domains))
+}
+
+/// Multiplies the speeds and the memories' bandwidths of all hosts.
+pub(super) fn scale(machine: &mut Machine, scale: &Scale) -> Result<()> {
+    if *scale == Scale::default() {
+        return Ok(());
+    }
+    let [speed, dram] = [scale.speed, scale.dram].map(|factor| factor.unwrap_or(1.0));
+    for (key, factor) in [("speed", speed), ("dram", dram)] {
+        require((1e-6..=1e6).contains(&factor), key, "this factor is out of range", "give from 1e-6 to 1e6")?;
+    }
+    let has_dram = machine.kinds.iter().any(|(_, kind)| kind.dram.is_some());
+    let help = "describe one, as in `dram: {bandwidth: 200GB/s}`";
+    require(has_dram || scale.dram.is_none(), "dram", "no host has a main memory to scale", help)?;
+    for (_, kind) in &mut machine.kinds {
+        let kind = Rc::make_mut(kind);
+        kind.host.speed *= speed;
+        kind.processor.frequency *= speed;
+        kind.dram.iter_mut().for_each(|(bandwidth, _)| *bandwidth *= dram);
+    }
+    Ok(())
 }
 
 /// A link that has no direction.
@@ -150,8 +192,8 @@ fn cache(given: &description::Cache, line: u64, usual: Option<Cache>) -> Result<
 pub(super) fn add_exceptions(machine: &mut Machine, exceptions: &[Exception]) -> Result<()> {
     let mut runs: BTreeMap<u32, Rc<Kind>> = machine.kinds.iter().cloned().collect();
     each("exceptions", exceptions, |exception| {
-        let Exception { hosts, speed, cores, processor, memory } = exception;
-        let traits = Traits { speed: speed.map(|speed| speed.0), cores: *cores, processor, memory };
+        let Exception { hosts, speed, cores, processor, memory, dram } = exception;
+        let traits = Traits { speed: *speed, cores: *cores, processor, memory, dram };
         let mut hosts = machine.select_hosts(hosts).under("hosts")?;
         hosts.sort_unstable();
         hosts.dedup();

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use maquette_text::{Error, Result, Under, each, require, shorten};
 
-use super::hosts::{self, Traits};
+use super::hosts::Traits;
 use crate::Description;
 use crate::description::{self, Routing};
 use crate::machine::zone::{self, Member, Point, Seat, Zone};
@@ -142,11 +142,12 @@ impl Builder<'_> {
     }
 
     fn add_host(&mut self, zone: u32, given: &description::Host, in_star: bool) -> Result<()> {
-        let description::Host { name, speed, cores, processor, memory, coordinates, properties } = given;
+        let description::Host { name, speed, cores, processor, memory, dram, coordinates, properties } =
+            given;
         let host = self.machine.host_count;
         let place = self.place(zone, Point::Host(host), name, *coordinates)?;
         self.machine.singles.push((host, place));
-        let traits = Traits { speed: Some(hosts::speed(*speed)), cores: *cores, processor, memory };
+        let traits = Traits { speed: *speed, cores: *cores, processor, memory, dram };
         self.add_hosts(1, traits, properties, in_star)
     }
 
@@ -158,8 +159,8 @@ impl Builder<'_> {
         let cluster = self.cluster(given)?;
         let zone = self.open_zone(outer, &cluster.name)?;
         check_name(&cluster.host_name(0)).map_err(|error| Error::new(error.message()).under("prefix"))?;
-        let description::Cluster { speed, cores, processor, memory, properties, .. } = given;
-        let traits = Traits { speed: Some(hosts::speed(*speed)), cores: *cores, processor, memory };
+        let description::Cluster { speed, cores, processor, memory, dram, properties, .. } = given;
+        let traits = Traits { speed: *speed, cores: *cores, processor, memory, dram };
         self.add_hosts(cluster.size.hosts, traits, properties, cluster.size.switches() > 0)?;
 
         let machine = &mut self.machine;

@@ -49,7 +49,7 @@ pub(crate) fn first_speed(description: &mut Description) -> Option<f64> {
 
 pub(crate) fn platform(mut description: Description, context: &Context) -> Result<Platform> {
     check_version(description.version.unwrap_or(VERSION))?;
-    let Some(reference_speed) = context.written_speed.or(first_speed(&mut description)) else {
+    let Some(first_speed) = context.written_speed.or(first_speed(&mut description)) else {
         return Err(Error::new("the platform has no host").help("add a `cluster`, or a list of `hosts`"));
     };
     let mut world = Zone::default();
@@ -60,7 +60,7 @@ pub(crate) fn platform(mut description: Description, context: &Context) -> Resul
     let mut builder = members::Builder {
         machine: Default::default(),
         description,
-        default_kind: hosts::default_kind(description, reference_speed)?,
+        default_kind: hosts::default_kind(description)?,
         uses_links: matches!(network, NetworkModel::Flow(_)),
         ranks: context.ranks,
         notes: context.notes.clone(),
@@ -69,11 +69,8 @@ pub(crate) fn platform(mut description: Description, context: &Context) -> Resul
     let members::Builder { mut machine, mut notes, .. } = builder;
     routing::add(&mut machine, &world)?;
     hosts::add_exceptions(&mut machine, &description.exceptions)?;
+    hosts::scale(&mut machine, &description.scale).under("scale")?;
 
-    let mut compute = timing::compute(&description.compute);
-    if machine.kinds.first().is_some_and(|(_, kind)| kind.host.speed != reference_speed) {
-        compute.host_speed.get_or_insert(reference_speed);
-    }
     let mut seen = rustc_hash::FxHashSet::default();
     notes.retain(|note| seen.insert(note.clone()));
     let machine = Rc::new(machine);
@@ -83,7 +80,8 @@ pub(crate) fn platform(mut description: Description, context: &Context) -> Resul
         topology: machine.clone(),
         changes: disturbances::changes(&description.events, &machine, &network)?,
         mpi: timing::mpi(description, &machine).under("mpi")?,
-        compute,
+        compute: timing::compute(&description.compute),
+        first_speed,
         storage: timing::storage(&description.storage),
         noise: disturbances::noise(description, &machine)?,
         traffic: disturbances::traffic(&description.traffic, &machine)?,

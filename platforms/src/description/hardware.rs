@@ -22,7 +22,7 @@ macro_rules! cluster {
             pub numbers: Option<String>,
             /// What host names end with.
             pub suffix: Option<String>,
-            /// Each core's speed; 10Gf by default.
+            /// Each core's speed. Without it, cores are like this machine's, and declared flops run at 10Gf.
             pub speed: Option<Speed>,
             /// Cores in each host; 1 by default.
             pub cores: Option<u32>,
@@ -30,6 +30,8 @@ macro_rules! cluster {
             pub processor: Option<Processor>,
             /// Transfers inside a host.
             pub memory: Option<Channel>,
+            /// The main memory and the last cache that a host's cores share.
+            pub dram: Option<Dram>,
             /// Each cable's bandwidth.
             pub bandwidth: Option<Bandwidth>,
             /// Each cable's latency. A message through one switch crosses two cables.
@@ -90,11 +92,28 @@ parts! {
         pub sharing: Option<Sharing>,
     }
 
+    /// A host's main memory. Where it is described, the host's cores share it and the last cache.
+    pub struct Dram {
+        /// What all of a host's cores can draw together, as STREAM's triad reports it.
+        pub bandwidth: Option<Bandwidth>,
+        /// Its NUMA domains, each with an equal part of the bandwidth; 1 by default.
+        pub domains: Option<u32>,
+    }
+
+    /// Factors that apply to every host, after all else.
+    #[serde(default)]
+    pub struct Scale {
+        /// Cores are so many times as fast, for measured, counted and declared work alike.
+        pub speed: Option<f64>,
+        /// Main memories have so many times their bandwidth.
+        pub dram: Option<f64>,
+    }
+
     /// One computer.
     pub struct Host {
         /// Its name, unique in the platform.
         pub name: String,
-        /// Each core's speed; 10Gf by default.
+        /// Each core's speed. Without it, cores are like this machine's, and declared flops run at 10Gf.
         pub speed: Option<Speed>,
         /// Its cores; 1 by default.
         pub cores: Option<u32>,
@@ -102,6 +121,8 @@ parts! {
         pub processor: Option<Processor>,
         /// Transfers inside it.
         pub memory: Option<Channel>,
+        /// The main memory and the last cache that its cores share.
+        pub dram: Option<Dram>,
         /// For `vivaldi` routing: x, y and height, in milliseconds.
         pub coordinates: Option<[f64; 3]>,
         /// SimGrid's properties. `smpi/os`, `smpi/ois` and `smpi/or` set the host's overheads.
@@ -121,12 +142,14 @@ parts! {
         pub processor: Option<Processor>,
         /// Transfers inside each.
         pub memory: Option<Channel>,
+        /// The main memory and the last cache that the cores of each share.
+        pub dram: Option<Dram>,
     }
 
     /// A core, as counted computation sees it.
     #[serde(default)]
     pub struct Processor {
-        /// Its clock. By default 3GHz on the first host, and in proportion to speed on the others.
+        /// Its clock. By default 3GHz at a speed of 10Gf, and in proportion at others.
         pub frequency: Option<Frequency>,
         /// One to three data caches, nearest first.
         pub caches: Vec<Cache>,
@@ -134,7 +157,7 @@ parts! {
         pub costs: Option<Costs>,
     }
 
-    /// A set-associative data cache, as one core sees it.
+    /// A set-associative data cache. Each core has its own, but those of a host with `dram` share the last.
     pub struct Cache {
         /// Its capacity.
         pub size: Bytes,

@@ -63,6 +63,10 @@ macro_rules! with_members {
                 pub processor: Option<Processor>,
                 /// Transfers inside hosts that do not describe them.
                 pub memory: Option<Channel>,
+                /// The main memory of hosts that describe none.
+                pub dram: Option<Dram>,
+                /// Faster or slower cores and memories, on all hosts at once.
+                pub scale: Scale,
                 /// Hosts that differ from the rest of their cluster.
                 pub exceptions: Vec<Exception>,
                 /// How transfers take time.

@@ -97,7 +97,7 @@ parts! {
     pub struct Compute {
         /// Whether the time between MPI calls counts; it does by default.
         pub measure: Option<bool>,
-        /// The speed of the real machine. By default, that of the platform's first host.
+        /// The speed of the real machine, in place of the one that is measured.
         pub host_speed: Option<Speed>,
         /// Shorter measured bursts are dropped.
         pub threshold: Option<Seconds>,

@@ -6,7 +6,7 @@ use maquette_text::{Bandwidth, Error, Fraction, Frequency, Result, Seconds, Spee
 use super::{figures, time};
 use crate::machine::cluster::Cluster;
 use crate::machine::{Kind, Machine};
-use crate::{Platform, Selector};
+use crate::{Platform, REFERENCE_SPEED, Selector};
 
 /// Longer lists are cut short.
 const MOST_LINES: usize = 8;
@@ -29,11 +29,16 @@ fn hosts(machine: &Machine, hosts: std::ops::Range<u32>, kind: &Kind) -> String 
     let [first, last] = [hosts.start, hosts.end - 1].map(|host| machine.host_name(HostId(host)));
     let names = if hosts.len() == 1 { first } else { format!("{first} to {last}") };
     let inside = if kind.hairpin { "through the network".into() } else { figures(kind.memory) };
-    format!(
-        "{names}: {} of {:.6}; inside a host {inside}",
-        counted(kind.host.cores, "core"),
-        Speed(kind.host.speed)
-    )
+    let speed = match (kind.states_speed, kind.host.speed / REFERENCE_SPEED) {
+        (true, _) => format!("of {:.6}", Speed(kind.host.speed)),
+        (false, 1.0) => "like this machine's".into(),
+        (false, times) => format!("{times} times as fast as this machine's"),
+    };
+    let dram = kind.dram.map_or(String::new(), |(bandwidth, domains)| {
+        let divided = if domains > 1 { format!(" in {domains} domains") } else { String::new() };
+        format!("; dram of {:.6}{divided}", Bandwidth(bandwidth))
+    });
+    format!("{names}: {} {speed}{dram}; inside a host {inside}", counted(kind.host.cores, "core"))
 }
 
 fn flow_model(model: &FlowModel) -> String {
@@ -140,9 +145,14 @@ impl Platform {
             (
                 "processor",
                 Some(format!(
-                    "first host: {:.4}, caches of {}",
+                    "first host: {:.4}, caches of {}{}",
                     Frequency(processor.frequency),
-                    caches.join(", ")
+                    caches.join(", "),
+                    if self.topology.dram(HostId(0)).is_some() {
+                        ", the last shared by its cores"
+                    } else {
+                        ""
+                    }
                 )),
             ),
             ("network", Some(network)),

@@ -11,7 +11,7 @@ pub(crate) mod zone;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use maquette_sim_core::{Host, HostId, Link, LinkId, Sharing, Span, Topology};
+use maquette_sim_core::{Dram, Host, HostId, Link, LinkId, Sharing, Span, Topology};
 use rustc_hash::FxHashMap;
 
 use self::cluster::Cluster;
@@ -55,10 +55,14 @@ pub(crate) struct Place {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Kind {
     pub(crate) host: Host,
+    /// Whether its speed was given. If not, its cores are like those of the machine that simulates.
+    pub(crate) states_speed: bool,
     pub(crate) processor: Processor,
     /// Whether the processor's frequency was given, and so does not follow the speed.
     pub(crate) clocked: bool,
     pub(crate) memory: Link,
+    /// Its main memory's bandwidth and domains.
+    pub(crate) dram: Option<(f64, u32)>,
     /// Whether transfers inside it go out to the network and back, as they can in SimGrid.
     pub(crate) hairpin: bool,
     pub(crate) properties: BTreeMap<String, String>,
@@ -167,6 +171,13 @@ impl Topology for Machine {
 
     fn host(&self, id: HostId) -> Host {
         self.kind(id).host
+    }
+
+    fn dram(&self, id: HostId) -> Option<Dram> {
+        let Kind { host, processor, dram, .. } = &**self.kind(id);
+        let (bandwidth, domains) = (*dram)?;
+        let cache_per_core = processor.caches.last()?.size / u64::from(host.cores);
+        Some(Dram { bandwidth, domains, cache_per_core })
     }
 
     fn link(&self, id: LinkId) -> Link {

@@ -27,7 +27,8 @@ fn a_path_sets_any_value_of_yaml_or_xml() {
 #[test]
 fn faster_hosts_shorten_measured_and_counted_time() {
     let platform = configured(SMALL, &["cluster.speed:4Gf"]).unwrap();
-    assert_eq!((platform.compute.host_speed, platform.processor(HostId(0)).frequency), (Some(1e9), 12e9));
+    // The reference core does 10Gf at 3 GHz.
+    assert_eq!((platform.first_speed, platform.processor(HostId(0)).frequency), (1e9, 1.2e9));
 }
 
 #[test]

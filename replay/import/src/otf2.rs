@@ -8,7 +8,7 @@ mod translation;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use maquette_counters::{Compute, Meters};
+use maquette_counters::{Compute, Machine, Meters};
 use maquette_otf2::{Reader, Record};
 use maquette_replay::{Action, Source};
 use maquette_smpi::Rank;
@@ -100,7 +100,7 @@ impl Source for Otf2Trace {
     /// As with a live run's measured bursts.
     fn pace(&self, _: u32, player: &Rank, meters: &Meters) -> Result<f64> {
         let measure = player.job().platform().compute.measure;
-        Ok(if measure { meters.scale(player.index(), 1.0).as_secs_f64() } else { 0.0 })
+        Ok(if measure { meters.scale_from(Machine::Unknown, player.index(), 1.0).as_secs_f64() } else { 0.0 })
     }
 
     fn compute(&self) -> Option<Compute> {

@@ -4,6 +4,7 @@ mod failures;
 mod flows;
 mod hosts;
 mod mailboxes;
+mod memory;
 mod processes;
 mod solver;
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use maquette_counters::Work;
+use maquette_counters::{Machine, Work};
 use maquette_sim_core::Span;
 use maquette_smpi::action::Action;
 
@@ -57,7 +57,7 @@ pub(super) extern "C" fn smpi_execute_flops(flops: f64) {
 
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn smpi_execute(seconds: f64) {
-    let work = |me: &Caller| Work::new().time(me.meters().scale(me.index(), seconds));
+    let work = |me: &Caller| Work::new().time(me.meters().scale_from(Machine::Unknown, me.index(), seconds));
     declare_as("smpi_execute", &[seconds], work, |_| Action::Execute(seconds));
 }
 
