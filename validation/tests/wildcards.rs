@@ -21,7 +21,9 @@ fn a_master_serves_the_near_worker_while_the_far_one_is_on_its_way() {
         // by 992 ms, so the far one's eleventh question is the last.
         let time: f64 = run.stdout.trim().parse().unwrap();
         assert!((time - 1.06).abs() < 1e-5, "{way}: {time}");
-        scratch.run(&format!("maquette replay {way} --platform platform.yaml --summary replay.json")).success();
+        scratch
+            .run(&format!("maquette replay {way} --platform platform.yaml --summary replay.json"))
+            .success();
         let [live, replay] = ["live.json", "replay.json"].map(|name| scratch.json(name));
         assert_eq!(live["simulated_seconds"], replay["simulated_seconds"], "{way}");
     }
