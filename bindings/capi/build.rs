@@ -1,5 +1,6 @@
 //! Generates the entry points and the constants from the MPI table.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::{env, fs, io};
 
@@ -14,13 +15,49 @@ fn main() -> io::Result<()> {
         Kind::Handle(_) => {
             format!("pub(crate) const {}: Handle = Handle({});\n", constant.name, constant.value)
         }
-        _ => format!("pub(crate) const {}: i32 = {};\n", constant.name, constant.value),
+        _ => format!("pub const {}: i32 = {};\n", constant.name, constant.value),
     };
     let directory = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
     fs::write(Path::new(&directory).join("entries.rs"), entries)?;
+    fs::write(Path::new(&directory).join("numbers.rs"), numbers())?;
     fs::write(
         Path::new(&directory).join("constants.rs"),
         constants().iter().map(constant).collect::<String>(),
+    )
+}
+
+/// Pairs each constant that stands for something of the simulator's with its name there, for the
+/// macros of `numbers.rs`.
+fn numbers() -> String {
+    let list = |kind: Kind, prefix: &str, rename: fn(&str) -> String| {
+        let mut seen = BTreeSet::new();
+        let of_kind = constants().iter().filter(|it| it.kind == kind && it.name.starts_with(prefix));
+        // A synonym has the value of the name before it. The rest stand for nothing.
+        let meaningful = of_kind.filter(|it| {
+            let is_obsolete =
+                it.name.contains("COMBINER") && it.name.ends_with("_INTEGER") && !it.name.contains("F90");
+            seen.insert(it.value)
+                && !it.name.ends_with("_NULL")
+                && it.name != "MPI_ERR_LASTCODE"
+                && !is_obsolete
+        });
+        let pair = |name: &str| {
+            format!(
+                "{} = {name}, ",
+                rename(name[prefix.len()..].trim_start_matches("X_").trim_start_matches('_'))
+            )
+        };
+        meaningful.map(|it| pair(&it.name)).collect::<String>()
+    };
+    let spelt = |name: &str| name.strip_prefix('2').map_or(name.to_owned(), |rest| format!("TWO_{rest}"));
+    let camel =
+        |name: &str| name.split('_').map(|word| word[..1].to_owned() + &word[1..].to_lowercase()).collect();
+    format!(
+        "datatypes! {{ {} }}\noperations! {{ {} }}\nclasses! {{ {} }}\ncombiners! {{ {} }}\n",
+        list(Kind::Handle(HandleKind::Datatype), "MPI", spelt),
+        list(Kind::Handle(HandleKind::Op), "MPI", spelt),
+        list(Kind::Int, "MPI_ERR", camel),
+        list(Kind::Int, "MPI_COMBINER", camel),
     )
 }
 

@@ -43,7 +43,7 @@ pub use hooks::exit::exit;
 pub use hooks::identity::process_id;
 pub use hooks::reads::note_open;
 pub use hooks::streams::{erase_line_before_output, lost_output};
-pub use memory::{address_space, is_swapped, original, resident};
+pub use memory::{is_swapped, is_together, locate, original, resident};
 pub use rank::{
     block_on, block_on_deep, block_on_movable, current, end_if_in_callback, fail, flush, on_other_thread,
     run, unmeasured, with_rank, within_call,

@@ -250,7 +250,7 @@ fn end(rank: u32, pause: Pause) -> ! {
 ///
 /// The future is polled once in place. After that it is polled from the simulator's stack, while
 /// any rank's variables may be in memory: it must reach the program's memory only through
-/// [`address_space`](crate::address_space) or [`with_rank`]. The caller must hold a [`DefaultFloats`].
+/// [`locate`](crate::locate) or [`with_rank`]. The caller must hold a [`DefaultFloats`].
 #[inline]
 pub fn block_on<F: Future>(future: F) -> F::Output {
     block_on_movable(pin!(future))
@@ -336,7 +336,7 @@ fn refuse_to_block() -> ! {
 
 /// Calls the program's code on behalf of `rank`, from any stack. The code cannot block.
 ///
-/// Addresses from [`address_space`](crate::address_space) change on the way in and out.
+/// Addresses from [`locate`](crate::locate) change on the way in and out.
 pub fn with_rank<R>(rank: u32, call: impl FnOnce() -> R) -> R {
     if try_prepared().is_none() || RUNNING.rank.get() == rank {
         return call();

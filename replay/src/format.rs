@@ -1,7 +1,7 @@
 //! The layout of a recording.
 //!
 //! A file is [`MAGIC`], a version, blocks, and the offset of its last block, which holds the
-//! [`Description`] and, from version 2, the [`Particulars`]. Each other block holds actions of one rank, and the offset of that rank's next.
+//! [`Description`] and the [`Particulars`]. Each other block holds actions of one rank, and the offset of that rank's next.
 //! A block's contents are in postcard's encoding, compressed by LZ4. Numbers are little-endian.
 
 use std::collections::BTreeSet;
@@ -15,7 +15,9 @@ use crate::Dependence;
 use crate::symbols::Table;
 
 pub(crate) const MAGIC: &[u8; 12] = b"MAQUETTE-REC";
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
+/// The first version that was released.
+pub(crate) const OLDEST_VERSION: u32 = 2;
 /// Where the first block is.
 pub(crate) const START: u64 = MAGIC.len() as u64 + 4;
 /// The most that a block may hold, before compression.

@@ -1,5 +1,7 @@
 //! Reads a recording, with one block of each rank in memory.
 
+mod version_2;
+
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -9,7 +11,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use maquette_counters::{Compute, Meters};
 use maquette_smpi::Rank;
 
-use crate::format::{Core, Description, Header, LARGEST_BLOCK, MAGIC, START, VERSION, assumption};
+use crate::format::{
+    Core, Description, Header, LARGEST_BLOCK, MAGIC, OLDEST_VERSION, START, VERSION, assumption,
+};
 use crate::{Action, Particulars, Source};
 
 /// LZ4 never makes more than this of a byte.
@@ -74,9 +78,9 @@ impl Blocks {
 }
 
 /// The last block's contents, if they make sense. `firsts` are the other chains.
-fn describe(contents: &[u8], version: u32, firsts: &[u64]) -> Option<(Description, Particulars)> {
+fn describe(contents: &[u8], firsts: &[u64]) -> Option<(Description, Particulars)> {
     let (description, rest) = postcard::take_from_bytes::<Description>(contents).ok()?;
-    let particulars = if version == 1 { Particulars::default() } else { postcard::from_bytes(rest).ok()? };
+    let particulars: Particulars = postcard::from_bytes(rest).ok()?;
     let mut own: Vec<u64> = description.ranks.iter().map(|rank| rank.0).filter(|&first| first != 0).collect();
     own.sort_unstable();
     let ranks = description.ranks.len();
@@ -101,6 +105,7 @@ struct Cursor {
 /// A file that `--record` wrote.
 pub struct Recording {
     blocks: Blocks,
+    version: u32,
     description: Description,
     particulars: Particulars,
     cursors: Vec<Cursor>,
@@ -126,18 +131,19 @@ impl Recording {
         blocks.file.read_exact_at(&mut last, blocks.end)?;
         let version = u32::from_le_bytes(version);
         ensure!(
-            (1..=VERSION).contains(&version),
-            "{} has format version {version}, and this Maquette reads versions 1 to {VERSION}: \
-             update Maquette, or record it again",
-            blocks.name
+            (OLDEST_VERSION..=VERSION).contains(&version),
+            "{} has format version {version}, and this Maquette reads versions {OLDEST_VERSION} to {VERSION}: \
+             {}record it again",
+            blocks.name,
+            if version > VERSION { "update Maquette, or " } else { "" }
         );
         let (mut firsts, offset) = (blocks.verify()?, u64::from_le_bytes(last));
         ensure!(firsts.pop() == Some(offset), blocks.damaged(blocks.end));
         let (description, particulars) =
-            describe(&blocks.read(offset)?.1, version, &firsts).ok_or_else(|| blocks.damaged(offset))?;
+            describe(&blocks.read(offset)?.1, &firsts).ok_or_else(|| blocks.damaged(offset))?;
         let cursors =
             description.ranks.iter().map(|rank| Cursor { next: rank.0, ..Cursor::default() }).collect();
-        Ok(Recording { blocks, description, particulars, cursors })
+        Ok(Recording { blocks, version, description, particulars, cursors })
     }
 }
 
@@ -155,9 +161,12 @@ impl Source for Recording {
             let (next, contents) = self.blocks.read(cursor.next)?;
             *cursor = Cursor { offset: cursor.next, next, contents, position: 0 };
         }
-        let (action, rest) = postcard::take_from_bytes(&cursor.contents[cursor.position..])
+        let (mut action, rest) = postcard::take_from_bytes(&cursor.contents[cursor.position..])
             .map_err(|_| self.blocks.damaged(cursor.offset))?;
         cursor.position = cursor.contents.len() - rest.len();
+        if self.version == 2 {
+            version_2::upgrade(&mut action);
+        }
         Ok(Some(action))
     }
 

@@ -5,8 +5,7 @@
 mod collective;
 mod making;
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use maquette_counters::Work;
 use maquette_data::Datatype;
@@ -41,14 +40,13 @@ pub struct Name(pub &'static str);
 impl Name {
     /// The one copy of `text`.
     pub fn new(text: &str) -> Name {
-        thread_local!(static KNOWN: RefCell<ManuallyDrop<FxHashSet<&'static str>>> = RefCell::default());
-        KNOWN.with_borrow_mut(|known| {
-            Name(known.get(text).copied().unwrap_or_else(|| {
-                let text = &*String::leak(text.to_owned());
-                known.insert(text);
-                text
-            }))
-        })
+        static KNOWN: LazyLock<Mutex<FxHashSet<&'static str>>> = LazyLock::new(Mutex::default);
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        Name(known.get(text).copied().unwrap_or_else(|| {
+            let text = &*String::leak(text.to_owned());
+            known.insert(text);
+            text
+        }))
     }
 }
 
@@ -92,7 +90,7 @@ pub struct Incoming {
 /// As much of a datatype as the choice and the course of a collective algorithm depend on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Element {
-    /// A predefined one, by its handle in C.
+    /// A predefined one, by its place in [`Named::ALL`](maquette_data::Named::ALL).
     Named(i32),
     /// A derived one, of that many bytes.
     Derived(u64),
@@ -110,10 +108,8 @@ pub struct Data {
 impl Data {
     /// `count` elements of a datatype.
     pub fn of(count: u64, datatype: &Datatype) -> Data {
-        let element = match datatype.is_predefined() {
-            true => Element::Named(datatype.handle()),
-            false => Element::Derived(datatype.size()),
-        };
+        let element =
+            datatype.named().map_or(Element::Derived(datatype.size()), |it| Element::Named(it as i32));
         Data { count, element }
     }
 

@@ -1,7 +1,5 @@
 //! The program's MPI calls, as diagnostics name them.
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
 use std::ptr;
 
 use rustc_hash::FxHashSet;
@@ -26,33 +24,31 @@ impl Default for &'static Call {
 
 /// Keeps one copy of each call, so that ranks, requests and messages need only a pointer. A program has
 /// few different ones, and they last as long as the process.
-pub(crate) struct KnownCalls([&'static Call; RECENT]);
+pub(crate) struct KnownCalls {
+    recent: [&'static Call; RECENT],
+    all: FxHashSet<&'static Call>,
+}
 
 impl KnownCalls {
     pub(crate) fn new() -> Self {
-        KnownCalls([Default::default(); RECENT])
+        KnownCalls { recent: [Default::default(); RECENT], all: FxHashSet::default() }
     }
 
     #[inline(always)]
     pub(crate) fn find(&mut self, call: Call) -> &'static Call {
-        let recent = &mut self.0[(call.site ^ call.name.as_ptr().addr()) % RECENT];
+        let recent = &mut self.recent[(call.site ^ call.name.as_ptr().addr()) % RECENT];
         if recent.site != call.site || !ptr::eq(recent.name, call.name) {
-            *recent = look_up(call.name, call.site);
+            *recent = look_up(&mut self.all, call.name, call.site);
         }
         recent
     }
 }
 
 #[cold]
-fn look_up(name: &'static str, site: usize) -> &'static Call {
-    thread_local! {
-        static ALL: RefCell<ManuallyDrop<FxHashSet<&'static Call>>> = RefCell::default();
-    }
-    ALL.with_borrow_mut(|all| {
-        all.get(&Call { name, site }).copied().unwrap_or_else(|| {
-            let call: &Call = Box::leak(Box::new(Call { name, site }));
-            all.insert(call);
-            call
-        })
+fn look_up(all: &mut FxHashSet<&'static Call>, name: &'static str, site: usize) -> &'static Call {
+    all.get(&Call { name, site }).copied().unwrap_or_else(|| {
+        let call: &Call = Box::leak(Box::new(Call { name, site }));
+        all.insert(call);
+        call
     })
 }

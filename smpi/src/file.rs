@@ -83,6 +83,7 @@ impl File {
             path: OnceCell<PathBuf>,
             modes: RefCell<Vec<AccessMode>>,
         }
+        mode.check_flags()?;
         let job = comm.owner().job();
         let propose = |proposal: &Exchange| {
             let opening = proposal.shared(Opening::default);
@@ -98,7 +99,7 @@ impl File {
             require!(opening.modes.borrow().len() == 1, NotSame, "the ranks gave different access modes");
             let path = opening.path.get().expect("rank 0 has arrived");
             let descriptor = Descriptor::open(&job.service(|_| Default::default()), path, mode)?;
-            let start = if mode.contains(AccessMode::APPEND) { descriptor.size()? } else { 0 };
+            let start = if mode.append { descriptor.size()? } else { 0 };
             let context = Context::new(job, comm.group().clone());
             Ok(Rc::new(Shared { context, descriptor, mode, start, position: Cell::new(start) }))
         })
@@ -130,7 +131,7 @@ impl File {
 
     /// Ends all ranks' use of the file. Collective.
     pub async fn close(&self) -> Result<()> {
-        let delete = self.mode().contains(AccessMode::DELETE_ON_CLOSE);
+        let delete = self.mode().delete_on_close;
         self.once("file_close", || self.shared.descriptor.close(delete)).await?;
         self.comm.owner().record(|| Action::Forget(self.comm.id()));
         Ok(())
@@ -184,7 +185,7 @@ impl File {
     /// Changes the view and rewinds both pointers. If `from_pointer`, the view starts where the shared
     /// one was. Collective.
     pub async fn set_view(&self, mut view: View, from_pointer: bool) -> Result<()> {
-        let sequential = self.mode().contains(AccessMode::SEQUENTIAL);
+        let sequential = self.mode().sequential;
         require!(!from_pointer || sequential, Arg, "MPI_DISPLACEMENT_CURRENT needs MPI_MODE_SEQUENTIAL");
         view.check(self.mode().check(Direction::Write).is_ok())?;
         let rewind = || Ok(self.view().byte_offset(self.shared.position.replace(0)));

@@ -29,7 +29,7 @@ fn perform(name: &'static str, subject: Subject, body: impl FnOnce(&Process) -> 
 /// Runs an enquiry that any thread may make (MPI 4.0, section 11.6).
 fn enquire(name: &'static str, subject: Subject, body: impl FnOnce(&Process) -> Result<()>) -> i32 {
     match Process::of_other_thread() {
-        Some(me) => body(me).err().map_or(MPI_SUCCESS, |error| error.code()),
+        Some(me) => body(me).err().map_or(MPI_SUCCESS, |error| numbers::error_code(&error)),
         None => perform(name, subject, body),
     }
 }

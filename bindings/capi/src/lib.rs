@@ -44,6 +44,7 @@ mod handle;
 mod info;
 mod memory;
 mod name;
+mod numbers;
 mod papi;
 mod point_to_point;
 mod process;
@@ -62,8 +63,8 @@ pub use entry::refuse_buffer;
 pub use run::{install, run_rank};
 
 /// The constants of `mpi.h`.
-#[allow(dead_code, reason = "generated")]
-mod constants {
+#[allow(dead_code, missing_docs, reason = "generated")]
+pub mod constants {
     use crate::handle::Handle;
     include!(concat!(env!("OUT_DIR"), "/constants.rs"));
 }
@@ -78,6 +79,7 @@ mod prelude {
     pub(crate) use crate::handle::{Handle, ObjectKind, Table};
     pub(crate) use crate::info::Info;
     pub(crate) use crate::memory::{Array, Out, TextOut};
+    pub(crate) use crate::numbers;
     pub(crate) use crate::process::Process;
     pub(crate) use crate::status::StatusOut;
 }

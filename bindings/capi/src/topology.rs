@@ -81,6 +81,17 @@ pub(crate) fn mpi_topo_test(_: &Process, comm: CommRef, kind: Out<i32>) -> Resul
     })
 }
 
+/// Every rank asks the same, so the latest answer is kept.
+fn dimensions(me: &Process, ranks: u32, count: usize) -> Option<Vec<u32>> {
+    #[derive(Default)]
+    struct Latest(Vec<u32>);
+    let latest = &mut me.shared::<Latest>().0;
+    if latest.len() != count || latest.iter().product::<u32>() != ranks {
+        *latest = balanced_dimensions(ranks, count)?;
+    }
+    Some(latest.clone())
+}
+
 pub(crate) fn mpi_dims_create(me: &Process, ranks: Arg<i64>, count: usize, dims: Array<u32>) -> Result<()> {
     let ranks: u32 = ranks.at_least(1)?.get(me)?;
     let given: Vec<u32> =
@@ -89,7 +100,7 @@ pub(crate) fn mpi_dims_create(me: &Process, ranks: Arg<i64>, count: usize, dims:
         .iter()
         .try_fold(ranks, |rest, &size| rest.is_multiple_of(size.max(1)).then(|| rest / size.max(1)));
     let free = dims.elements(count)?.filter(|size| size.get() == 0);
-    let Some(sizes) = rest.and_then(|rest| balanced_dimensions(rest, free.clone().count())) else {
+    let Some(sizes) = rest.and_then(|rest| dimensions(me, rest, free.clone().count())) else {
         return Err(dims
             .at
             .invalid_as(ErrorClass::Dims, format_args!("no grid of {ranks} ranks fits {given:?}")));

@@ -3,21 +3,21 @@
 use std::ffi::CStr;
 use std::slice;
 
+use maquette_capi::constants::{MPI_MAX_LIBRARY_VERSION_STRING, MPI_UNDEFINED};
 use maquette_capi::{preset_call_site, refuse_buffer};
 
 use crate::callback::{Callback, Callbacks};
-use crate::entry::Returned;
 use crate::plain::Plain;
 use crate::section::{Descriptor, Remedy, Standin};
+use crate::x86_64::{Arguments, Returned};
 use crate::{procedures, special};
 
 /// No MPI function has more parameters than `MPI_Rget_accumulate`.
 pub(crate) const MOST: usize = 13;
-/// No MPI function writes a longer string than `MPI_Get_library_version`.
-const LONGEST_STRING: usize = 8192;
 /// Not text, so a buffer that still starts with it was not written.
 const UNWRITTEN: [u8; 2] = [0xff, 0];
-const UNDEFINED: i32 = -32766;
+/// No MPI function writes a longer string than `MPI_Get_library_version`.
+const LONGEST_STRING: usize = MPI_MAX_LIBRARY_VERSION_STRING as usize;
 
 /// How Fortran's argument becomes one parameter of a C function. Fortran passes addresses.
 #[derive(Clone, Copy)]
@@ -72,30 +72,6 @@ pub(crate) struct Binding {
     ierror: bool,
     /// Set if no argument needs more than a load or a comparison, as in all the frequent calls.
     plain: Option<Plain>,
-}
-
-/// A call's arguments: six saved registers, a gap, the return address, and the rest.
-#[derive(Clone, Copy)]
-pub(crate) struct Arguments(*const usize);
-
-impl Arguments {
-    /// # Safety
-    /// `frame` must be laid out as above for as long as the result is used.
-    pub(crate) unsafe fn new(frame: *const usize) -> Self {
-        Self(frame)
-    }
-
-    fn site(self) -> usize {
-        // SAFETY: promised to `new`.
-        unsafe { *self.0.add(7) }
-    }
-
-    /// # Safety
-    /// The caller must have passed that many, or `index` must be that of a register.
-    unsafe fn get(self, index: usize) -> usize {
-        // SAFETY: promised here and to `new`.
-        unsafe { *self.0.add(if index < 6 { index } else { index + 2 }) }
-    }
 }
 
 /// What must live until the C function returns. Few calls need any.
@@ -276,10 +252,10 @@ impl Translation {
                     }
                     Role::Status => special::status(given),
                     Role::Weights => special::weights(given),
-                    Role::Index => slot(UNDEFINED as isize),
+                    Role::Index => slot(MPI_UNDEFINED as isize),
                     Role::Indices { count } => {
                         // A call that fails leaves this, and so no indices to renumber.
-                        store(self.given[count], true, UNDEFINED as isize);
+                        store(self.given[count], true, MPI_UNDEFINED as isize);
                         given
                     }
                     Role::String { keeps_indent } => {

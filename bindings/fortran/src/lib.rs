@@ -14,3 +14,4 @@ mod plain;
 mod procedures;
 mod section;
 mod special;
+mod x86_64;

@@ -1,21 +1,7 @@
 //! The procedures that only Fortran has.
 
-use std::arch::naked_asm;
-
 use crate::section::Descriptor;
-
-/// Exports a function under each of the names.
-macro_rules! export {
-    ($function:path: $($symbol:ident)+) => {
-        $(
-            #[unsafe(naked)]
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn $symbol() {
-                naked_asm!("jmp {}", sym $function)
-            }
-        )+
-    };
-}
+use crate::x86_64::export;
 
 type Unused = usize;
 type Ierror<'a> = Option<&'a mut i32>;

@@ -15,7 +15,8 @@ pub(super) struct Installed {
 
 pub(super) fn find() -> Result<Installed, String> {
     let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let libraries = |prefix: PathBuf| ["lib", "lib64", "lib/x86_64-linux-gnu"].map(|lib| prefix.join(lib));
+    let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
+    let libraries = |prefix: PathBuf| ["lib", "lib64", &multiarch].map(|lib| prefix.join(lib));
     if let Some(chosen) = variable(prefixes::CHOSEN) {
         let found = libraries(chosen.clone()).iter().find_map(|folder| newest_in(folder));
         return found

@@ -18,8 +18,6 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use maquette_data::AddressSpace;
-
 use self::copied::Copied;
 use self::remapped::Remapped;
 use self::replica::Replicas;
@@ -121,28 +119,21 @@ pub fn is_swapped(address: usize) -> bool {
     memory().parked(0, address).is_some()
 }
 
-struct Ranks;
-
-impl AddressSpace for Ranks {
-    #[inline]
-    fn locate(&self, owner: u32, address: usize, _len: usize) -> *mut u8 {
-        let parked = if owner == resident() { None } else { memory().parked(owner, address) };
-        parked.unwrap_or(address) as *mut u8
-    }
-
-    fn is_together(&self, owner: u32, address: usize, len: usize) -> bool {
-        let divides = |swapped: Range<usize>| {
-            [swapped.start, swapped.end].iter().any(|&edge| edge > address && edge - address < len)
-        };
-        let copied = memory().copied.iter().flat_map(|copied| copied.ranges());
-        owner == resident()
-            || !copied.chain(memory().remapped.iter().map(|remapped| remapped.range())).any(divides)
-    }
+/// The place of the byte that `owner` knows by `address`, resident or not. It holds until a rank next runs.
+#[inline]
+pub fn locate(owner: u32, address: usize) -> *mut u8 {
+    let parked = if owner == resident() { None } else { memory().parked(owner, address) };
+    parked.unwrap_or(address) as *mut u8
 }
 
-/// Finds a rank's bytes whether or not it is resident. An answer holds until a rank next runs.
-pub fn address_space() -> &'static dyn AddressSpace {
-    &Ranks
+/// Whether `len` bytes of `owner` are all still side by side where [`locate`] finds the first.
+pub fn is_together(owner: u32, address: usize, len: usize) -> bool {
+    let divides = |swapped: Range<usize>| {
+        [swapped.start, swapped.end].iter().any(|&edge| edge > address && edge - address < len)
+    };
+    let copied = memory().copied.iter().flat_map(|copied| copied.ranges());
+    owner == resident()
+        || !copied.chain(memory().remapped.iter().map(|remapped| remapped.range())).any(divides)
 }
 
 /// Gives each of `ranks` its own copy of the variables of `objects`, and of `extra`, starting from

@@ -15,7 +15,8 @@ use std::fmt;
 use std::rc::Rc;
 
 pub use array::{Distribution, Order};
-pub(crate) use predefined::{Kind, Named, Scalar};
+pub use predefined::Named;
+pub(crate) use predefined::{Kind, Scalar};
 use signature::Signature;
 use walk::Piece;
 pub use walk::Runs;
@@ -103,26 +104,26 @@ impl Shape {
     }
 }
 
-/// The constructor that made a datatype, numbered as in the MPICH ABI.
+/// The constructor that made a datatype.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Combiner {
-    Named = 1,
-    Dup = 2,
-    Contiguous = 3,
-    Vector = 4,
-    Hvector = 6,
-    Indexed = 7,
-    Hindexed = 9,
-    IndexedBlock = 10,
-    Struct = 12,
-    Subarray = 13,
-    Darray = 14,
-    F90Real = 15,
-    F90Complex = 16,
-    F90Integer = 17,
-    Resized = 18,
-    HindexedBlock = 19,
+    Named,
+    Dup,
+    Contiguous,
+    Vector,
+    Hvector,
+    Indexed,
+    Hindexed,
+    IndexedBlock,
+    Struct,
+    Subarray,
+    Darray,
+    F90Real,
+    F90Complex,
+    F90Integer,
+    Resized,
+    HindexedBlock,
 }
 
 /// The arguments that made a datatype, as `MPI_Type_get_contents` returns them (section 5.1.13).
@@ -235,12 +236,15 @@ impl Datatype {
         self.shape().uniform.map(Datatype::from)
     }
 
-    /// The handle by which a C program knows it; zero for a derived datatype that was given none.
-    pub fn handle(&self) -> i32 {
-        match &self.0 {
-            Repr::Named(named) => named.handle(),
-            Repr::Derived(derived) => derived.handle.get(),
-        }
+    /// Which one it is, if MPI defines it.
+    #[inline]
+    pub fn named(&self) -> Option<Named> {
+        if let Repr::Named(named) = self.0 { Some(named) } else { None }
+    }
+
+    /// The handle that [`Datatype::label`] recorded, or zero.
+    pub fn labelled_handle(&self) -> i32 {
+        if let Repr::Derived(derived) = &self.0 { derived.handle.get() } else { 0 }
     }
 
     /// Records how a C program made this derived datatype, and the handle that it was given.

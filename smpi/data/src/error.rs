@@ -1,4 +1,4 @@
-//! Errors, sorted into MPI's classes (MPI 4.0, section 9.4) and numbered as in the MPICH ABI.
+//! Errors, sorted into MPI's classes (MPI 4.0, section 9.4).
 
 use std::fmt;
 
@@ -6,23 +6,14 @@ use std::fmt;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 macro_rules! classes {
-    ($($class:ident = $code:literal, $name:literal, $description:literal;)*) => {
+    ($($class:ident, $name:literal, $description:literal;)*) => {
         /// The kind of an error.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[repr(i32)]
         pub enum ErrorClass {
-            $(#[doc = concat!("`", $name, "`: ", $description, ".")] $class = $code,)*
+            $(#[doc = concat!("`", $name, "`: ", $description, ".")] $class,)*
         }
 
         impl ErrorClass {
-            /// The class that C programs know by `code`.
-            pub fn from_code(code: i32) -> Option<ErrorClass> {
-                match code {
-                    $($code => Some(ErrorClass::$class),)*
-                    _ => None,
-                }
-            }
-
             /// The name of the C constant.
             pub fn name(self) -> &'static str {
                 match self {
@@ -41,73 +32,66 @@ macro_rules! classes {
 }
 
 classes! {
-    Buffer = 1, "MPI_ERR_BUFFER", "invalid buffer pointer";
-    Count = 2, "MPI_ERR_COUNT", "invalid count";
-    Type = 3, "MPI_ERR_TYPE", "invalid datatype";
-    Tag = 4, "MPI_ERR_TAG", "invalid tag";
-    Comm = 5, "MPI_ERR_COMM", "invalid communicator";
-    Rank = 6, "MPI_ERR_RANK", "invalid rank";
-    Root = 7, "MPI_ERR_ROOT", "invalid root";
-    Group = 8, "MPI_ERR_GROUP", "invalid group";
-    Op = 9, "MPI_ERR_OP", "invalid reduction operation";
-    Topology = 10, "MPI_ERR_TOPOLOGY", "invalid topology";
-    Dims = 11, "MPI_ERR_DIMS", "invalid dimensions";
-    Arg = 12, "MPI_ERR_ARG", "invalid argument";
-    Unknown = 13, "MPI_ERR_UNKNOWN", "unknown error";
-    Truncate = 14, "MPI_ERR_TRUNCATE", "message truncated";
-    Other = 15, "MPI_ERR_OTHER", "other error";
-    Intern = 16, "MPI_ERR_INTERN", "internal error";
-    InStatus = 17, "MPI_ERR_IN_STATUS", "the error is in a status";
-    Pending = 18, "MPI_ERR_PENDING", "pending request";
-    Request = 19, "MPI_ERR_REQUEST", "invalid request";
-    Access = 20, "MPI_ERR_ACCESS", "permission denied";
-    Amode = 21, "MPI_ERR_AMODE", "invalid file access mode";
-    BadFile = 22, "MPI_ERR_BAD_FILE", "invalid file name";
-    Conversion = 23, "MPI_ERR_CONVERSION", "data conversion failed";
-    DupDatarep = 24, "MPI_ERR_DUP_DATAREP", "data representation already defined";
-    FileExists = 25, "MPI_ERR_FILE_EXISTS", "file exists";
-    FileInUse = 26, "MPI_ERR_FILE_IN_USE", "file in use";
-    File = 27, "MPI_ERR_FILE", "invalid file handle";
-    Info = 28, "MPI_ERR_INFO", "invalid info object";
-    InfoKey = 29, "MPI_ERR_INFO_KEY", "invalid info key";
-    InfoValue = 30, "MPI_ERR_INFO_VALUE", "invalid info value";
-    InfoNokey = 31, "MPI_ERR_INFO_NOKEY", "no such info key";
-    Io = 32, "MPI_ERR_IO", "input or output failed";
-    Name = 33, "MPI_ERR_NAME", "no such service name";
-    NoMem = 34, "MPI_ERR_NO_MEM", "out of memory";
-    NotSame = 35, "MPI_ERR_NOT_SAME", "ranks disagree on a collective call";
-    NoSpace = 36, "MPI_ERR_NO_SPACE", "no space left";
-    NoSuchFile = 37, "MPI_ERR_NO_SUCH_FILE", "no such file";
-    Port = 38, "MPI_ERR_PORT", "invalid port name";
-    Quota = 39, "MPI_ERR_QUOTA", "quota exceeded";
-    ReadOnly = 40, "MPI_ERR_READ_ONLY", "read-only file";
-    Service = 41, "MPI_ERR_SERVICE", "invalid service name";
-    Spawn = 42, "MPI_ERR_SPAWN", "cannot start processes";
-    UnsupportedDatarep = 43, "MPI_ERR_UNSUPPORTED_DATAREP", "unsupported data representation";
-    UnsupportedOperation = 44, "MPI_ERR_UNSUPPORTED_OPERATION", "unsupported operation";
-    Win = 45, "MPI_ERR_WIN", "invalid window";
-    Base = 46, "MPI_ERR_BASE", "invalid base address";
-    Locktype = 47, "MPI_ERR_LOCKTYPE", "invalid lock type";
-    Keyval = 48, "MPI_ERR_KEYVAL", "invalid attribute key";
-    RmaConflict = 49, "MPI_ERR_RMA_CONFLICT", "conflicting accesses to a window";
-    RmaSync = 50, "MPI_ERR_RMA_SYNC", "wrong synchronisation of one-sided calls";
-    Size = 51, "MPI_ERR_SIZE", "invalid size";
-    Disp = 52, "MPI_ERR_DISP", "invalid displacement";
-    Assert = 53, "MPI_ERR_ASSERT", "invalid assertion";
-    RmaRange = 55, "MPI_ERR_RMA_RANGE", "access outside the window";
-    RmaAttach = 56, "MPI_ERR_RMA_ATTACH", "cannot attach memory";
-    RmaShared = 57, "MPI_ERR_RMA_SHARED", "cannot share memory";
-    RmaFlavor = 58, "MPI_ERR_RMA_FLAVOR", "wrong flavour of window";
-    Session = 75, "MPI_ERR_SESSION", "invalid session";
-    ProcAborted = 76, "MPI_ERR_PROC_ABORTED", "the peer has aborted";
-    ValueTooLarge = 77, "MPI_ERR_VALUE_TOO_LARGE", "value too large to store";
-}
-
-impl ErrorClass {
-    /// The value of the C constant.
-    pub const fn code(self) -> i32 {
-        self as i32
-    }
+    Buffer, "MPI_ERR_BUFFER", "invalid buffer pointer";
+    Count, "MPI_ERR_COUNT", "invalid count";
+    Type, "MPI_ERR_TYPE", "invalid datatype";
+    Tag, "MPI_ERR_TAG", "invalid tag";
+    Comm, "MPI_ERR_COMM", "invalid communicator";
+    Rank, "MPI_ERR_RANK", "invalid rank";
+    Root, "MPI_ERR_ROOT", "invalid root";
+    Group, "MPI_ERR_GROUP", "invalid group";
+    Op, "MPI_ERR_OP", "invalid reduction operation";
+    Topology, "MPI_ERR_TOPOLOGY", "invalid topology";
+    Dims, "MPI_ERR_DIMS", "invalid dimensions";
+    Arg, "MPI_ERR_ARG", "invalid argument";
+    Unknown, "MPI_ERR_UNKNOWN", "unknown error";
+    Truncate, "MPI_ERR_TRUNCATE", "message truncated";
+    Other, "MPI_ERR_OTHER", "other error";
+    Intern, "MPI_ERR_INTERN", "internal error";
+    InStatus, "MPI_ERR_IN_STATUS", "the error is in a status";
+    Pending, "MPI_ERR_PENDING", "pending request";
+    Request, "MPI_ERR_REQUEST", "invalid request";
+    Access, "MPI_ERR_ACCESS", "permission denied";
+    Amode, "MPI_ERR_AMODE", "invalid file access mode";
+    BadFile, "MPI_ERR_BAD_FILE", "invalid file name";
+    Conversion, "MPI_ERR_CONVERSION", "data conversion failed";
+    DupDatarep, "MPI_ERR_DUP_DATAREP", "data representation already defined";
+    FileExists, "MPI_ERR_FILE_EXISTS", "file exists";
+    FileInUse, "MPI_ERR_FILE_IN_USE", "file in use";
+    File, "MPI_ERR_FILE", "invalid file handle";
+    Info, "MPI_ERR_INFO", "invalid info object";
+    InfoKey, "MPI_ERR_INFO_KEY", "invalid info key";
+    InfoValue, "MPI_ERR_INFO_VALUE", "invalid info value";
+    InfoNokey, "MPI_ERR_INFO_NOKEY", "no such info key";
+    Io, "MPI_ERR_IO", "input or output failed";
+    Name, "MPI_ERR_NAME", "no such service name";
+    NoMem, "MPI_ERR_NO_MEM", "out of memory";
+    NotSame, "MPI_ERR_NOT_SAME", "ranks disagree on a collective call";
+    NoSpace, "MPI_ERR_NO_SPACE", "no space left";
+    NoSuchFile, "MPI_ERR_NO_SUCH_FILE", "no such file";
+    Port, "MPI_ERR_PORT", "invalid port name";
+    Quota, "MPI_ERR_QUOTA", "quota exceeded";
+    ReadOnly, "MPI_ERR_READ_ONLY", "read-only file";
+    Service, "MPI_ERR_SERVICE", "invalid service name";
+    Spawn, "MPI_ERR_SPAWN", "cannot start processes";
+    UnsupportedDatarep, "MPI_ERR_UNSUPPORTED_DATAREP", "unsupported data representation";
+    UnsupportedOperation, "MPI_ERR_UNSUPPORTED_OPERATION", "unsupported operation";
+    Win, "MPI_ERR_WIN", "invalid window";
+    Base, "MPI_ERR_BASE", "invalid base address";
+    Locktype, "MPI_ERR_LOCKTYPE", "invalid lock type";
+    Keyval, "MPI_ERR_KEYVAL", "invalid attribute key";
+    RmaConflict, "MPI_ERR_RMA_CONFLICT", "conflicting accesses to a window";
+    RmaSync, "MPI_ERR_RMA_SYNC", "wrong synchronisation of one-sided calls";
+    Size, "MPI_ERR_SIZE", "invalid size";
+    Disp, "MPI_ERR_DISP", "invalid displacement";
+    Assert, "MPI_ERR_ASSERT", "invalid assertion";
+    RmaRange, "MPI_ERR_RMA_RANGE", "access outside the window";
+    RmaAttach, "MPI_ERR_RMA_ATTACH", "cannot attach memory";
+    RmaShared, "MPI_ERR_RMA_SHARED", "cannot share memory";
+    RmaFlavor, "MPI_ERR_RMA_FLAVOR", "wrong flavour of window";
+    Session, "MPI_ERR_SESSION", "invalid session";
+    ProcAborted, "MPI_ERR_PROC_ABORTED", "the peer has aborted";
+    ValueTooLarge, "MPI_ERR_VALUE_TOO_LARGE", "value too large to store";
 }
 
 /// A failed MPI operation. One word, so that results stay in registers.
@@ -116,7 +100,8 @@ pub struct Error(Box<Details>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
-    code: i32,
+    class: ErrorClass,
+    own_code: Option<i32>,
     message: String,
 }
 
@@ -124,23 +109,23 @@ impl Error {
     /// An error of `class`. The message gives the cause and, where there is one, the remedy.
     #[cold]
     pub fn new(class: ErrorClass, message: impl Into<String>) -> Error {
-        Error::with_code(class.code(), message)
+        Error(Box::new(Details { class, own_code: None, message: message.into() }))
     }
 
-    /// An error with any code, such as one that a program's callback returned.
-    #[cold]
-    pub fn with_code(code: i32, message: impl Into<String>) -> Error {
-        Error(Box::new(Details { code, message: message.into() }))
+    /// The same error with a code that a program chose, as its callbacks do.
+    pub fn with_own_code(mut self, code: i32) -> Error {
+        self.0.own_code = Some(code);
+        self
     }
 
-    /// Its class: `Other` if the code is not one of MPI's.
+    /// Its class.
     pub fn class(&self) -> ErrorClass {
-        ErrorClass::from_code(self.0.code).unwrap_or(ErrorClass::Other)
+        self.0.class
     }
 
-    /// The code that a C program sees.
-    pub fn code(&self) -> i32 {
-        self.0.code
+    /// What [`Error::with_own_code`] gave it.
+    pub fn own_code(&self) -> Option<i32> {
+        self.0.own_code
     }
 
     /// What went wrong.

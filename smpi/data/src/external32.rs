@@ -5,7 +5,7 @@ use rustc_apfloat::{Float, FloatConvert};
 
 use crate::Buffer;
 use crate::datatype::{Kind, Named, Scalar};
-use crate::op::number::LongDouble;
+use crate::x86_64::LongDouble;
 
 /// The data of `buffer` in `external32`. An integer too wide for it keeps its low bytes.
 pub fn encode(buffer: &Buffer) -> Vec<u8> {

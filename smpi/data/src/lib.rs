@@ -21,9 +21,10 @@ mod error;
 pub mod external32;
 mod group;
 mod op;
+mod x86_64;
 
 pub use buffer::{AddressSpace, Buffer, Element};
-pub use datatype::{Combiner, Contents, Datatype, Distribution, Order, Runs};
+pub use datatype::{Combiner, Contents, Datatype, Distribution, Named, Order, Runs};
 pub use error::{Error, ErrorClass, Result};
 pub use group::{Group, RankRange, Similarity};
 pub use op::{Op, UserFunction};

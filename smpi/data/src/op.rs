@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 mod kernel;
-pub(crate) mod number;
+mod number;
 
 use std::fmt;
 use std::rc::Rc;
@@ -29,7 +29,7 @@ struct User {
 }
 
 macro_rules! predefined {
-    ($($constant:ident $variant:ident $handle:literal;)*) => {
+    ($($constant:ident $variant:ident;)*) => {
         #[derive(Clone, Copy, PartialEq, Eq)]
         enum Predefined {
             $($variant,)*
@@ -40,15 +40,6 @@ macro_rules! predefined {
                 #[doc = concat!("`MPI_", stringify!($constant), "`.")]
                 pub const $constant: Op = Op(Repr::Predefined(Predefined::$variant));
             )*
-
-            /// The predefined operation that C programs know by `handle`.
-            #[inline]
-            pub fn from_handle(handle: i32) -> Option<Op> {
-                match handle {
-                    $($handle => Some(Op::$constant),)*
-                    _ => None,
-                }
-            }
 
             /// The name of the C constant, or words that stand for any user's operation.
             pub fn name(&self) -> &'static str {
@@ -62,20 +53,20 @@ macro_rules! predefined {
 }
 
 predefined! {
-    MAX Max 0x58000001;
-    MIN Min 0x58000002;
-    SUM Sum 0x58000003;
-    PROD Prod 0x58000004;
-    LAND LogicalAnd 0x58000005;
-    BAND BitAnd 0x58000006;
-    LOR LogicalOr 0x58000007;
-    BOR BitOr 0x58000008;
-    LXOR LogicalXor 0x58000009;
-    BXOR BitXor 0x5800000a;
-    MINLOC MinLoc 0x5800000b;
-    MAXLOC MaxLoc 0x5800000c;
-    REPLACE Replace 0x5800000d;
-    NO_OP NoOp 0x5800000e;
+    MAX Max;
+    MIN Min;
+    SUM Sum;
+    PROD Prod;
+    LAND LogicalAnd;
+    BAND BitAnd;
+    LOR LogicalOr;
+    BOR BitOr;
+    LXOR LogicalXor;
+    BXOR BitXor;
+    MINLOC MinLoc;
+    MAXLOC MaxLoc;
+    REPLACE Replace;
+    NO_OP NoOp;
 }
 
 impl Op {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use maquette_data::{Buffer, Datatype, Error, ErrorClass, Op, Result, require};
+use maquette_data::{Buffer, Datatype, Error, ErrorClass, Named, Op, Result, require};
 
 use super::{Blocks, Collective, Counts, Data, Element, LARGEST_BUFFER, Operator, Reduction};
 use crate as smpi;
@@ -70,7 +70,9 @@ impl Data {
     /// A buffer that has only its size.
     pub fn phantom(self) -> Result<Buffer> {
         let datatype = match self.element {
-            Element::Named(handle) => Datatype::from_handle(handle)
+            Element::Named(number) => Named::ALL
+                .get(number as usize)
+                .map(|&named| named.into())
                 .ok_or_else(|| Error::new(ErrorClass::Type, "a datatype is unknown"))?,
             Element::Derived(size) => Datatype::UINT8_T.contiguous(size)?,
         };

@@ -63,13 +63,9 @@ impl Descriptor {
     pub(super) fn open(held: &Rc<Held>, path: &Path, mode: AccessMode) -> Result<Rc<Descriptor>> {
         let open = |readable: bool| {
             let mut options = OpenOptions::new();
-            options.read(readable).write(!mode.contains(AccessMode::READ_ONLY));
-            let create = mode.contains(AccessMode::CREATE);
-            let file = options
-                .clone()
-                .create(create)
-                .create_new(create && mode.contains(AccessMode::EXCLUSIVE))
-                .open(path)?;
+            options.read(readable).write(!mode.read_only);
+            let create = mode.create;
+            let file = options.clone().create(create).create_new(create && mode.exclusive).open(path)?;
             let (path, identity, held) = (path.to_owned(), identify(&file)?, held.clone());
             io::Result::Ok(Descriptor {
                 path,
@@ -81,8 +77,7 @@ impl Descriptor {
                 held,
             })
         };
-        let opened = open(true)
-            .or_else(|error| if mode.contains(AccessMode::WRITE_ONLY) { open(false) } else { Err(error) });
+        let opened = open(true).or_else(|error| if mode.write_only { open(false) } else { Err(error) });
         let descriptor = Rc::new(opened.map_err(|error| failure("open", path, &error))?);
         descriptor.hold();
         Ok(descriptor)

@@ -1,8 +1,5 @@
 //! Grids and tori (MPI 4.0, section 8.5). Ranks are in row-major order: the last coordinate varies fastest.
 
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
-
 use maquette_data::{Error, ErrorClass, Result, require};
 
 use crate::Comm;
@@ -108,19 +105,6 @@ impl Cartesian {
 /// `count` factors of `ranks`, the largest first, with the least difference between the largest and
 /// the smallest. Of those, as in MPICH, the ones whose smallest are largest. `None` if there are none.
 pub fn balanced_dimensions(ranks: u32, count: usize) -> Option<Vec<u32>> {
-    thread_local! {
-        /// Every rank asks the same.
-        static LATEST: RefCell<ManuallyDrop<Vec<u32>>> = RefCell::default();
-    }
-    LATEST.with_borrow_mut(|latest| {
-        if latest.len() != count || latest.iter().product::<u32>() != ranks {
-            **latest = search_dimensions(ranks, count)?;
-        }
-        Some(latest.to_vec())
-    })
-}
-
-fn search_dimensions(ranks: u32, count: usize) -> Option<Vec<u32>> {
     let small = (1..=ranks.isqrt()).filter(|&divisor| ranks.is_multiple_of(divisor));
     let mut divisors: Vec<u32> = small.flat_map(|divisor| [divisor, ranks / divisor]).collect();
     divisors.sort_unstable();

@@ -6,14 +6,20 @@ use rand::{Rng, SeedableRng};
 
 use crate::{built, calls, summary};
 
-/// `version-1.rec` is of `maquette run -n 2 --compute none --record ... calls.c`, by the first release.
+/// Release 0.1.0 made the recordings by `maquette run -n 2 --compute counted --record …`, and replayed them
+/// with `--platform fat-tree` to give the summaries.
 #[test]
-fn a_recording_of_version_1_equals_a_live_run() {
-    let scratch = calls();
-    scratch.copy("validation/programs/replay/version-1.rec");
-    assert_eq!(scratch.bytes("version-1.rec")[12..16], 1u32.to_le_bytes());
-    let live = summary(&scratch, "run", "-n 2 --compute none --platform fat-tree ./program");
-    assert_eq!(summary(&scratch, "replay", "version-1.rec --platform fat-tree"), live);
+fn recordings_of_version_2_replay_as_they_did() {
+    for name in ["calls", "rest"] {
+        let scratch = Scratch::default();
+        scratch.copy(&format!("validation/programs/replay/version-2/{name}.rec"));
+        scratch.copy(&format!("validation/programs/replay/version-2/{name}.json"));
+        assert_eq!(scratch.bytes(&format!("{name}.rec"))[12..16], 2u32.to_le_bytes());
+        let now = summary(&scratch, "replay", &format!("{name}.rec --platform fat-tree"));
+        for (key, then) in scratch.json(&format!("{name}.json")).as_object().unwrap() {
+            assert_eq!(&now[key], then, "{key} of {name}");
+        }
+    }
 }
 
 #[test]
@@ -32,9 +38,12 @@ fn damage_is_found_before_a_replay_starts() {
                 .fails_with(&["bad is truncated or corrupt"]);
         }
     }
-    let mut newer = whole;
-    newer[12] += 1;
-    scratch.write("bad", newer).run("maquette replay bad").fails_with(&["format version 3"]);
+    for (version, remedy) in [(1, "to 3: record it again"), (4, "update Maquette")] {
+        let mut other = whole.clone();
+        other[12] = version;
+        let refusal = [&format!("format version {version}"), remedy];
+        scratch.write("bad", other).run("maquette replay bad").fails_with(&refusal);
+    }
 }
 
 fn put_varint(mut value: u64, bytes: &mut Vec<u8>) {
@@ -80,7 +89,7 @@ impl Parts {
 
     /// A file whose checksums are right.
     fn join(&self) -> Vec<u8> {
-        let mut file = [&b"MAQUETTE-REC"[..], &2u32.to_le_bytes()].concat();
+        let mut file = [&b"MAQUETTE-REC"[..], &3u32.to_le_bytes()].concat();
         let mut append = |contents: &[u8]| {
             let (offset, packed) = (file.len(), lz4_flex::compress_prepend_size(contents));
             file.extend([0, 0, packed.len() as u32, crc32fast::hash(&packed)].map(u32::to_le_bytes).concat());

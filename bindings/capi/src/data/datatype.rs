@@ -17,7 +17,7 @@ static DATATYPES: Table<Entry> = Table::new(ObjectKind::Datatype);
 impl FromC<Handle> for Datatype {
     #[inline]
     fn from_c(me: &Process, handle: Arg<Handle>) -> Result<Self> {
-        match Datatype::from_handle(handle.value.0) {
+        match numbers::predefined_datatype(handle.value) {
             Some(predefined) => Ok(predefined),
             None => DATATYPES.with(me, handle, |entry| entry.datatype.clone()),
         }
@@ -30,7 +30,7 @@ pub(crate) struct Committed(pub(crate) Datatype);
 impl FromC<Handle> for Committed {
     #[inline]
     fn from_c(me: &Process, handle: Arg<Handle>) -> Result<Self> {
-        Datatype::from_handle(handle.value.0).map_or_else(|| committed(me, handle), Ok).map(Committed)
+        numbers::predefined_datatype(handle.value).map_or_else(|| committed(me, handle), Ok).map(Committed)
     }
 }
 
@@ -48,7 +48,7 @@ pub(super) fn register(me: &Process, datatype: Datatype, contents: Contents, com
 
 /// Hands the program a datatype that it made earlier, and may since have freed.
 pub(crate) fn hand_back(me: &Process, datatype: &Datatype) -> Handle {
-    let handle = Handle(datatype.handle());
+    let handle = numbers::datatype_handle(datatype);
     let retain = |entry: &mut Entry| {
         entry.references += u64::from(entry.datatype == *datatype);
         entry.datatype == *datatype
@@ -174,7 +174,7 @@ fn envelope(datatype: &Datatype, answers: [Option<Out<usize>>; 4], constructor: 
     for (answer, length) in answers.into_iter().zip(lengths) {
         answer.into_iter().for_each(|answer| answer.set(length));
     }
-    constructor.answer(combiner(datatype) as i32)
+    constructor.answer(numbers::combiner_number(combiner(datatype)))
 }
 
 pub(crate) fn mpi_type_get_contents(
@@ -246,7 +246,7 @@ pub(crate) fn mpi_type_get_name(
     text: TextOut,
     length: Out<usize>,
 ) -> Result<()> {
-    let default = Datatype::from_handle(datatype.value.0).map_or("", |predefined| predefined.name());
+    let default = numbers::predefined_datatype(datatype.value).map_or("", |predefined| predefined.name());
     name::get(me, checked(me, datatype)?, default, text, length)
 }
 

@@ -89,7 +89,7 @@ pub(crate) fn mpi_type_match_size(
         }
     };
     let datatype = candidates.iter().find(|datatype| datatype.extent() == size.value);
-    found.answer(Handle(
-        datatype.ok_or_else(|| size.invalid("no datatype of that class has that size"))?.handle(),
+    found.answer(numbers::datatype_handle(
+        datatype.ok_or_else(|| size.invalid("no datatype of that class has that size"))?,
     ))
 }

@@ -44,9 +44,23 @@ fn check_special_address(address: Arg<Pointer>, datatype: &Datatype) -> Result<(
     }
 }
 
+/// The ranks' memory, wherever the loader has it at the moment.
+struct Ranks;
+
+impl maquette_smpi::AddressSpace for Ranks {
+    #[inline]
+    fn locate(&self, owner: u32, address: usize, _len: usize) -> *mut u8 {
+        maquette_loader::locate(owner, address)
+    }
+
+    fn is_together(&self, owner: u32, address: usize, len: usize) -> bool {
+        maquette_loader::is_together(owner, address, len)
+    }
+}
+
 /// Memory that the calling rank has passed.
 #[inline]
 pub(crate) fn memory(me: &Process, address: usize, count: u64, datatype: Datatype) -> Buffer {
     // SAFETY: the program promises that what it passes stays valid for as long as MPI may use it.
-    unsafe { Buffer::foreign(maquette_loader::address_space(), me.index(), address, count, datatype) }
+    unsafe { Buffer::foreign(&Ranks, me.index(), address, count, datatype) }
 }

@@ -9,7 +9,7 @@ static OPS: Table<Op> = Table::new(ObjectKind::Op);
 impl FromC<Handle> for Op {
     #[inline]
     fn from_c(me: &Process, op: Arg<Handle>) -> Result<Self> {
-        Op::from_handle(op.value.0).map_or_else(|| OPS.get(me, op), Ok)
+        numbers::predefined_op(op.value).map_or_else(|| OPS.get(me, op), Ok)
     }
 }
 
@@ -32,7 +32,12 @@ pub(crate) fn mpi_op_create(
                 let length = (inout.count() - first).min(i32::MAX as u64);
                 let [from, to] =
                     [input, inout].map(|buffer| buffer.block(first.cast_signed(), length).as_ptr());
-                function(from, to, &mut length.cast_signed(), &mut inout.datatype().handle());
+                function(
+                    from,
+                    to,
+                    &mut length.cast_signed(),
+                    &mut numbers::datatype_handle(inout.datatype()).0,
+                );
             }
         });
     };
@@ -42,7 +47,7 @@ pub(crate) fn mpi_op_create(
 pub(crate) use mpi_op_create as mpi_op_create_c;
 
 pub(crate) fn mpi_op_free(me: &Process, op: Out<Handle>) -> Result<()> {
-    require!(Op::from_handle(op.get().0).is_none(), Op, "a predefined operation cannot be freed");
+    require!(numbers::predefined_op(op.get()).is_none(), Op, "a predefined operation cannot be freed");
     OPS.free(me, op).map(drop)
 }
 

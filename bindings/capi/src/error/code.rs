@@ -47,7 +47,7 @@ impl Codes {
 
     /// What a code means.
     pub(crate) fn describe(&mut self, code: i32) -> String {
-        match (ErrorClass::from_code(code), self.slot(code.into())) {
+        match (numbers::error_class(code), self.slot(code.into())) {
             (Some(class), _) => format!("{}: {}", class.name(), class.description()),
             (_, Some(Some(added))) => added.text.clone(),
             _ if code == MPI_SUCCESS => "MPI_SUCCESS: no error".to_owned(),
@@ -62,8 +62,10 @@ pub(crate) fn mpi_error_class(me: &Process, code: Arg<i64>, class: Out<i32>) -> 
 
 pub(crate) fn mpi_error_string(me: &Process, code: i32, string: TextOut, length: Out<usize>) -> Result<()> {
     let codes = &mut me.rare().codes;
-    let text = match (&codes.latest, ErrorClass::from_code(code)) {
-        (Some(latest), Some(class)) if latest.code() == code => format!("{}: {latest}", class.name()),
+    let text = match (&codes.latest, numbers::error_class(code)) {
+        (Some(latest), Some(class)) if numbers::error_code(latest) == code => {
+            format!("{}: {latest}", class.name())
+        }
         _ => codes.describe(code),
     };
     length.answer(string.set(text, MPI_MAX_ERROR_STRING as usize))

@@ -76,7 +76,7 @@ pub(crate) fn get(me: &Process, kind: ObjectKind, object: Handle) -> Handle {
 /// `MPI_*_call_errhandler` for an object that the caller has checked.
 pub(crate) fn call(me: &Process, kind: ObjectKind, object: Handle, code: i32) -> Result<()> {
     let text = me.rare().codes.describe(code);
-    let error = Error::with_code(code, format!("the program raised error {code} ({text})"));
+    let error = numbers::error_with_code(code, format!("the program raised error {code} ({text})"));
     invoke(consult(me, kind, object, &error), object, code);
     Ok(())
 }
@@ -131,8 +131,9 @@ pub(crate) fn raise(me: &Process, visit: Visit, subject: Subject, error: Error) 
         _ if chosen(me, MPI_COMM_SELF).is_some() => (ObjectKind::Comm, MPI_COMM_SELF),
         _ => (ObjectKind::Comm, MPI_COMM_WORLD),
     };
-    let (function, code) = (consult(me, kind, object, &error), error.code());
-    me.rare().codes.latest = Some(Error::with_code(code, format!("{}: {error}", me.rank().call().name)));
+    let (function, code) = (consult(me, kind, object, &error), numbers::error_code(&error));
+    me.rare().codes.latest =
+        Some(numbers::error_with_code(code, format!("{}: {error}", me.rank().call().name)));
     // The handler runs as the program's own code, so that it may communicate, exit or jump away.
     drop(visit);
     invoke(function, object, code)

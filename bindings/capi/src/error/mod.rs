@@ -9,6 +9,9 @@ use crate::prelude::*;
 pub(crate) fn from_callback(code: i32, callback: &str) -> Result<()> {
     match code {
         MPI_SUCCESS => Ok(()),
-        _ => Err(Error::with_code(code, format!("the program's {callback} function returned error {code}"))),
+        _ => Err(numbers::error_with_code(
+            code,
+            format!("the program's {callback} function returned error {code}"),
+        )),
     }
 }

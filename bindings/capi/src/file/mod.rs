@@ -24,6 +24,8 @@ const FILE_SYSTEMS: [&str; 8] = ["ufs:", "nfs:", "lustre:", "gpfs:", "panfs:", "
 /// An open file, with what only C programs know of it.
 pub(crate) struct OpenFile {
     file: File,
+    /// Its access mode, as the program gave it.
+    flags: i32,
     handle: Cell<Handle>,
     /// The name of the view's representation.
     representation: RefCell<String>,
@@ -74,6 +76,21 @@ impl FromC<i64> for Whence {
     }
 }
 
+fn access_mode(flags: i32) -> AccessMode {
+    let has = |flag| flags & flag != 0;
+    AccessMode {
+        create: has(MPI_MODE_CREATE),
+        read_only: has(MPI_MODE_RDONLY),
+        write_only: has(MPI_MODE_WRONLY),
+        read_write: has(MPI_MODE_RDWR),
+        delete_on_close: has(MPI_MODE_DELETE_ON_CLOSE),
+        unique_open: has(MPI_MODE_UNIQUE_OPEN),
+        exclusive: has(MPI_MODE_EXCL),
+        append: has(MPI_MODE_APPEND),
+        sequential: has(MPI_MODE_SEQUENTIAL),
+    }
+}
+
 pub(crate) fn mpi_file_open(
     me: &Process,
     comm: CommRef,
@@ -83,13 +100,14 @@ pub(crate) fn mpi_file_open(
     handle: Out<Handle>,
 ) -> Result<()> {
     handle.set(MPI_FILE_NULL);
-    let ways = [(AccessMode::WRITE_ONLY, libc::O_WRONLY), (AccessMode::CREATE, libc::O_RDWR)];
+    let ways = [(MPI_MODE_WRONLY, libc::O_WRONLY), (MPI_MODE_CREATE, libc::O_RDWR)];
     maquette_loader::note_open(
         &path,
         ways.iter().find(|way| mode & way.0 != 0).map_or(libc::O_RDONLY, |way| way.1),
     );
     let file = Rc::new(OpenFile {
-        file: me.perform(File::open(comm.intra()?, path, AccessMode::new(mode)?))?,
+        file: me.perform(File::open(comm.intra()?, path, access_mode(mode)))?,
+        flags: mode,
         handle: Cell::new(MPI_FILE_NULL),
         representation: RefCell::new("native".to_owned()),
         atomic: Cell::new(false),
@@ -127,7 +145,7 @@ pub(crate) fn mpi_file_get_group(me: &Process, file: FileRef, group: Out<Handle>
 }
 
 pub(crate) fn mpi_file_get_amode(_: &Process, file: FileRef, mode: Out<i32>) -> Result<()> {
-    mode.answer(file.mode().flags())
+    mode.answer(file.flags)
 }
 
 pub(crate) fn mpi_file_set_info(me: &Process, file: FileRef, _: Info) -> Result<()> {

@@ -51,7 +51,7 @@ impl Custom {
         );
         let code = function(
             buffer.as_ptr(),
-            buffer.datatype().handle(),
+            numbers::datatype_handle(buffer.datatype()).0,
             elements as i64,
             stored.as_mut_ptr(),
             0,
@@ -72,7 +72,7 @@ impl Representation for Custom {
     fn size(&self, datatype: &Datatype) -> Result<u64> {
         datatype.size_with(&|basic| {
             let mut extent = 0;
-            let code = (self.extent)(basic.handle(), &mut extent, self.state);
+            let code = (self.extent)(numbers::datatype_handle(&basic).0, &mut extent, self.state);
             require!(
                 code == MPI_SUCCESS && extent > 0,
                 Conversion,

@@ -58,7 +58,7 @@ fn finish_each(me: &Process, handles: impl Iterator<Item = Out<Handle>>, statuse
     let mut first = None;
     for (index, handle) in handles.enumerate() {
         let error = finish(me, handle, statuses.at(index)).err();
-        statuses.at(index).set_error(error.as_ref().map_or(MPI_SUCCESS, Error::code));
+        statuses.at(index).set_error(error.as_ref().map_or(MPI_SUCCESS, numbers::error_code));
         first = first.or(error);
     }
     first.map_or(Ok(()), |error| Err(Error::new(ErrorClass::InStatus, error.message())))

@@ -158,7 +158,7 @@ pub(super) fn input_state() -> Vec<Range<usize>> {
 pub(crate) fn give_input_to_first_rank() {
     let descriptor = stream(INPUT) as usize + offset_of!(Stream, descriptor);
     // SAFETY: that is where rank 0 keeps the field.
-    unsafe { memory::address_space().locate(0, descriptor, size_of::<c_int>()).cast::<c_int>().write(0) };
+    unsafe { memory::locate(0, descriptor).cast::<c_int>().write(0) };
 }
 
 /// Constructs `std::cout` and its kin, so that every rank's copy starts constructed.

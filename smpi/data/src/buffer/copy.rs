@@ -1,11 +1,11 @@
 //! Moving data between buffers of any layout.
 
-use std::arch::asm;
 use std::mem::MaybeUninit;
 use std::ptr;
 
 use super::{Buffer, Storage};
 use crate::Runs;
+use crate::x86_64::{can_copy_uncached, copy_uncached};
 
 /// Between two scattered layouts, data goes through this many bytes at a time, so it stays in cache.
 const STAGE: u64 = 32 << 10;
@@ -50,9 +50,9 @@ impl Buffer {
             && !(self.is_phantom() || source.is_phantom())
             && let (Some(to), Some(from)) = (self.run(bytes), source.run(bytes))
             && to.addr().abs_diff(from.addr()) >= bytes as usize
-            && is_x86_feature_detected!("avx")
+            && can_copy_uncached()
         {
-            // SAFETY: each run was located for `bytes`, they are apart, and the processor has AVX.
+            // SAFETY: each run was located for `bytes`, they are apart, and the processor can do it.
             unsafe { copy_uncached(from, to, bytes as usize) };
             return bytes;
         }
@@ -109,48 +109,6 @@ impl Buffer {
             {
                 self.datatype.for_each_run(start..end, |runs| stream.runs(place(runs.offset), runs));
             }
-        }
-    }
-}
-
-/// # Safety
-/// As for `memcpy`, with at least a cache line to copy.
-#[target_feature(enable = "avx")]
-unsafe fn copy_uncached(from: *const u8, to: *mut u8, length: usize) {
-    let head = to.addr().wrapping_neg() % 64;
-    let tail = length - (length - head) % 64;
-    // SAFETY: all lies within `length`, and the stores are aligned. The fence orders them before any
-    // other access. The bytes may be padding, so they pass through registers alone.
-    unsafe {
-        ptr::copy_nonoverlapping(from, to, head);
-        if is_x86_feature_detected!("avx512f") {
-            copy_whole_lines(from.add(head), to.add(head), tail - head);
-        } else {
-            for offset in (head..tail).step_by(32) {
-                asm!(
-                    "vmovdqu {data}, [{from}]", "vmovntdq [{to}], {data}",
-                    from = in(reg) from.add(offset), to = in(reg) to.add(offset),
-                    data = out(ymm_reg) _, options(nostack, preserves_flags),
-                );
-            }
-        }
-        asm!("sfence", "vzeroupper", clobber_abi("C"), options(nostack, preserves_flags));
-        ptr::copy_nonoverlapping(from.add(tail), to.add(tail), length - tail);
-    }
-}
-
-/// # Safety
-/// As for `memcpy`, to whole cache lines. A fence must follow.
-#[target_feature(enable = "avx512f")]
-unsafe fn copy_whole_lines(from: *const u8, to: *mut u8, length: usize) {
-    for offset in (0..length).step_by(64) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            asm!(
-                "vmovdqu64 {data}, [{from}]", "vmovntdq [{to}], {data}",
-                from = in(reg) from.add(offset), to = in(reg) to.add(offset),
-                data = out(zmm_reg) _, options(nostack, preserves_flags),
-            );
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The predefined datatypes (MPI 4.0, sections 3.2.2 and 6.9.4), with the MPICH ABI's handles.
+//! The predefined datatypes (MPI 4.0, sections 3.2.2 and 6.9.4).
 
 use super::{Datatype, Part, Repr, Shape};
 
@@ -55,19 +55,22 @@ macro_rules! predefined {
     (@kind $kind:ident) => { Kind::$kind };
     (@parts Pair($value:ident, $index:ident)) => { const { &pair(Named::$value, Named::$index) } };
     (@parts $($other:tt)*) => { &[] };
-    ($($id:ident $name:literal $handle:literal $kind:ident $(($($of:ident),+))?;)*) => {
+    ($($id:ident $name:literal $kind:ident $(($($of:ident),+))?;)*) => {
         /// A predefined datatype. It fills a word, so that a `Datatype` moves in two registers.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
         #[repr(usize)]
-        pub(crate) enum Named {
-            $($id,)*
+        pub enum Named {
+            $(#[doc = concat!("`", $name, "`.")] $id,)*
         }
 
         const COUNT: usize = [$($name),*].len();
         static SHAPES: [Shape; COUNT] = [$(Named::$id.describe(),)*];
 
         impl Named {
+            /// Each, at the place of its number. Recordings store that, so a new one goes last.
+            pub const ALL: [Named; COUNT] = [$(Named::$id,)*];
+
             pub(crate) const fn kind(self) -> Kind {
                 match self {
                     $(Named::$id => predefined!(@kind $kind $(($($of),+))?),)*
@@ -76,11 +79,6 @@ macro_rules! predefined {
 
             pub(crate) fn name(self) -> &'static str {
                 [$($name),*][self as usize]
-            }
-
-            pub(super) fn handle(self) -> i32 {
-                let handles: &[u32] = &[$($handle),*];
-                handles[self as usize] as i32
             }
 
             /// The two members of a pair; nothing for a basic type.
@@ -96,96 +94,76 @@ macro_rules! predefined {
                 #[doc = concat!("`", $name, "`.")]
                 pub const $id: Datatype = Datatype(Repr::Named(Named::$id));
             )*
-
-            /// The predefined datatype that C programs know by `handle`.
-            #[inline]
-            pub fn from_handle(handle: i32) -> Option<Datatype> {
-                /// Few handles share their lowest byte, so that nearly always names the type.
-                static BY_LOW_BYTE: [(u32, Named); 256] = {
-                    let mut table = [(0x4c00_0101, Named::CHAR); 256];
-                    $(if ($handle as u32) >> 24 == 0x4c { table[($handle as u32 & 0xff) as usize] = ($handle, Named::$id); })*
-                    table
-                };
-                #[inline(never)]
-                fn search(handle: u32) -> Option<Named> {
-                    match handle {
-                        $($handle => Some(Named::$id),)*
-                        _ => None,
-                    }
-                }
-                let (known, named) = BY_LOW_BYTE[handle as usize & 0xff];
-                if known == handle as u32 { Some(named.into()) } else { search(handle as u32).map(Datatype::from) }
-            }
         }
     };
 }
 
 predefined! {
-    CHAR "MPI_CHAR" 0x4c000101 Integer(I8);
-    SIGNED_CHAR "MPI_SIGNED_CHAR" 0x4c000118 Integer(I8);
-    UNSIGNED_CHAR "MPI_UNSIGNED_CHAR" 0x4c000102 Integer(U8);
-    BYTE "MPI_BYTE" 0x4c00010d Untyped;
-    WCHAR "MPI_WCHAR" 0x4c00040e Integer(I32);
-    SHORT "MPI_SHORT" 0x4c000203 Integer(I16);
-    UNSIGNED_SHORT "MPI_UNSIGNED_SHORT" 0x4c000204 Integer(U16);
-    INT "MPI_INT" 0x4c000405 Integer(I32);
-    UNSIGNED "MPI_UNSIGNED" 0x4c000406 Integer(U32);
-    LONG "MPI_LONG" 0x4c000807 Integer(I64);
-    UNSIGNED_LONG "MPI_UNSIGNED_LONG" 0x4c000808 Integer(U64);
-    LONG_LONG_INT "MPI_LONG_LONG_INT" 0x4c000809 Integer(I64);
-    UNSIGNED_LONG_LONG "MPI_UNSIGNED_LONG_LONG" 0x4c000819 Integer(U64);
-    FLOAT "MPI_FLOAT" 0x4c00040a Real(F32);
-    DOUBLE "MPI_DOUBLE" 0x4c00080b Real(F64);
-    LONG_DOUBLE "MPI_LONG_DOUBLE" 0x4c00100c Real(Extended);
-    PACKED "MPI_PACKED" 0x4c00010f Untyped;
-    LB "MPI_LB" 0x4c000010 Marker;
-    UB "MPI_UB" 0x4c000011 Marker;
-    INT8_T "MPI_INT8_T" 0x4c000137 Integer(I8);
-    INT16_T "MPI_INT16_T" 0x4c000238 Integer(I16);
-    INT32_T "MPI_INT32_T" 0x4c000439 Integer(I32);
-    INT64_T "MPI_INT64_T" 0x4c00083a Integer(I64);
-    UINT8_T "MPI_UINT8_T" 0x4c00013b Integer(U8);
-    UINT16_T "MPI_UINT16_T" 0x4c00023c Integer(U16);
-    UINT32_T "MPI_UINT32_T" 0x4c00043d Integer(U32);
-    UINT64_T "MPI_UINT64_T" 0x4c00083e Integer(U64);
-    C_BOOL "MPI_C_BOOL" 0x4c00013f Logical(U8);
-    C_COMPLEX "MPI_C_COMPLEX" 0x4c000840 Complex(F32);
-    C_DOUBLE_COMPLEX "MPI_C_DOUBLE_COMPLEX" 0x4c001041 Complex(F64);
-    C_LONG_DOUBLE_COMPLEX "MPI_C_LONG_DOUBLE_COMPLEX" 0x4c002042 Complex(Extended);
-    C_FLOAT16 "MPIX_C_FLOAT16" 0x4c000246 Real(F16);
-    AINT "MPI_AINT" 0x4c000843 Integer(I64);
-    OFFSET "MPI_OFFSET" 0x4c000844 Integer(I64);
-    COUNT "MPI_COUNT" 0x4c000845 Integer(I64);
-    CXX_BOOL "MPI_CXX_BOOL" 0x4c000133 Logical(U8);
-    CXX_FLOAT_COMPLEX "MPI_CXX_FLOAT_COMPLEX" 0x4c000834 Complex(F32);
-    CXX_DOUBLE_COMPLEX "MPI_CXX_DOUBLE_COMPLEX" 0x4c001035 Complex(F64);
-    CXX_LONG_DOUBLE_COMPLEX "MPI_CXX_LONG_DOUBLE_COMPLEX" 0x4c002036 Complex(Extended);
-    CHARACTER "MPI_CHARACTER" 0x4c00011a Integer(I8);
-    LOGICAL "MPI_LOGICAL" 0x4c00041d Logical(I32);
-    INTEGER "MPI_INTEGER" 0x4c00041b Integer(I32);
-    INTEGER1 "MPI_INTEGER1" 0x4c00012d Integer(I8);
-    INTEGER2 "MPI_INTEGER2" 0x4c00022f Integer(I16);
-    INTEGER4 "MPI_INTEGER4" 0x4c000430 Integer(I32);
-    INTEGER8 "MPI_INTEGER8" 0x4c000831 Integer(I64);
-    REAL "MPI_REAL" 0x4c00041c Real(F32);
-    DOUBLE_PRECISION "MPI_DOUBLE_PRECISION" 0x4c00081f Real(F64);
-    REAL4 "MPI_REAL4" 0x4c000427 Real(F32);
-    REAL8 "MPI_REAL8" 0x4c000829 Real(F64);
-    REAL16 "MPI_REAL16" 0x4c00102b Real(Quad);
-    COMPLEX "MPI_COMPLEX" 0x4c00081e Complex(F32);
-    DOUBLE_COMPLEX "MPI_DOUBLE_COMPLEX" 0x4c001022 Complex(F64);
-    COMPLEX8 "MPI_COMPLEX8" 0x4c000828 Complex(F32);
-    COMPLEX16 "MPI_COMPLEX16" 0x4c00102a Complex(F64);
-    COMPLEX32 "MPI_COMPLEX32" 0x4c00202c Complex(Quad);
-    FLOAT_INT "MPI_FLOAT_INT" 0x8c000000 Pair(FLOAT, INT);
-    DOUBLE_INT "MPI_DOUBLE_INT" 0x8c000001 Pair(DOUBLE, INT);
-    LONG_INT "MPI_LONG_INT" 0x8c000002 Pair(LONG, INT);
-    SHORT_INT "MPI_SHORT_INT" 0x8c000003 Pair(SHORT, INT);
-    LONG_DOUBLE_INT "MPI_LONG_DOUBLE_INT" 0x8c000004 Pair(LONG_DOUBLE, INT);
-    TWO_INT "MPI_2INT" 0x4c000816 Pair(INT, INT);
-    TWO_INTEGER "MPI_2INTEGER" 0x4c000820 Pair(INTEGER, INTEGER);
-    TWO_REAL "MPI_2REAL" 0x4c000821 Pair(REAL, REAL);
-    TWO_DOUBLE_PRECISION "MPI_2DOUBLE_PRECISION" 0x4c001023 Pair(DOUBLE_PRECISION, DOUBLE_PRECISION);
+    CHAR "MPI_CHAR" Integer(I8);
+    SIGNED_CHAR "MPI_SIGNED_CHAR" Integer(I8);
+    UNSIGNED_CHAR "MPI_UNSIGNED_CHAR" Integer(U8);
+    BYTE "MPI_BYTE" Untyped;
+    WCHAR "MPI_WCHAR" Integer(I32);
+    SHORT "MPI_SHORT" Integer(I16);
+    UNSIGNED_SHORT "MPI_UNSIGNED_SHORT" Integer(U16);
+    INT "MPI_INT" Integer(I32);
+    UNSIGNED "MPI_UNSIGNED" Integer(U32);
+    LONG "MPI_LONG" Integer(I64);
+    UNSIGNED_LONG "MPI_UNSIGNED_LONG" Integer(U64);
+    LONG_LONG_INT "MPI_LONG_LONG_INT" Integer(I64);
+    UNSIGNED_LONG_LONG "MPI_UNSIGNED_LONG_LONG" Integer(U64);
+    FLOAT "MPI_FLOAT" Real(F32);
+    DOUBLE "MPI_DOUBLE" Real(F64);
+    LONG_DOUBLE "MPI_LONG_DOUBLE" Real(Extended);
+    PACKED "MPI_PACKED" Untyped;
+    LB "MPI_LB" Marker;
+    UB "MPI_UB" Marker;
+    INT8_T "MPI_INT8_T" Integer(I8);
+    INT16_T "MPI_INT16_T" Integer(I16);
+    INT32_T "MPI_INT32_T" Integer(I32);
+    INT64_T "MPI_INT64_T" Integer(I64);
+    UINT8_T "MPI_UINT8_T" Integer(U8);
+    UINT16_T "MPI_UINT16_T" Integer(U16);
+    UINT32_T "MPI_UINT32_T" Integer(U32);
+    UINT64_T "MPI_UINT64_T" Integer(U64);
+    C_BOOL "MPI_C_BOOL" Logical(U8);
+    C_COMPLEX "MPI_C_COMPLEX" Complex(F32);
+    C_DOUBLE_COMPLEX "MPI_C_DOUBLE_COMPLEX" Complex(F64);
+    C_LONG_DOUBLE_COMPLEX "MPI_C_LONG_DOUBLE_COMPLEX" Complex(Extended);
+    C_FLOAT16 "MPIX_C_FLOAT16" Real(F16);
+    AINT "MPI_AINT" Integer(I64);
+    OFFSET "MPI_OFFSET" Integer(I64);
+    COUNT "MPI_COUNT" Integer(I64);
+    CXX_BOOL "MPI_CXX_BOOL" Logical(U8);
+    CXX_FLOAT_COMPLEX "MPI_CXX_FLOAT_COMPLEX" Complex(F32);
+    CXX_DOUBLE_COMPLEX "MPI_CXX_DOUBLE_COMPLEX" Complex(F64);
+    CXX_LONG_DOUBLE_COMPLEX "MPI_CXX_LONG_DOUBLE_COMPLEX" Complex(Extended);
+    CHARACTER "MPI_CHARACTER" Integer(I8);
+    LOGICAL "MPI_LOGICAL" Logical(I32);
+    INTEGER "MPI_INTEGER" Integer(I32);
+    INTEGER1 "MPI_INTEGER1" Integer(I8);
+    INTEGER2 "MPI_INTEGER2" Integer(I16);
+    INTEGER4 "MPI_INTEGER4" Integer(I32);
+    INTEGER8 "MPI_INTEGER8" Integer(I64);
+    REAL "MPI_REAL" Real(F32);
+    DOUBLE_PRECISION "MPI_DOUBLE_PRECISION" Real(F64);
+    REAL4 "MPI_REAL4" Real(F32);
+    REAL8 "MPI_REAL8" Real(F64);
+    REAL16 "MPI_REAL16" Real(Quad);
+    COMPLEX "MPI_COMPLEX" Complex(F32);
+    DOUBLE_COMPLEX "MPI_DOUBLE_COMPLEX" Complex(F64);
+    COMPLEX8 "MPI_COMPLEX8" Complex(F32);
+    COMPLEX16 "MPI_COMPLEX16" Complex(F64);
+    COMPLEX32 "MPI_COMPLEX32" Complex(Quad);
+    FLOAT_INT "MPI_FLOAT_INT" Pair(FLOAT, INT);
+    DOUBLE_INT "MPI_DOUBLE_INT" Pair(DOUBLE, INT);
+    LONG_INT "MPI_LONG_INT" Pair(LONG, INT);
+    SHORT_INT "MPI_SHORT_INT" Pair(SHORT, INT);
+    LONG_DOUBLE_INT "MPI_LONG_DOUBLE_INT" Pair(LONG_DOUBLE, INT);
+    TWO_INT "MPI_2INT" Pair(INT, INT);
+    TWO_INTEGER "MPI_2INTEGER" Pair(INTEGER, INTEGER);
+    TWO_REAL "MPI_2REAL" Pair(REAL, REAL);
+    TWO_DOUBLE_PRECISION "MPI_2DOUBLE_PRECISION" Pair(DOUBLE_PRECISION, DOUBLE_PRECISION);
 }
 
 /// The members of a C struct that holds a value and its index.

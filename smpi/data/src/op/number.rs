@@ -4,11 +4,7 @@ use std::cmp::Ordering;
 
 use rustc_apfloat::{Float, ieee};
 
-/// The format of C's `long double`.
-#[cfg(target_arch = "x86_64")]
-pub(crate) type LongDouble = ieee::X87DoubleExtended;
-#[cfg(not(target_arch = "x86_64"))]
-pub(crate) type LongDouble = ieee::Quad;
+use crate::x86_64::LongDouble;
 
 /// A number for which every bit pattern is a value. Integers wrap, as they do in real MPIs.
 pub(super) trait Number: Copy + PartialOrd {
