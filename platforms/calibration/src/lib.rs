@@ -9,6 +9,7 @@ mod fit;
 mod measurements;
 mod plot;
 mod read;
+mod screen;
 mod segments;
 
 pub use fit::Fit;

@@ -1,4 +1,5 @@
-//! Reads the output of our benchmark, of `osu_latency` and `osu_bw`, of NetPIPE and of STREAM.
+//! Reads the output of our benchmark, of `osu_latency` and `osu_bw`, of NetPIPE, of the Intel MPI
+//! Benchmarks and of STREAM.
 //!
 //! Lines that are no part of a table, such as titles and a launcher's chatter, are passed over.
 //! A line that starts like a row of the table must be one.
@@ -6,13 +7,14 @@
 use maquette_text::{Error, Result};
 
 use crate::Measurements;
+use crate::screen::{uncoloured, unlabelled};
 
 /// More different sizes than this are refused: fitting takes their square.
 const MOST_SIZES: usize = 4096;
 const LARGEST_MESSAGE: u64 = 1 << 40;
 const MOST_CORES: u32 = 1 << 20;
 const FORMATS: &str = "give the whole output of osu_latency (with its `# Size  Latency (us)` line), osu_bw, \
-                       NetPIPE, STREAM, or Maquette's own benchmark";
+                       NetPIPE, IMB-MPI1 PingPong, STREAM, or Maquette's own benchmark";
 
 /// A line in lower case, cut into fields.
 struct Line<'a> {
@@ -29,8 +31,9 @@ impl Line<'_> {
     }
 
     fn error(&self, field: usize, message: String) -> Error {
-        let offset = self.fields.get(field).and_then(|field| self.original.to_ascii_lowercase().find(field));
-        let column = self.original[..offset.unwrap_or(0)].chars().count() + 1;
+        let content = unlabelled(self.original);
+        let offset = self.fields.get(field).and_then(|field| content.to_ascii_lowercase().find(field));
+        let column = self.original.chars().count() - content[offset.unwrap_or(0)..].chars().count() + 1;
         Error::new(message).at(self.file, self.text, self.number, column)
     }
 
@@ -72,11 +75,12 @@ impl Line<'_> {
 
 fn lines<'a>(file: &'a str, text: &'a str) -> impl Iterator<Item = Line<'a>> {
     text.lines().zip(1..).filter_map(move |(original, number)| {
+        let content = uncoloured(unlabelled(original));
         // Among blanks or semicolons, a comma inside a field may be a decimal one: it stays, to be refused.
         let is_blank = |c: char| c.is_whitespace() || ";|\"".contains(c);
-        let commas_separate = !original.trim_matches(is_blank).contains(is_blank)
-            || !original.trim_start().starts_with(|c: char| c.is_ascii_digit());
-        let fields = original
+        let commas_separate = !content.trim_matches(is_blank).contains(is_blank)
+            || !content.trim_start().starts_with(|c: char| c.is_ascii_digit());
+        let fields = content
             .split(|c| is_blank(c) || c == ',' && commas_separate)
             .map(|field| field.trim_matches(','));
         let fields: Vec<_> =
@@ -93,6 +97,9 @@ enum Table {
     OsuLatency,
     OsuBandwidth,
     NetPipe,
+    ImbPingPong,
+    /// Of another of the Intel MPI Benchmarks, which come in the same file.
+    ImbOther,
 }
 
 impl Measurements {
@@ -123,7 +130,9 @@ impl Measurements {
                 }
             } else if line.has("size") && (line.has("latency") || line.has("bandwidth")) {
                 table = osu_table(&line)?;
-            } else if line.has("-->") && line.has("bytes") {
+            } else if line.fields.len() == 3 && line.fields[..2] == ["#", "benchmarking"] {
+                table = if line.fields[2] == "pingpong" { Table::ImbPingPong } else { Table::ImbOther };
+            } else if line.has("-->") && line.has("times") {
                 self.read_netpipe_log(&line)?;
                 rows += 1;
             } else if line.has("number")
@@ -168,7 +177,12 @@ impl Measurements {
     /// Says whether the line belongs to a table.
     fn read_row(&mut self, table: Table, line: &Line) -> Result<bool> {
         match table {
-            Table::None => return Ok(false),
+            Table::None | Table::ImbOther => return Ok(false),
+            Table::ImbPingPong if line.has("time-out") || line.has("out-of-mem") => return Ok(false),
+            Table::ImbPingPong => {
+                self.pingpong.add(line.size(0)?, line.positive(2, "a time in microseconds")? * 1e-6);
+                self.credit("IMB's PingPong");
+            }
             Table::Own => {
                 let columns = [&mut self.pingpong, &mut self.exchange, &mut self.gap, &mut self.send];
                 for (series, field) in columns.into_iter().zip(1..) {
@@ -194,18 +208,32 @@ impl Measurements {
         Ok(true)
     }
 
-    /// Such as `3:  4 bytes  100 times -->  56.02 Mbps in  0.54 usec`.
+    /// Such as `4 bytes  100 times -->  56.02 Mbps in  0.54 usec`, or from version 5
+    /// `1.024 KB  100 times -->  3.810 Gbps  in  2.150 usecs`.
     fn read_netpipe_log(&mut self, line: &Line) -> Result<()> {
-        let before =
-            |word| line.fields.iter().position(|field| field == word).and_then(|at| at.checked_sub(1));
-        let (size, time) = (before("bytes").unwrap_or(0), before("usec").unwrap_or(line.fields.len()));
-        self.pingpong.add(line.size(size)?, line.positive(time, "a time, followed by `usec`")? * 1e-6);
+        // The field before one of these units, and the unit's worth.
+        let before = |units: &[(&str, f64)]| {
+            line.fields.iter().skip(1).zip(0..).find_map(|(field, before)| {
+                units
+                    .iter()
+                    .find(|(unit, _)| *unit == field.trim_end_matches('s'))
+                    .map(|unit| (before, unit.1))
+            })
+        };
+        let bytes = match before(&[("kb", 1e3), ("mb", 1e6), ("gb", 1e9)]) {
+            Some((field, unit)) => (line.positive(field, "a message size")? * unit).round() as u64,
+            None => line.size(before(&[("byte", 1.0), ("b", 1.0)]).map_or(0, |(field, _)| field))?,
+        };
+        let times = [("nsec", 1e-9), ("usec", 1e-6), ("msec", 1e-3), ("sec", 1.0)];
+        let (field, unit) = before(&times).unwrap_or((line.fields.len(), 0.0));
+        self.pingpong
+            .add(bytes.min(LARGEST_MESSAGE), line.positive(field, "a time, followed by `usec`")? * unit);
         self.credit("NetPIPE");
         Ok(())
     }
 
     fn read_setting(&mut self, line: &Line) -> Result<()> {
-        let words = || line.original.split_whitespace().skip(1);
+        let words = || unlabelled(line.original).split_whitespace().skip(1);
         match line.fields[0].as_str() {
             "version:" if line.value(1) != Some(1.0) => {
                 let error = line.error(1, "this Maquette reads version 1 of the benchmark's output".into());
