@@ -17,12 +17,13 @@ pub struct Behaviours {
     pub free_self_exchange: bool,
     /// Communicators are made by messages to and from rank 0, and not in log₂ P rounds.
     pub rooted_communicators: bool,
-    /// `MPI_Alltoallv` sends a message even for an empty block.
-    pub sends_empty_blocks: bool,
     /// Without a hostfile, ranks go to each host in turn, however many cores it has.
     pub(crate) cyclic_placement: bool,
     /// Messages inside a host of a cluster go out to the switch and back, unless it describes its memory.
     pub(crate) hairpins: bool,
+    /// Where a `full` zone has no route to its gateway, or a star has no spoke for a host, that part
+    /// of a longer route crosses no link.
+    pub(crate) free_gaps: bool,
     /// On the way down a fat tree, the cable depends on the port of the hop before.
     pub(crate) cables_follow_ports: bool,
     /// Dragonflies come with a note that SimGrid routes them differently.
@@ -48,9 +49,9 @@ impl Behaviours {
         instant_envelopes: false,
         free_self_exchange: false,
         rooted_communicators: false,
-        sends_empty_blocks: false,
         cyclic_placement: false,
         hairpins: false,
+        free_gaps: false,
         cables_follow_ports: false,
         notes_dragonfly_routes: false,
         detached_is_eager: true,
@@ -67,9 +68,9 @@ impl Behaviours {
         instant_envelopes: true,
         free_self_exchange: true,
         rooted_communicators: true,
-        sends_empty_blocks: true,
         cyclic_placement: true,
         hairpins: true,
+        free_gaps: true,
         cables_follow_ports: true,
         notes_dragonfly_routes: true,
         detached_is_eager: false,

@@ -32,6 +32,8 @@ pub struct MpiModel {
     pub init: Span,
     /// Whether `MPI_Finalize` includes a barrier.
     pub finalize_barrier: bool,
+    /// Whether `MPI_Alltoallv` sends a message even for an empty block.
+    pub sends_empty_blocks: bool,
     /// What happens where MPI leaves the choice.
     pub behaviours: Behaviours,
     /// Who chooses collective algorithms.
@@ -53,6 +55,7 @@ impl Default for MpiModel {
             wtime: Behaviours::PLAIN.wtime,
             init: Span::ZERO,
             finalize_barrier: false,
+            sends_empty_blocks: false,
             behaviours: Behaviours::PLAIN,
             selector: Behaviours::PLAIN.selector,
             algorithms: Vec::new(),
@@ -101,7 +104,7 @@ impl Overhead {
         let own = next.filter(|(hosts, _)| hosts.contains(&host.0)).map(|(_, cost)| cost);
         own.or(self.usual.as_ref()).map_or(Span::ZERO, |cost| {
             let (fixed, per_byte) = cost.at(bytes);
-            Span::from_secs_f64(fixed + per_byte * bytes as f64)
+            Span::from_secs_f64((fixed + per_byte * bytes as f64).max(0.0))
         })
     }
 }

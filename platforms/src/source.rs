@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use maquette_text::{Error, Result, read_text, yaml};
+use maquette_text::{Error, Result, decode, read_bytes, yaml};
 
 use crate::build::{self, Context};
 use crate::cfg::{self, Change};
@@ -20,6 +20,8 @@ pub struct Source {
     /// For XML, where each part of the description came from.
     elements: Option<xml::Places>,
     changes: Vec<Change>,
+    /// The keys in an XML file whose values are errors, until options replace them.
+    refused: Vec<(String, Error)>,
     context: Context,
 }
 
@@ -34,7 +36,7 @@ impl Source {
         let path = Path::new(spec);
         match catalogue::find(spec) {
             Some(text) if !path.is_file() => Source::parse(&spec.to_lowercase(), text),
-            _ if path.exists() => Source::parse(spec, &read_text(path)?),
+            _ if path.exists() => Source::parse(spec, &read(path)?),
             _ => Err(not_found(path)),
         }
     }
@@ -48,12 +50,14 @@ impl Source {
             text: text.into(),
             elements: None,
             changes: Vec::new(),
+            refused: Vec::new(),
             context: Context { name, ..Context::default() },
         };
         if text.trim_start().starts_with('<') {
-            let read = xml::read(file, text)?;
-            (source.description, source.elements, source.context.notes) =
-                (read.description, Some(read.places), read.notes);
+            source.text = xml::mend(file, text)?;
+            let read = xml::read(file, &source.text)?;
+            (source.description, source.elements) = (read.description, Some(read.places));
+            (source.context.notes, source.refused) = (read.notes, read.refused);
         } else {
             let tree = yaml::parse(file, text)?;
             source.description =
@@ -68,6 +72,7 @@ impl Source {
     pub fn configure(mut self, cfg: &[(String, String)]) -> Result<Source> {
         for (key, value) in cfg.iter().flat_map(|(key, value)| cfg::settings(key, value)) {
             let origin = format!("--cfg={key}:{}", maquette_text::shorten(value));
+            self.refused.retain(|(refused, _)| !yaml::same_word(refused, key));
             let applied = cfg::apply(&mut self.description, key, value, &mut self.context.notes);
             let paths = applied.map_err(|error| error.from_origin(&origin))?;
             self.changes.extend(paths.into_iter().map(|keys| Change { keys, origin: origin.clone() }));
@@ -82,6 +87,9 @@ impl Source {
 
     /// Checks the description and makes the platform. A cluster that gives no size fits `ranks`.
     pub fn build(&self, ranks: Option<u32>) -> Result<Platform> {
+        if let Some((_, error)) = self.refused.first() {
+            return Err(error.clone());
+        }
         let context = Context { ranks, ..self.context.clone() };
         let mut platform =
             build::platform(self.description.clone(), &context).map_err(|error| self.blame(error))?;
@@ -107,6 +115,22 @@ impl Source {
             None => error.from_origin(&self.file),
         }
     }
+}
+
+fn read(path: &Path) -> Result<String> {
+    let (name, mut bytes) = (path.display().to_string(), read_bytes(path)?);
+    if bytes.starts_with(b"\x7fELF") || path.extension().is_some_and(|extension| extension == "cpp") {
+        let error = Error::new("SimGrid's compiled platforms are not supported");
+        return Err(error.help("describe the machine in YAML, or in SimGrid's XML").from_origin(name));
+    }
+    // SimGrid takes any bytes, and older files have Latin-1 in their comments.
+    if bytes.trim_ascii_start().starts_with(b"<") {
+        let chunks = bytes.utf8_chunks();
+        let text = chunks
+            .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().map(|&byte| byte.into())));
+        bytes = text.collect::<String>().into_bytes();
+    }
+    decode(&name, &bytes)
 }
 
 /// A newer format's unknown keys are not the first thing to complain of.

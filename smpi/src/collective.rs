@@ -18,6 +18,7 @@ mod pieces;
 mod reduce;
 mod reduce_scatter;
 mod rules;
+mod simgrid;
 mod team;
 mod tree;
 

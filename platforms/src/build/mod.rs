@@ -67,6 +67,7 @@ pub(crate) fn platform(mut description: Description, context: &Context) -> Resul
     };
     builder.add_world(&world)?;
     let members::Builder { mut machine, mut notes, .. } = builder;
+    machine.free_gaps = description.behaviours().free_gaps;
     routing::add(&mut machine, &world)?;
     hosts::add_exceptions(&mut machine, &description.exceptions)?;
     hosts::scale(&mut machine, &description.scale).under("scale")?;

@@ -260,11 +260,11 @@ fn add_star(machine: &mut Machine, zone: u32, given: &description::Zone) -> Resu
     let vivaldi = given.routing == Some(Routing::Vivaldi);
     for (&member, spoke) in members.iter().zip(&star.spokes) {
         usual_gateway(machine, member).under("routing")?;
-        let (lacks, what) = match vivaldi {
-            true => (machine.coordinates(member).is_none(), "coordinates"),
-            false => {
-                (spoke.is_none() && matches!(member, Member::Point(Point::Host(_))), "link to the centre")
-            }
+        let (lacks, what) = match (member, vivaldi) {
+            (Member::Point(Point::Router(_)), _) => continue,
+            (_, true) => (machine.coordinates(member).is_none(), "coordinates"),
+            (Member::Zone(_), false) => continue,
+            (_, false) => (spoke.is_none() && !machine.free_gaps, "link to the centre"),
         };
         let message = format!("`{}` has no {what}", machine.member_name(member));
         require(!lacks, "routing", &message, "this routing needs that of every member")?;

@@ -117,19 +117,23 @@ fn affine(key: &str, given: &[Cost]) -> Result<Option<Affine>> {
     Ok(by_size(key, given.iter().map(entry).collect(), (0.0, 0.0))?.filter(|_| !free))
 }
 
-/// SimGrid's `threshold:value:value;…`, with at least `values` values in each part.
+/// SimGrid's `threshold:value:value;…`, with at least `values` values in each part. They come
+/// out by threshold, and of two parts with one threshold the later holds.
 fn segments(text: &str, values: usize, example: &str) -> Result<Vec<(Bytes, Vec<f64>)>> {
     let segment = |part: &str| {
         let mut fields = part.split(':').map(str::trim);
         let threshold = fields.next().unwrap_or_default().parse().ok();
         let number = |field: &str| field.parse().ok().or_else(|| Some(field.parse::<Seconds>().ok()?.0));
-        let numbers: Option<Vec<f64>> =
-            fields.map(|field| number(field).filter(|n| (0.0..1e9).contains(n))).collect();
+        let numbers: Option<Vec<f64>> = fields.map(|field| number(field).filter(|n| n.abs() < 1e9)).collect();
         let error =
             || Error::new(format!("cannot read `{}`", shorten(part))).help(format!("write {example}"));
         threshold.zip(numbers.filter(|numbers| numbers.len() >= values)).ok_or_else(error)
     };
-    text.split(';').map(str::trim).filter(|part| !part.is_empty()).map(segment).collect()
+    let parts = text.split(';').map(str::trim).filter(|part| !part.is_empty());
+    let mut segments: Vec<(Bytes, Vec<f64>)> = parts.rev().map(segment).collect::<Result<_>>()?;
+    segments.sort_by_key(|(threshold, _)| threshold.count());
+    segments.dedup_by_key(|(threshold, _)| threshold.count());
+    Ok(segments)
 }
 
 /// Reads a number, or `threshold:factor;…`.
@@ -141,8 +145,12 @@ pub(crate) fn factors_from_simgrid(text: &str) -> Result<Vec<Factor>> {
     Ok(segments.into_iter().map(|(above, values)| Factor { above: Some(above), factor: values[0] }).collect())
 }
 
-/// Reads `threshold:seconds:seconds a byte;…`. The first segment also serves sizes up to its threshold.
+/// Reads seconds, or `threshold:seconds:seconds a byte;…`. The first segment also serves sizes up to its
+/// threshold.
 pub(crate) fn costs_from_simgrid(text: &str) -> Result<Vec<Cost>> {
+    if let Ok(time) = Seconds::parse_or_bare(text) {
+        return Ok(vec![Cost { time, ..Cost::default() }]);
+    }
     let segments =
         segments(text, 2, "`size:seconds:seconds a byte` triples such as `0:1e-6:2e-10;1024:2e-6:1e-10`")?;
     let cost = |(above, values): (Bytes, Vec<f64>)| Cost {
@@ -151,7 +159,6 @@ pub(crate) fn costs_from_simgrid(text: &str) -> Result<Vec<Cost>> {
         per_byte: Some(Seconds(values[1])),
     };
     let mut costs: Vec<Cost> = segments.into_iter().map(cost).collect();
-    costs.sort_by_key(|cost| cost.above.map(Bytes::count));
     if let Some(first) = costs.first_mut() {
         first.above = None;
     }
@@ -205,6 +212,7 @@ pub(super) fn mpi(description: &Description, machine: &Machine) -> Result<MpiMod
         wtime: span(given.wtime, behaviours.wtime),
         init: span(given.init, usual.init),
         finalize_barrier: given.finalize_barrier.unwrap_or(usual.finalize_barrier),
+        sends_empty_blocks: given.send_empty_blocks.unwrap_or(usual.sends_empty_blocks),
         behaviours,
         selector: given.selector.unwrap_or(behaviours.selector),
         algorithms: given.algorithms.iter().map(algorithm).collect(),

@@ -52,7 +52,8 @@ pub(crate) fn apply(
 
 /// Whether `smpirun` sets this key itself, so that a `<config>` block cannot.
 pub(crate) fn is_set_by_smpirun(key: &str) -> bool {
-    ["network/model", "surf/precision", "precision/timing"].iter().any(|own| yaml::same_word(own, key))
+    let keys = ["network/model", "surf/precision", "precision/timing", "smpi/np", "smpi/hostfile"];
+    keys.iter().any(|own| yaml::same_word(own, key))
 }
 
 /// Whether SimGrid has, or might have, this key.

@@ -108,9 +108,9 @@ const KEYS: &[(&str, Meaning)] = &[
     ("smpi/auto-shared-malloc-thresh", Idle("only SMPI_SHARED_MALLOC folds memory")),
     ("smpi/trace-call-location smpi/trace-call-use-absolute-path", Idle("call sites are always known")),
     ("network/optim cpu/optim", Idle("rates are always exact, as with SimGrid's `Full`")),
-    ("path", Idle("profiles are sought beside the platform file")),
+    ("path", Idle("profiles are sought beside the platform file, and on a path in its <config>")),
     (
-        "smpi/IB-penalty-factors ns3/ bmf/ host/solver vm/model plugin/",
+        "smpi/IB-penalty-factors ns3/ bmf/ precision/bmf host/solver vm/model plugin/",
         Idle("the model that it tunes is not in use"),
     ),
     ("tracing tracing/", NO_TRACE),

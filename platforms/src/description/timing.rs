@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use maquette_text::{Bandwidth, Bytes, Fraction, Seconds, Speed};
+use serde::{Deserialize, Deserializer, de};
 
 use crate::{Selector, SharedMalloc};
 
@@ -75,20 +76,24 @@ parts! {
         pub init: Option<Seconds>,
         /// Whether `MPI_Finalize` includes a barrier.
         pub finalize_barrier: Option<bool>,
+        /// Whether `MPI_Alltoallv` sends a message even for an empty block, as SimGrid does and real libraries do not.
+        pub send_empty_blocks: Option<bool>,
         /// Whose rules choose collective algorithms; `mpich` by default.
         pub selector: Option<Selector>,
         /// Algorithms by name, such as `allreduce: ring`.
         pub algorithms: BTreeMap<String, String>,
     }
 
-    /// The cost of payloads above a size: `time` + `per-byte` · size.
+    /// The cost of payloads above a size: `time` + `per-byte` · size, or nothing if that is negative.
     #[serde(default)]
     pub struct Cost {
         /// The size that a payload must exceed. Without it, the cost of the smallest.
         pub above: Option<Bytes>,
         /// The fixed part.
+        #[serde(deserialize_with = "signed")]
         pub time: Seconds,
         /// The part that grows with size.
+        #[serde(deserialize_with = "optional_signed")]
         pub per_byte: Option<Seconds>,
     }
 
@@ -141,4 +146,17 @@ choices! {
         /// Every transfer is instant.
         Ideal,
     }
+}
+
+/// Either term of a fitted line may be negative.
+fn optional_signed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Seconds>, D::Error> {
+    let parse = |text: String| match text.trim().strip_prefix('-') {
+        Some(size) => size.parse().map(|Seconds(size)| Seconds(-size)),
+        None => text.parse(),
+    };
+    Option::deserialize(deserializer)?.map(parse).transpose().map_err(de::Error::custom)
+}
+
+fn signed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Seconds, D::Error> {
+    optional_signed(deserializer).map(Option::unwrap_or_default)
 }

@@ -38,6 +38,8 @@ pub(crate) struct Machine {
     /// The outermost comes first.
     pub(crate) zones: Vec<Zone>,
     pub(crate) bypasses: FxHashMap<[Member; 2], Hop>,
+    /// See [`crate::Behaviours`].
+    pub(crate) free_gaps: bool,
     /// Routes declared from a host to itself.
     pub(crate) loops: FxHashMap<u32, Box<[LinkId]>>,
     pub(crate) names: Names,
@@ -154,6 +156,9 @@ impl Machine {
             Routing::Cluster(cluster) => {
                 self.clusters[*cluster as usize].route(seat.index, seat.index, links)
             }
+            Routing::Star(star) if star.is_loose(seat.index) => {
+                links.push(LinkId(self.first_memory_link + host.0))
+            }
             Routing::Star(star) => star.route(seat.index, seat.index, links),
             Routing::Full(_) | Routing::Graph(_) => unreachable!("only clusters and stars have hairpins"),
         }
@@ -228,7 +233,8 @@ impl Topology for Machine {
             return true;
         }
         let start = links.len();
-        let found = self.connect(Point::Host(from.0), Point::Host(to.0), links);
+        let found = self.connect(Point::Host(from.0), Point::Host(to.0), links)
+            && !(self.free_gaps && links.len() == start);
         if !found {
             links.truncate(start);
         }

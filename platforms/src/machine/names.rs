@@ -126,11 +126,26 @@ impl Machine {
     }
 
     fn whole_cable(&self, name: &str) -> Option<Cable> {
-        let in_cluster = |kind| {
-            let (cluster, digits) = name.rsplit_once(kind)?;
+        let cluster_before = |kind| {
+            let (cluster, rest) = name.rsplit_once(kind)?;
             let zone = &self.zones[*self.names.zones.get(cluster)? as usize];
             let Routing::Cluster(cluster) = zone.routing else { return None };
-            let cluster = &self.clusters[cluster as usize];
+            Some((&self.clusters[cluster as usize], rest))
+        };
+        // SimGrid's names for a host's other links, such as `c_link_3_limiter`.
+        let beside_cable = || {
+            let (cluster, rest) = cluster_before("_link_").filter(|(cluster, _)| cluster.is_flat)?;
+            Some(match rest.split_once('_')? {
+                (digits, "limiter") => [cluster.wiring.id(cluster.find("_limiter_", digits)?); 2],
+                (digits, "loopback") => {
+                    let host = cluster.first_host + cluster.numbers.position(digits.parse().ok()?)?;
+                    [LinkId(self.first_memory_link + host); 2]
+                }
+                _ => return None,
+            })
+        };
+        let in_cluster = |kind| {
+            let (cluster, digits) = cluster_before(kind)?;
             Some(match cluster.find(kind, digits)? {
                 Part::Cable(cable, _) => [true, false].map(|up| cluster.wiring.id(Part::Cable(cable, up))),
                 part => [cluster.wiring.id(part); 2],
@@ -141,6 +156,7 @@ impl Machine {
         let named = self.names.links.get(name).copied();
         named
             .or_else(|| ["_link_", "_limiter_", "_backbone"].into_iter().find_map(in_cluster))
+            .or_else(beside_cable)
             .or_else(memory)
     }
 

@@ -70,6 +70,11 @@ pub(crate) struct Star {
 }
 
 impl Star {
+    /// Whether nothing of its own joins a member to the centre.
+    pub(super) fn is_loose(&self, member: u32) -> bool {
+        self.distances.is_none() && self.spokes[member as usize].is_none()
+    }
+
     pub(super) fn route(&self, from: u32, to: u32, links: &mut Vec<LinkId>) {
         let up = self.spokes[from as usize].map(|[up, _]| up);
         let down = self.spokes[to as usize].map(|[_, down]| down).filter(|down| Some(*down) != up);
@@ -119,19 +124,30 @@ impl Machine {
             if ours.depth >= theirs.depth { here = ours.seat } else { there = theirs.seat }
         }
         let zone = &self.zones[here.zone as usize];
+        let is_point = |seat: Seat| matches!(zone.members[seat.index as usize], Member::Point(_));
+        let may_be_gap = || self.free_gaps && is_point(here) && is_point(there);
         match &zone.routing {
             Routing::Cluster(cluster) => {
                 debug_assert!(here.index != GATEWAY || there.index != GATEWAY);
                 self.clusters[*cluster as usize].route(here.index, there.index, links);
                 true
             }
-            Routing::Full(hops) => {
-                let hop = hops.get(&[here.index, there.index]);
-                hop.is_some_and(|hop| self.take(from, &zone.hops[*hop as usize], to, links))
+            Routing::Full(hops) => match hops.get(&[here.index, there.index]) {
+                Some(hop) => self.take(from, &zone.hops[*hop as usize], to, links),
+                None => may_be_gap(),
+            },
+            Routing::Star(star)
+                if may_be_gap() && star.is_loose(here.index) && star.is_loose(there.index) =>
+            {
+                true
             }
             Routing::Star(star) => {
                 let gateways = [here, there].map(|seat| self.gateway(zone.members[seat.index as usize]));
                 let [Some(exit), Some(entry)] = gateways else { return false };
+                let is_nowhere = |point| self.coordinates(Member::Point(point)).is_none();
+                if star.distances.is_some() && (is_nowhere(exit) || is_nowhere(entry)) {
+                    return false;
+                }
                 let left = self.connect(from, exit, links);
                 star.route(here.index, there.index, links);
                 left && self.connect(entry, to, links)

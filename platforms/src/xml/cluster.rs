@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use maquette_text::{Bandwidth, Error, Result, Seconds, Speed};
 
 use super::Reader;
-use super::element::{Element, whole_number};
+use super::element::Element;
+use super::values::{bandwidth, radical, unless_zero, whole_number};
 use crate::description::{Channel, Cluster, Dragonfly, FatTree, Sharing};
-use crate::numbers::Numbers;
 
 #[derive(Clone, Copy)]
 enum Topology {
@@ -27,56 +27,51 @@ pub(super) fn sharing(element: Element, attribute: &str) -> Result<Option<Sharin
     element.choice(attribute, &policies)
 }
 
-/// The speed of the power state in which a host starts.
-pub(super) fn speed(element: Element) -> Result<Speed> {
-    let state = element.parse("pstate", |text| whole_number(text.trim_end_matches(".0")))?.unwrap_or(0);
+/// The speed of the power state in which a host starts, unless it is zero.
+pub(super) fn speed_if_any(element: Element) -> Result<Option<Speed>> {
+    let state = element.parse("pstate", whole_number)?.unwrap_or(0);
     element.need("speed", |list| {
         let error =
             || Error::new(format!("there is no speed for power state {state}")).help("states count from 0");
-        Speed::parse_or_bare(list.split(',').nth(state as usize).ok_or_else(error)?)
+        unless_zero(list.split(',').nth(state as usize).ok_or_else(error)?, Speed::parse_or_bare)
     })
 }
 
+pub(super) fn speed(element: Element) -> Result<Speed> {
+    let error = || Error::new("these hosts have no speed").help("give one such as `1Gf`");
+    speed_if_any(element)?.ok_or_else(|| element.error_at("speed", error()))
+}
+
+/// Of two with one name, the first holds.
 pub(super) fn properties(element: Element) -> Result<BTreeMap<String, String>> {
-    let property = |property: Element| {
-        Ok((property.only("id value")?.text("id")?, property.get("value").unwrap_or_default().into()))
-    };
-    element
-        .children()
-        .filter(|child| maquette_text::yaml::same_word(child.node.tag_name().name(), "prop"))
-        .map(property)
-        .collect()
-}
-
-/// SimGrid reads the numbers as integers, so zeros before them are lost.
-pub(super) fn radical(element: Element) -> Result<String> {
-    element.need("radical", |text| {
-        Numbers::parse(text)?;
-        let number = |digits: &str| whole_number(digits).map(|number| number.to_string());
-        let range =
-            |part: &str| Ok(part.split(['-', '–']).map(number).collect::<Result<Vec<_>>>()?.join("-"));
-        Ok(text.split(',').map(range).collect::<Result<Vec<_>>>()?.join(","))
-    })
+    let mut properties = BTreeMap::new();
+    for property in element.children().filter(|child| child.is("prop")) {
+        let value = property.get("value").unwrap_or_default();
+        properties.entry(property.only("id value")?.text("id")?).or_insert_with(|| value.into());
+    }
+    Ok(properties)
 }
 
 /// A bandwidth of zero means that there is no such link.
 fn optional_bandwidth(element: Element, attribute: &str) -> Result<Option<Bandwidth>> {
-    let zero = |text: &str| text.trim_end_matches(char::is_alphabetic).parse() == Ok(0.0);
-    Ok(element
-        .parse(attribute, |text| (!zero(text)).then(|| Bandwidth::parse_or_bare(text)).transpose())?
-        .flatten())
+    Ok(element.parse(attribute, |text| unless_zero(text, bandwidth))?.flatten())
 }
 
 fn channel(element: Element, name: &str) -> Result<Option<Channel>> {
     let bandwidth = optional_bandwidth(element, &format!("{name}_bw"))?;
     let latency =
         element.parse(&format!("{name}_lat"), Seconds::parse_or_bare)?.filter(|latency| latency.0 > 0.0);
-    if bandwidth.is_none() && latency.is_some() {
-        let error = Error::new("this link has a latency but no bandwidth").help(format!("add {name}_bw"));
-        return Err(element.error_at(&format!("{name}_lat"), error));
-    }
     let sharing = sharing(element, &format!("{name}_sharing_policy"))?;
-    Ok(bandwidth.map(|_| Channel { bandwidth, latency, sharing }))
+    Ok((bandwidth.is_some() || latency.is_some()).then_some(Channel { bandwidth, latency, sharing }))
+}
+
+/// How many hosts a cluster's topology has, if it has one.
+fn places(cluster: &Cluster) -> Option<u32> {
+    let dragonfly =
+        cluster.dragonfly.as_ref().map(|it| [it.groups, it.chassis.unwrap_or(1), it.routers, it.hosts]);
+    let fat_tree = cluster.fat_tree.as_ref().map(|tree| &tree.down[..]);
+    let factors = cluster.torus.as_deref().or(fat_tree).or(dragonfly.as_ref().map(|counts| &counts[..]))?;
+    factors.iter().try_fold(1u32, |product, factor| product.checked_mul(*factor)).filter(|hosts| *hosts > 0)
 }
 
 /// Lists of numbers: commas within each, and semicolons between them.
@@ -107,12 +102,11 @@ impl Reader {
         let gateway = element.get("router_id").map_or(format!("{prefix}{name}_router{suffix}"), String::from);
         let mut cluster = Cluster {
             prefix: Some(prefix.into()),
-            numbers: Some(radical(element)?),
             suffix: element.get("suffix").map(String::from),
             speed: Some(speed(element)?),
             cores: element.parse("core", whole_number)?,
             memory: channel(element, "loopback")?,
-            bandwidth: Some(element.need("bw", Bandwidth::parse_or_bare)?),
+            bandwidth: Some(element.need("bw", bandwidth)?),
             latency: Some(element.need("lat", Seconds::parse_or_bare)?),
             sharing: sharing(element, "sharing_policy")?,
             backbone: channel(element, "bb")?,
@@ -164,6 +158,12 @@ impl Reader {
         if !matches!(topology, Topology::Flat) && cluster.backbone.take().is_some() {
             self.notes.push(format!("the backbone of {name} has no effect: only flat clusters have one"));
         }
+        if cluster.backbone.as_ref().is_some_and(|backbone| backbone.bandwidth.is_none()) {
+            let error = Error::new("the backbone has a latency but no bandwidth").help("add bb_bw");
+            return Err(element.error_at("bb_lat", error));
+        }
+        let most = places(&cluster).unwrap_or(u32::MAX);
+        cluster.numbers = Some(element.need("radical", |text| radical(text, most, &mut self.notes))?);
         if cluster.sharing == Some(Sharing::Fatpipe) {
             self.notes
                 .push(format!("the links of {name} are FATPIPE, as written; SimGrid makes them SHARED"));

@@ -1,13 +1,8 @@
 //! XML elements, read with errors that point at them. Names and choices may be in any case.
 
 use maquette_text::yaml::same_word;
-use maquette_text::{Error, Result, position, shorten};
+use maquette_text::{Error, Result, position};
 use roxmltree::{Document, Node, ParsingOptions};
-
-/// The deepest nesting of elements. The parser recurses.
-const DEEPEST: usize = 48;
-/// The parser compares each attribute with those before it.
-const LONGEST_TAG: usize = 200;
 
 #[derive(Clone, Copy)]
 pub(super) struct File<'a> {
@@ -16,26 +11,19 @@ pub(super) struct File<'a> {
 }
 
 impl<'a> File<'a> {
-    /// The parser sees the text without the blank lines before it, which XML forbids.
-    fn lead(self) -> usize {
-        self.text.len() - self.text.trim_start().len()
-    }
-
     pub(super) fn blame(self, error: Error, offset: usize) -> Error {
         let (line, column) = position(self.text, offset);
         error.at(self.name, self.text, line, column)
     }
 
     pub(super) fn parse(self) -> Result<Document<'a>> {
-        self.check_size()?;
         let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
-        Document::parse_with_options(self.text.trim_start(), options).map_err(|error| {
+        Document::parse_with_options(self.text, options).map_err(|error| {
             let cause = error.to_string();
             let cause = cause.split(" at ").next().unwrap_or_default();
             let ended =
                 matches!(error, roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream);
-            let skipped = position(self.text, self.lead()).0 - 1;
-            let line = if ended { self.text.lines().count() } else { skipped + error.pos().row as usize };
+            let line = if ended { self.text.lines().count() } else { error.pos().row as usize };
             let help = "check that every element is closed, and every value is in straight quotes";
             Error::new(format!("malformed XML: {cause}")).help(help).at(
                 self.name,
@@ -44,48 +32,6 @@ impl<'a> File<'a> {
                 error.pos().col as usize,
             )
         })
-    }
-
-    /// Refuses entities, deep nesting and endless attributes, before the parser meets them.
-    fn check_size(self) -> Result<()> {
-        let (mut depth, mut next) = (0usize, 0);
-        while let Some(start) = self.text[next..].find('<').map(|found| next + found) {
-            let rest = &self.text[start..];
-            let fault = |message: &str, help: &str| Err(self.blame(Error::new(message).help(help), start));
-            let skipped = [("<!--", "-->"), ("<![CDATA[", "]]>"), ("<?", "?>"), ("<!", "!")];
-            if rest.starts_with("<!ENTITY") {
-                return fault("entities are not supported", "write their values in place");
-            } else if let Some((_, close)) = skipped.iter().find(|(open, _)| rest.starts_with(open)) {
-                next = start + rest.find(close).unwrap_or(rest.len());
-                continue;
-            }
-            let (mut quote, mut attributes) = (None, 0);
-            let length = rest.bytes().position(|byte| {
-                match quote {
-                    Some(open) => quote = (byte != open).then_some(open),
-                    None if byte == b'"' || byte == b'\'' => {
-                        (quote, attributes) = (Some(byte), attributes + 1)
-                    }
-                    None => return byte == b'>',
-                }
-                false
-            });
-            next = start + length.unwrap_or(rest.len());
-            if rest.starts_with("</") {
-                depth = depth.saturating_sub(1);
-            } else if !self.text[..next].ends_with('/') {
-                depth += 1;
-            }
-            if depth > DEEPEST {
-                return fault(
-                    &format!("elements are nested more than {DEEPEST} deep"),
-                    "close those without content by `/>`",
-                );
-            } else if attributes > LONGEST_TAG {
-                return fault("this element has too many attributes", "check its quotes and its closing `>`");
-            }
-        }
-        Ok(())
     }
 }
 
@@ -97,7 +43,7 @@ pub(super) struct Element<'a> {
 
 impl<'a> Element<'a> {
     pub(super) fn offset(self) -> usize {
-        self.file.lead() + self.node.range().start
+        self.node.range().start
     }
 
     pub(super) fn error(self, error: Error) -> Error {
@@ -106,8 +52,11 @@ impl<'a> Element<'a> {
 
     pub(super) fn error_at(self, name: &str, error: Error) -> Error {
         let attribute = self.node.attributes().find(|attribute| same_word(attribute.name(), name));
-        self.file
-            .blame(error, attribute.map_or(self.offset(), |found| self.file.lead() + found.range().start))
+        self.file.blame(error, attribute.map_or(self.offset(), |found| found.range().start))
+    }
+
+    pub(super) fn is(self, tag: &str) -> bool {
+        same_word(self.node.tag_name().name(), tag)
     }
 
     /// Which of the space-separated `tags` this is.
@@ -172,9 +121,4 @@ impl<'a> Element<'a> {
             None => Err(Error::unknown(name, word, choices.iter().map(|(choice, _)| choice))),
         })
     }
-}
-
-pub(super) fn whole_number(text: &str) -> Result<u32> {
-    let error = || Error::new(format!("`{}` is not a whole number below 2^32", shorten(text)));
-    text.trim().parse().map_err(|_| error().help("write digits alone"))
 }

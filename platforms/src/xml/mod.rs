@@ -2,16 +2,19 @@
 
 mod cluster;
 mod element;
+mod mend;
 mod places;
 mod profile;
+mod values;
 mod zone;
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use maquette_text::{Error, Result, Seconds, read_text};
 
 use self::element::{Element, File};
+pub(crate) use self::mend::mend;
 pub(crate) use self::places::Places;
 use self::profile::Quantity;
 use crate::description::{Conventions, Event, Zone};
@@ -26,11 +29,17 @@ pub(crate) struct Reader {
     pub(crate) description: Description,
     pub(crate) places: Places,
     pub(crate) notes: Vec<String>,
+    /// The keys in `<config>` whose values are errors, unless the command line replaces them.
+    pub(crate) refused: Vec<(String, Error)>,
+    configured: BTreeSet<String>,
+    /// Where else to seek profiles.
+    folders: Vec<PathBuf>,
     /// How many hosts cabinets have made.
     cabinet_hosts: usize,
     profile_bytes: usize,
 }
 
+/// Reads text that has been through [`mend`].
 pub(crate) fn read(name: &str, text: &str) -> Result<Reader> {
     let file = File { name, text };
     let document = file.parse()?;
@@ -47,9 +56,9 @@ pub(crate) fn read(name: &str, text: &str) -> Result<Reader> {
     reader.place("", root);
     let mut tops = Vec::new();
     for child in root.children() {
-        match child.tag("config zone AS cluster cabinet peer trace trace_connect")? {
+        match child.tag("config random zone AS cluster cabinet peer trace trace_connect")? {
             "config" => reader.config(child)?,
-            "trace" | "trace_connect" => {}
+            "random" | "trace" | "trace_connect" => {}
             _ => tops.push(child),
         }
     }
@@ -65,7 +74,7 @@ pub(crate) fn read(name: &str, text: &str) -> Result<Reader> {
             .descendants()
             .filter(|node| node.is_element())
             .map(|node| Element { node, file })
-            .filter(move |element| maquette_text::yaml::same_word(element.node.tag_name().name(), tag))
+            .filter(move |element| element.is(tag))
     };
     let traces: BTreeMap<&str, Element> =
         all("trace").filter_map(|trace| Some((trace.get("id")?, trace))).collect();
@@ -82,23 +91,32 @@ impl Reader {
         for property in config.leaf("id")?.children() {
             let (key, value) =
                 (property.only("id value")?.text("id")?, property.get("value").unwrap_or_default());
-            // SimGrid takes other keys for the user's own.
-            if !cfg::is_simgrid_key(&key) {
-                self.notes.push(format!("the setting {key} in <config> has no effect"));
+            if !self.configured.insert(key.clone()) {
+                self.notes.push(format!("{key} is set twice in <config>; the first value holds"));
                 continue;
             }
-            let mut ignored = Description::default();
-            let overridden = cfg::is_set_by_smpirun(&key);
-            let target = if overridden { &mut ignored } else { &mut self.description };
-            for keys in
-                cfg::apply(target, &key, value, &mut self.notes).map_err(|error| property.error(error))?
-            {
+            for (key, value) in cfg::settings(&key, value) {
+                if let Err(error) = self.setting(key, value, property) {
+                    self.refused.push((key.into(), property.error(error)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn setting(&mut self, key: &str, value: &str, property: Element) -> Result<()> {
+        if key == "path" {
+            self.folders.push(value.into());
+        } else if !cfg::is_simgrid_key(key) {
+            // SimGrid takes other keys for the user's own.
+            self.notes.push(format!("the setting {key} in <config> has no effect"));
+        } else if !cfg::is_set_by_smpirun(key) {
+            for keys in cfg::apply(&mut self.description, key, value, &mut self.notes)? {
                 self.place(&format!(".{}", keys.join(".")), property);
             }
-            if overridden && !value.eq_ignore_ascii_case("SMPI") {
-                self.notes
-                    .push(format!("{key} in <config> has no effect, as under smpirun; give it with --cfg"));
-            }
+        } else if !value.eq_ignore_ascii_case("SMPI") {
+            self.notes
+                .push(format!("{key} in <config> has no effect: as under smpirun, the command line sets it"));
         }
         Ok(())
     }
@@ -110,18 +128,19 @@ impl Reader {
         attribute: &str,
         quantity: Quantity,
         target: &str,
-        period: Option<Seconds>,
     ) -> Result<()> {
         let Some(name) = element.get(attribute) else { return Ok(()) };
         let beside = Path::new(element.file.name).with_file_name(name);
-        let Some(path) = [beside, name.into()].into_iter().find(|path| path.is_file()) else {
+        let elsewhere = self.folders.iter().map(|folder| folder.join(name));
+        let Some(path) = [beside, name.into()].into_iter().chain(elsewhere).find(|path| path.is_file())
+        else {
             let error = Error::new(format!("there is no profile `{name}`"));
             return Err(
                 element.error_at(attribute, error.help("give its path from the platform file's folder"))
             );
         };
         let text = read_text(&path)?;
-        let events = profile::events(&text, quantity, target, period);
+        let events = profile::events(&text, quantity, target, None);
         let events =
             events.map_err(|(line, error)| error.at(&path.display().to_string(), &text, line + 1, 1))?;
         self.add_events(events, text.len(), element)
@@ -157,7 +176,14 @@ impl Reader {
         // A negative period means none.
         let period = |text: &str| Seconds::parse_or_bare(if text.starts_with('-') { "0" } else { text });
         let period = trace.leaf("id file periodicity")?.parse("periodicity", period)?;
-        self.profile_file(*trace, "file", quantity, &target, period)?;
+        if trace.get("file").is_some() {
+            if period.is_some_and(|period| period.0 > 0.0) {
+                self.notes.push(format!(
+                    "the periodicity of {name} has no effect, as in SimGrid: its file sets it"
+                ));
+            }
+            return self.profile_file(*trace, "file", quantity, &target);
+        }
         let text: String =
             trace.node.children().filter(|node| node.is_text()).filter_map(|node| node.text()).collect();
         let events = profile::events(&text, quantity, &target, period).map_err(|(line, error)| {

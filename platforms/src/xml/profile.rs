@@ -4,6 +4,10 @@ use maquette_text::{Bandwidth, Error, Fraction, Result, Seconds, shorten};
 
 use crate::description::{Event, State};
 
+/// The words that make dates or values random.
+const RANDOM: [&str; 9] =
+    ["STOCHASTIC", "NORM", "NORMAL", "GAUSS", "GAUSSIAN", "EXP", "EXPONENTIAL", "UNIF", "UNIFORM"];
+
 /// What a profile's values are.
 #[derive(Clone, Copy)]
 pub(super) enum Quantity {
@@ -23,12 +27,14 @@ pub(super) fn events(
 ) -> Result<Vec<Event>, (usize, Error)> {
     let (mut events, mut pause, mut period_line) = (Vec::<Event>::new(), None, 0);
     for (index, line) in text.lines().enumerate() {
-        let words: Vec<&str> = line.split(['#', '%']).next().unwrap_or_default().split_whitespace().collect();
+        let words = line.split(['#', '%']).next().unwrap_or_default().split_whitespace();
+        // `DET` says that the number after it is not random.
+        let words: Vec<&str> = words.filter(|word| *word != "DET").collect();
         let mut read =
             || -> Result<()> {
                 match (words.first().map(|word| word.to_uppercase()).as_deref(), &words[..]) {
                     (None, _) => {}
-                    (Some("STOCHASTIC"), _) => {
+                    _ if words.iter().take(2).any(|word| RANDOM.contains(&word.to_uppercase().as_str())) => {
                         return Err(Error::new("stochastic profiles are not supported")
                             .help("list the dates and values"));
                     }
@@ -36,7 +42,7 @@ pub(super) fn events(
                         (period, period_line) = (Some(Seconds::parse_or_bare(time)?), index)
                     }
                     (Some("LOOPAFTER"), [_, time]) => pause = Some(Seconds::parse_or_bare(time)?),
-                    (_, [date, value]) => {
+                    (_, [date, value, ..]) => {
                         let event = event(Seconds::parse_or_bare(date)?, value, quantity, target)?;
                         if events.last().is_some_and(|last| last.at > event.at) {
                             return Err(
@@ -78,7 +84,9 @@ fn event(at: Seconds, value: &str, quantity: Quantity, target: &str) -> Result<E
         Quantity::Bandwidth => event.bandwidth = Some(Bandwidth::parse_or_bare(value)?),
         Quantity::Latency => event.latency = Some(Seconds::parse_or_bare(value)?),
         Quantity::HostState | Quantity::LinkState => {
-            event.state = Some(if value.parse::<Fraction>()?.0 > 0.0 { State::Up } else { State::Down });
+            // Older files have -1 for down.
+            let size: Fraction = value.trim_start_matches('-').parse()?;
+            event.state = Some(if size.0 > 0.0 && !value.starts_with('-') { State::Up } else { State::Down });
         }
     }
     Ok(event)

@@ -1,12 +1,13 @@
 //! `<zone>` and its hosts, links and routes.
 
-use maquette_text::{Bandwidth, Error, Result, Seconds};
+use maquette_text::{Bandwidth, Error, Fraction, Result, Seconds};
 
 use super::Reader;
-use super::cluster::{properties, radical, sharing, speed};
-use super::element::{Element, whole_number};
+use super::cluster::{properties, sharing, speed, speed_if_any};
+use super::element::Element;
 use super::profile::Quantity;
-use crate::description::{Host, Link, Route, Router, Routing, Sharing, Spoke, Zone};
+use super::values::{bandwidth, radical, unless_zero, whole_number};
+use crate::description::{Event, Host, Link, Route, Router, Routing, Sharing, Spoke, Zone};
 use crate::numbers::Numbers;
 
 const MEMBERS: &str = "zone AS cluster cabinet peer host router link backbone host_link route zoneRoute ASroute \
@@ -109,6 +110,9 @@ impl Reader {
                 push!(self, draft.routers, element, Router { name, coordinates: coordinates(element)? });
             }
             "link" => push!(self, draft.links, element, self.link(element)?),
+            "backbone" | "host_link" if draft.zone.routing != Some(Routing::Star) => {
+                self.notes.push(format!("<{tag}> has no effect in a zone whose routing is not Cluster"));
+            }
             "backbone" => {
                 push!(self, draft.links, element, self.link(element)?);
                 draft.zone.backbone = Some(element.text("id")?);
@@ -144,12 +148,18 @@ impl Reader {
                 self.disk(child)?;
             }
         }
-        self.profile_file(element, "speed_file", Quantity::HostSpeed, &name, None)?;
-        self.profile_file(element, "availability_file", Quantity::HostSpeed, &name, None)?;
-        self.profile_file(element, "state_file", Quantity::HostState, &name, None)?;
+        let speed = speed_if_any(element)?;
+        if speed.is_none() {
+            self.stop(Event { hosts: Some(name.clone()), ..Event::default() }, element)?;
+        } else {
+            let attribute =
+                if element.get("speed_file").is_some() { "speed_file" } else { "availability_file" };
+            self.profile_file(element, attribute, Quantity::HostSpeed, &name)?;
+        }
+        self.profile_file(element, "state_file", Quantity::HostState, &name)?;
         Ok(Host {
             name,
-            speed: Some(speed(element)?),
+            speed,
             cores: element.parse("core", whole_number)?,
             coordinates: coordinates(element)?,
             properties: properties(element)?,
@@ -157,9 +167,14 @@ impl Reader {
         })
     }
 
+    /// A description's speeds and bandwidths are above zero, so one of zero is an event at the start.
+    fn stop(&mut self, target: Event, element: Element) -> Result<()> {
+        self.add_events(vec![Event { speed: Some(Fraction(0.0)), ..target }], 0, element)
+    }
+
     fn disk(&mut self, element: Element) -> Result<()> {
-        element.leaf("id read_bw write_bw")?.need("read_bw", Bandwidth::parse_or_bare)?;
-        let bandwidth = element.need("write_bw", Bandwidth::parse_or_bare)?;
+        element.leaf("id read_bw write_bw")?.need("read_bw", bandwidth)?;
+        let bandwidth = element.need("write_bw", bandwidth)?;
         let storage = &mut self.description.storage;
         if storage.bandwidth.is_none() {
             (storage.bandwidth, storage.latency) = (Some(bandwidth), Some(Seconds(0.0)));
@@ -174,10 +189,14 @@ impl Reader {
         element.leaf("id bandwidth latency sharing_policy bandwidth_file latency_file state_file")?;
         let (name, sharing) =
             (element.text("id")?, sharing(element, "sharing_policy")?.or(Some(Sharing::Shared)));
-        self.profile_file(element, "bandwidth_file", Quantity::Bandwidth, &name, None)?;
-        self.profile_file(element, "latency_file", Quantity::Latency, &name, None)?;
-        self.profile_file(element, "state_file", Quantity::LinkState, &name, None)?;
-        let bandwidth = element.need("bandwidth", Bandwidth::parse_or_bare)?;
+        let bandwidth = element.need("bandwidth", |text| unless_zero(text, bandwidth))?;
+        if bandwidth.is_none() {
+            self.stop(Event { links: Some(name.clone()), ..Event::default() }, element)?;
+        }
+        self.profile_file(element, "bandwidth_file", Quantity::Bandwidth, &name)?;
+        self.profile_file(element, "latency_file", Quantity::Latency, &name)?;
+        self.profile_file(element, "state_file", Quantity::LinkState, &name)?;
+        let bandwidth = bandwidth.unwrap_or(Bandwidth::gbps(1.0));
         let latency = element.parse("latency", Seconds::parse_or_bare)?;
         Ok(Link { name: Some(name), between: None, bandwidth, latency, sharing })
     }
@@ -188,7 +207,7 @@ impl Reader {
         let host = self.host(element)?;
         let [up, down] = ["UP", "DOWN"].map(|direction| format!("link_{}_{direction}", host.name));
         for (name, attribute) in [(&up, "bw_out"), (&down, "bw_in")] {
-            let bandwidth = element.need(attribute, Bandwidth::parse_or_bare)?;
+            let bandwidth = element.need(attribute, bandwidth)?;
             let link = Link {
                 name: Some(name.clone()),
                 bandwidth,
@@ -207,13 +226,15 @@ impl Reader {
 
     /// Numbered hosts of a star, each with a duplex link.
     fn cabinet(&mut self, draft: &mut Draft, element: Element) -> Result<()> {
-        let numbers = Numbers::parse(&radical(element.leaf("id prefix suffix radical speed bw lat")?)?)?;
+        element.leaf("id prefix suffix radical speed bw lat")?;
+        let numbers =
+            element.need("radical", |text| Numbers::parse(&radical(text, u32::MAX, &mut self.notes)?))?;
         self.cabinet_hosts += numbers.len() as usize;
         if self.cabinet_hosts > MOST_CABINET_HOSTS {
             let error = Error::new(format!("the cabinets hold more than {MOST_CABINET_HOSTS} hosts"));
             return Err(element.error_at("radical", error.help("use a <cluster>")));
         }
-        let (speed, bandwidth) = (Some(speed(element)?), element.need("bw", Bandwidth::parse_or_bare)?);
+        let (speed, bandwidth) = (Some(speed(element)?), element.need("bw", bandwidth)?);
         let latency = Some(element.need("lat", Seconds::parse_or_bare)?);
         let [prefix, suffix] =
             ["prefix", "suffix"].map(|attribute| element.get(attribute).unwrap_or_default());

@@ -80,7 +80,7 @@ fn a_bad_option_is_named_with_its_remedy() {
         ("host/model:ptask_L07", "not supported"),
         ("plugin:host_dvfs", "not supported"),
         ("smpi/simulate-computation:maybe", "`yes`, `no`"),
-        ("smpi/os:1e-6", "triples"),
+        ("smpi/os:0:1e-6", "triples"),
         ("smpi/bw-factor:0:0", "out of range"),
     ];
     for (option, words) in cases {

@@ -84,7 +84,7 @@ fn mistakes_in_xml() {
     for (line, words) in cases {
         refused(&xml(&format!("{start}\n{line}\n</zone>")), 5, words);
     }
-    refused(&xml("<config>\n<prop id='network/model' value='ns-3'/></config>"), 5, &["ns-3"]);
+    refused(&xml("<config>\n<prop id='smpi/coll-selector' value='impi'/></config>"), 5, &["impi"]);
 }
 
 #[test]

@@ -9,8 +9,13 @@ use crate::{Error, Result};
 /// The largest file that is read, in bytes.
 const LARGEST: u64 = 32 << 20;
 
-/// Reads a file of UTF-8, or of UTF-16 with a byte-order mark. Every line of the result ends in `\n` alone.
+/// Reads a file, and [`decode`]s it.
 pub fn read_text(path: &Path) -> Result<String> {
+    decode(&path.display().to_string(), &read_bytes(path)?)
+}
+
+/// Reads a file that is small enough for somebody to have written.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let name = path.display().to_string();
     let mut bytes = Vec::new();
     File::open(path)
@@ -20,14 +25,19 @@ pub fn read_text(path: &Path) -> Result<String> {
         let error = Error::new(format!("it is larger than the limit of {} MiB", LARGEST >> 20));
         return Err(error.help("check that this is the right file").from_origin(name));
     }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(bytes)
+}
+
+/// The text of the file `name`: UTF-8, or UTF-16 with a byte-order mark. Every line of it ends in `\n` alone.
+pub fn decode(name: &str, bytes: &[u8]) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };
     match text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER)) {
         None => Ok(text),
         Some(offset) => {
             let (line, column) = position(&text, offset);
             let error = Error::new("this is not UTF-8 text").help("save the file as UTF-8");
-            Err(error.at(&name, &text, line, column))
+            Err(error.at(name, &text, line, column))
         }
     }
 }

@@ -11,7 +11,7 @@ mod words;
 pub mod yaml;
 
 pub use error::{Error, Result, Under, each, require, shorten};
-pub use file::{position, read_text};
+pub use file::{decode, position, read_bytes, read_text};
 pub use suggest::{edits, nearest, suggest};
 pub use units::{Bandwidth, Bytes, Fraction, Frequency, Seconds, Speed};
 pub use words::{counted, grouped, range};

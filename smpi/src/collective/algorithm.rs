@@ -159,7 +159,7 @@ impl Kind {
             Kind::Reduce => &[Linear, Sequential, Binomial, Binary, Chain, TwoChains, Rabenseifner],
             Kind::Allreduce => &[Linear, ReduceBcast, RecursiveDoubling, Rabenseifner, Ring],
             Kind::ReduceScatter | Kind::ReduceScatterBlock => {
-                &[ReduceScatterv, RecursiveHalving, RecursiveDoubling, Butterfly, Pairwise, Ring]
+                &[Linear, ReduceScatterv, RecursiveHalving, RecursiveDoubling, Butterfly, Pairwise, Ring]
             }
             Kind::Scan | Kind::Exscan => &[Linear, Chain, RecursiveDoubling],
         }
@@ -183,7 +183,10 @@ impl Kind {
                 ("ompi_pipeline", Pipeline),
                 ("ompi_split_bintree", SplitBinary),
             ],
-            Kind::Gather | Kind::Scatter => &[("ompi_basic_linear", Sequential), ("ompi_binomial", Binomial)],
+            Kind::Gather => &[("ompi_basic_linear", Sequential), ("ompi_binomial", Binomial)],
+            Kind::Scatter => {
+                &[("ompi_basic_linear", Sequential), ("ompi_binomial", Binomial), ("ompi_linear_nb", Linear)]
+            }
             Kind::Allgather | Kind::Allgatherv => &[
                 ("pair", Pairwise),
                 ("rdb", RecursiveDoubling),
@@ -191,6 +194,9 @@ impl Kind {
                 ("mpich_ring", Ring),
                 ("ompi_bruck", Bruck),
                 ("ompi_neighborexchange", NeighborExchange),
+                ("ntslr", Ring),
+                ("ntslr_nb", Ring),
+                ("spreading_simple", Linear),
                 ("gb", GatherBcast),
             ],
             Kind::Alltoall => &[("basic_linear", Linear), ("pair", Pairwise), ("rdb", RecursiveDoubling)],

@@ -6,7 +6,7 @@ use maquette_data::{Buffer, Result};
 
 use super::pieces::{Pieces, keep};
 use super::team::Team;
-use super::{Algorithm, Blocks, Collective};
+use super::{Algorithm, Blocks, Collective, Kind};
 
 pub(super) async fn run(
     all: Team<'_>,
@@ -16,10 +16,7 @@ pub(super) async fn run(
 ) -> Result<()> {
     let own = &place_own(all, send, blocks)?;
     match algorithm {
-        Algorithm::Linear => {
-            let receives = all.others().map(|peer| (blocks.block(peer), peer));
-            all.post(receives, all.others().map(|peer| (own.clone(), peer))).await
-        }
+        Algorithm::Linear => all.swap_with_all(|_| own.clone(), |peer| blocks.block(peer)).await,
         Algorithm::Pairwise => {
             for (to, from) in (1..all.size).map(|step| all.pair(step)) {
                 all.sendrecv(own.clone(), to, blocks.block(from), from).await?;
@@ -32,7 +29,7 @@ pub(super) async fn run(
             Box::pin(in_runs(all, blocks, async |pieces| doubling(all, |members| pieces.run(members)).await))
                 .await
         }
-        _ => Box::pin(in_runs(all, blocks, async |pieces| through_root(all, pieces).await)).await,
+        _ => Box::pin(in_runs(all, blocks, async |pieces| through_root(all, blocks, pieces).await)).await,
     }
 }
 
@@ -62,12 +59,13 @@ pub(super) async fn in_runs(
     Ok(())
 }
 
-async fn through_root(all: Team<'_>, pieces: &Pieces) -> Result<()> {
+async fn through_root(all: Team<'_>, blocks: &Blocks, pieces: &Pieces) -> Result<()> {
     match all.rank {
         0 => all.post(all.others().map(|peer| (pieces.one(peer), peer)), []).await?,
         _ => all.send(pieces.one(all.rank), 0).await?,
     }
-    all.call(&Collective::Bcast { buffer: pieces.whole.clone(), root: 0 })?.await
+    let whole = if matches!(blocks, Blocks::Varying(_)) { Kind::Allgatherv } else { Kind::Allgather };
+    all.call(whole, &Collective::Bcast { buffer: pieces.whole.clone(), root: 0 })?.await
 }
 
 /// Each member passes to the next what it last received.

@@ -27,8 +27,7 @@ pub(super) async fn run(
     };
     keep(&receive.block(all.rank), &send.block(all.rank))?;
     let varying = matches!(send, Blocks::Varying(_)) || matches!(receive, Blocks::Varying(_));
-    // SimGrid sends even the empty blocks of an alltoallv, and real libraries do not.
-    let sparse = varying && !all.exchange.comm().owner().job().model().behaviours.sends_empty_blocks;
+    let sparse = varying && !all.exchange.comm().owner().job().model().sends_empty_blocks;
     let message = |blocks: &Blocks, peer| match blocks {
         Blocks::Varying(list) if sparse => {
             list.get(peer).filter(|it| it.bytes() > 0).map(|it| (it.clone(), peer))

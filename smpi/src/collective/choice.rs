@@ -6,7 +6,7 @@ use maquette_data::{Error, ErrorClass, Result};
 use maquette_platforms::{MpiModel, Selector};
 
 use super::rules::Facts;
-use super::{Algorithm, Kind};
+use super::{Algorithm, Kind, simgrid};
 use crate::Job;
 
 const KINDS: usize = Kind::ALL.len();
@@ -36,6 +36,7 @@ pub struct Usage {
 
 pub(crate) struct Choices {
     by_kind: [Choice; KINDS],
+    selector: Selector,
     /// What is wrong with the platform's names, for a caller that did not check them.
     mistake: Option<String>,
     calls: [[Cell<u64>; Algorithm::ALL.len()]; KINDS],
@@ -61,11 +62,12 @@ fn parse(model: &MpiModel) -> std::result::Result<[Choice; KINDS], maquette_text
             .map(|(name, algorithm)| (name, Choice::Named(algorithm)));
         let valid = named.chain(SELECTORS.map(|(name, selector)| (name, Choice::Rules(selector))));
         let Some((_, choice)) = valid.clone().find(|valid| valid.0 == plain(name)) else {
-            return Err(unknown(
-                &format!("{} algorithm", kind.name()),
-                name,
-                valid.map(|valid| valid.0).collect(),
-            ));
+            let (what, valid) = (format!("{} algorithm", kind.name()), valid.map(|valid| valid.0).collect());
+            if !simgrid::is_unsupported(kind, &plain(name)) {
+                return Err(unknown(&what, name, valid));
+            }
+            let error = maquette_text::Error::new(format!("SimGrid's {what} `{name}` is not supported"));
+            return Err(error.help(format!("choose from {}", valid.join(", "))));
         };
         given[kind as usize] = Some(choice);
     }
@@ -80,6 +82,7 @@ impl Choices {
         Choices {
             mistake: parsed.as_ref().err().map(ToString::to_string),
             by_kind: parsed.unwrap_or([Choice::Rules(model.selector); KINDS]),
+            selector: model.selector,
             calls: Default::default(),
         }
     }
@@ -90,9 +93,19 @@ impl Choices {
 
     pub(super) fn choose(&self, facts: &Facts) -> Algorithm {
         facts.feasible(match self.by_kind[facts.kind as usize] {
+            // SimGrid's names are for blocking calls alone.
+            _ if !facts.blocking && self.selector == Selector::SimGrid => simgrid::select(facts),
             Choice::Rules(selector) => facts.select(selector),
             Choice::Named(algorithm) => algorithm,
         })
+    }
+
+    /// For a call that is part of a `whole` one. SimGrid's defaults are built from its other defaults.
+    pub(super) fn choose_part(&self, whole: Kind, facts: &Facts) -> Algorithm {
+        match self.by_kind[whole as usize] {
+            Choice::Rules(Selector::SimGrid) => simgrid::select(facts),
+            _ => self.choose(facts),
+        }
     }
 
     pub(super) fn record(&self, kind: Kind, algorithm: Algorithm) {

@@ -8,7 +8,7 @@ use maquette_data::{Buffer, Op, Result};
 
 use super::team::{Fold, Team};
 use super::tree::Tree;
-use super::{Algorithm, Collective};
+use super::{Algorithm, Collective, Kind};
 
 /// One rank's part in a reduction.
 #[derive(Clone, Copy)]
@@ -62,9 +62,8 @@ impl<'a> Reduction<'a> {
     }
 
     pub(super) async fn allreduce(&self, algorithm: Algorithm) -> Result<()> {
-        let all = self.all;
         match algorithm {
-            Algorithm::Linear => Box::pin(self.direct(0..all.size, 0..all.size)).await,
+            Algorithm::Linear => Box::pin(self.mutual(|_| self.input.clone())).await,
             Algorithm::RecursiveDoubling => self.doubling().await,
             Algorithm::Rabenseifner => Box::pin(self.rabenseifner(None)).await,
             Algorithm::Ring => Box::pin(self.ring_allreduce()).await,
@@ -73,15 +72,18 @@ impl<'a> Reduction<'a> {
     }
 
     async fn through_root(&self) -> Result<()> {
-        self.reduce_as_chosen().await?;
-        self.all.call(&Collective::Bcast { buffer: self.output.clone(), root: 0 })?.await
+        self.reduce_as_chosen(Kind::Allreduce).await?;
+        self.all.call(Kind::Allreduce, &Collective::Bcast { buffer: self.output.clone(), root: 0 })?.await
     }
 
-    /// To rank 0, by the algorithm that `MPI_Reduce` would use.
-    pub(super) async fn reduce_as_chosen(&self) -> Result<()> {
+    /// To rank 0, as the first part of a `whole` call.
+    pub(super) async fn reduce_as_chosen(&self, whole: Kind) -> Result<()> {
         let send = (!self.in_place || self.all.rank != 0).then(|| self.input.clone());
         self.all
-            .call(&Collective::Reduce { send, receive: self.output.clone(), op: self.op.clone(), root: 0 })?
+            .call(
+                whole,
+                &Collective::Reduce { send, receive: self.output.clone(), op: self.op.clone(), root: 0 },
+            )?
             .await
     }
 
@@ -96,16 +98,32 @@ impl<'a> Reduction<'a> {
 
     /// Reduces the vectors of `sources`, and sends its own to `destinations`, all at once.
     async fn direct(&self, sources: Range<u32>, destinations: Range<u32>) -> Result<()> {
+        let is_other = |peer: &u32| *peer != self.all.rank;
+        let sends = destinations.filter(is_other).map(|peer| (self.input.clone(), peer));
+        self.collected(sources.clone(), async |of| {
+            self.all.post(sources.filter(is_other).map(|peer| (of(peer), peer)), sends).await
+        })
+        .await
+    }
+
+    /// Reduces a vector from each rank, and sends each its `outgoing`, all at once.
+    pub(super) async fn mutual(&self, outgoing: impl Fn(u32) -> Buffer) -> Result<()> {
+        self.collected(0..self.all.size, async |of| self.all.swap_with_all(outgoing, of).await).await
+    }
+
+    /// Reduces the vectors of `sources`, once `collect` has received each in its place.
+    async fn collected(
+        &self,
+        sources: Range<u32>,
+        collect: impl AsyncFnOnce(&dyn Fn(u32) -> Buffer) -> Result<()>,
+    ) -> Result<()> {
         let (rank, count) = (self.all.rank, self.input.count());
         let vectors = self.input.scratch_like(count * sources.len() as u64);
         let of = |source: u32| vectors.block((u64::from(source) * count).cast_signed(), count);
         if sources.contains(&rank) {
             of(rank).copy_from(self.input);
         }
-        let receives = sources.clone().filter(|&peer| peer != rank).map(|peer| (of(peer), peer));
-        self.all
-            .post(receives, destinations.filter(|&peer| peer != rank).map(|peer| (self.input.clone(), peer)))
-            .await?;
+        collect(&of).await?;
         let mut operands = sources.rev().map(of);
         if let Some(result) = operands.next() {
             operands.for_each(|operand| self.op.apply(&operand, &result));

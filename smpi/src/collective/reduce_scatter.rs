@@ -8,27 +8,31 @@ use super::allgather::{self, aligned};
 use super::pieces::{Cuts, Pieces};
 use super::reduce::Reduction;
 use super::team::{Fold, Team};
-use super::{Algorithm, Counts};
+use super::{Algorithm, Counts, Kind};
 
 impl Reduction<'_> {
     pub(super) async fn reduce_scatter(&self, algorithm: Algorithm, counts: &Counts) -> Result<()> {
         let all = self.all;
-        let cuts = match counts {
-            Counts::Regular(each) => Cuts::every(*each),
-            Counts::Varying(counts) => Cuts::of_lengths(counts.iter().copied()),
+        let (kind, cuts) = match counts {
+            Counts::Regular(each) => (Kind::ReduceScatterBlock, Cuts::every(*each)),
+            Counts::Varying(counts) => (Kind::ReduceScatter, Cuts::of_lengths(counts.iter().copied())),
         };
         let input = self.input.block(0, cuts.start(all.size));
         let output = self.output.block(0, cuts.start(all.rank + 1) - cuts.start(all.rank));
         let partial = Pieces { whole: input.snapshot(), cuts };
         let work = Reduction { input: &partial.whole, output: &partial.whole, in_place: true, ..*self };
         match algorithm {
+            Algorithm::Linear => {
+                let own = &partial.one(all.rank);
+                Reduction { input: own, output: own, ..work }.mutual(|peer| partial.one(peer)).await?
+            }
             Algorithm::Ring => work.ring(|member| partial.one(member)).await?,
             Algorithm::Pairwise => work.pairwise(&partial).await?,
             Algorithm::RecursiveHalving => work.scatter_by_halving(&partial, false).await?,
             Algorithm::RecursiveDoubling => work.scatter_by_doubling(&partial).await?,
             Algorithm::Butterfly => work.scatter_by_halving(&partial, true).await?,
             _ => {
-                work.reduce_as_chosen().await?;
+                work.reduce_as_chosen(kind).await?;
                 match all.rank {
                     0 => all.post([], all.others().map(|peer| (partial.one(peer), peer))).await?,
                     _ => all.recv(partial.one(all.rank), 0).await?,

@@ -1,10 +1,10 @@
-//! How SimGrid and MPICH choose an algorithm, and what stands in for one that cannot do a call.
+//! How MPICH chooses an algorithm, and what stands in for one that cannot do a call.
 
 use maquette_data::{Buffer, Op};
 use maquette_platforms::Selector;
 
 use super::Algorithm::{self, *};
-use super::{Kind, open_mpi};
+use super::{Kind, open_mpi, simgrid};
 
 /// What the choice of an algorithm may depend on. It is the same at every rank of a call.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ impl Facts {
 
     pub(super) fn select(&self, selector: Selector) -> Algorithm {
         match selector {
-            Selector::SimGrid => self.as_simgrid(),
+            Selector::SimGrid => simgrid::select(self),
             Selector::Mpich => self.as_mpich(),
             Selector::OpenMpi => open_mpi::select(self),
         }
@@ -69,23 +69,6 @@ impl Facts {
             (Allgather | Allgatherv, NeighborExchange) if self.size % 2 == 1 => Ring,
             (Bcast, SplitBinary) if self.size < 3 => Binary,
             _ => algorithm,
-        }
-    }
-
-    fn as_simgrid(&self) -> Algorithm {
-        match self.kind {
-            Kind::ReduceScatter | Kind::ReduceScatterBlock if self.equal_blocks => ReduceScatterv,
-            Kind::ReduceScatter => RecursiveDoubling,
-            _ if !self.blocking => Linear,
-            Kind::Bcast => Binomial,
-            Kind::Reduce if !(self.commutative && self.predefined_type) => Sequential,
-            Kind::Allreduce if !self.predefined_type => open_mpi::select(self),
-            Kind::Allreduce => ReduceBcast,
-            Kind::Alltoall => match open_mpi::select(self) {
-                Ring => Pairwise,
-                other => other,
-            },
-            _ => Linear,
         }
     }
 

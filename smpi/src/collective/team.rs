@@ -4,7 +4,7 @@
 use maquette_data::{Buffer, Result};
 use smallvec::SmallVec;
 
-use super::{Collective, Running, run};
+use super::{Collective, Kind, Running, run};
 use crate::{Exchange, Request};
 
 #[derive(Clone, Copy)]
@@ -123,13 +123,17 @@ impl<'a> Team<'a> {
         }
     }
 
-    /// Starts a collective that another is built from, among all ranks, by its usual algorithm.
-    pub(super) fn call<'b>(&self, operation: &'b Collective) -> Result<Running<'b>>
+    /// Starts a collective that a `whole` one is built from, among all ranks, by its usual algorithm.
+    pub(super) fn call<'b>(&self, whole: Kind, operation: &'b Collective) -> Result<Running<'b>>
     where
         'a: 'b,
     {
         let (_, facts) = operation.examine(self.exchange.rank(), self.exchange.size(), true)?;
-        Ok(run(self.exchange, self.exchange.comm().owner().job().choices().choose(&facts), operation))
+        Ok(run(
+            self.exchange,
+            self.exchange.comm().owner().job().choices().choose_part(whole, &facts),
+            operation,
+        ))
     }
 
     #[inline]
@@ -164,8 +168,26 @@ impl<'a> Team<'a> {
         for (buffer, to) in sends {
             requests.push(self.exchange.isend(buffer, self.real(to)).await);
         }
+        self.wait_all(&requests).await
+    }
+
+    /// Posts a send and then a receive for each other member in turn, and waits for all.
+    pub(super) async fn swap_with_all(
+        &self,
+        outgoing: impl Fn(u32) -> Buffer,
+        incoming: impl Fn(u32) -> Buffer,
+    ) -> Result<()> {
+        let mut requests = Vec::with_capacity(2 * self.size as usize);
+        for peer in self.others() {
+            requests.push(self.exchange.isend(outgoing(peer), self.real(peer)).await);
+            requests.push(self.exchange.irecv(incoming(peer), self.real(peer)));
+        }
+        self.wait_all(&requests).await
+    }
+
+    async fn wait_all(&self, requests: &[Request]) -> Result<()> {
         // A wait for nothing would count all of a background operation so far as waiting for peers.
-        if requests.is_empty() { Ok(()) } else { self.exchange.wait_all(&requests).await }
+        if requests.is_empty() { Ok(()) } else { self.exchange.wait_all(requests).await }
     }
 }
 

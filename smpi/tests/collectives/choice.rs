@@ -53,6 +53,9 @@ fn unknown_names_get_a_suggestion() {
     let complaint =
         |collective, name| check_algorithms(&crossbar(1, &[(collective, name)]).mpi).unwrap_err().to_string();
     assert!(complaint("allreduce", "rabensiefner").contains("`rabenseifner`"));
+    assert!(
+        complaint("bcast", "SMP_binary").contains("SimGrid's bcast algorithm `SMP_binary` is not supported")
+    );
     assert!(complaint("alreduce", "ring").contains("`allreduce`"));
     assert!(complaint("barrier", "bruck").contains("unknown barrier algorithm `bruck`"));
     let (_, outcome) = once(crossbar(2, &[("barrier", "bruck")]), Kind::Barrier, 0);

@@ -30,6 +30,7 @@ fn textbook(kind: Kind, algorithm: Algorithm) -> (u64, u64) {
         (Bcast, ScatterDoubling) => (2 * LOG_P, 2 * OTHERS),
         (Bcast, ScatterRing) => (LOG_P + P - 1, 2 * OTHERS),
 
+        (ReduceScatter | ReduceScatterBlock, Linear) => (1, OTHERS),
         (_, Linear | Scattered) => (1, (P - 1) * N),
         (_, Sequential) | (Allgather | Allgatherv | Alltoall | Alltoallv, Ring | Pairwise) => {
             (P - 1, (P - 1) * N)
