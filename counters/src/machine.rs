@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::arch::{FLOPS_PER_ROUND, add_and_multiply};
-use crate::stopwatch::clock_nanos;
+use crate::measuring::clock_nanos;
 
 /// About 25 µs, so that most samples meet no interrupt.
 const ROUNDS: NonZeroU32 = NonZeroU32::new(16_384).unwrap();
@@ -19,7 +19,7 @@ const TOLERANCE: f64 = 0.06;
 
 /// The flops a second of one of this machine's cores.
 pub(crate) fn speed() -> f64 {
-    static SPEED: LazyLock<f64> = LazyLock::new(|| recall_or_measure(file().as_deref(), best_of));
+    static SPEED: LazyLock<f64> = LazyLock::new(|| recall_or_measure(file("speed").as_deref(), best_of));
     *SPEED
 }
 
@@ -34,10 +34,20 @@ fn best_of(samples: u32) -> f64 {
         / (0..samples).map(nanos).fold(u64::MAX, u64::min).max(1) as f64
 }
 
-fn file() -> Option<PathBuf> {
+fn file(name: &str) -> Option<PathBuf> {
     let folder = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let caches = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    Some(folder("MAQUETTE_CACHE").or_else(|| Some(caches?.join("maquette")))?.join("speed"))
+    Some(folder("MAQUETTE_CACHE").or_else(|| Some(caches?.join("maquette")))?.join(name))
+}
+
+/// What an earlier run has found out about this machine.
+pub(crate) fn recall(name: &str) -> Option<String> {
+    std::fs::read_to_string(file(name)?).ok()
+}
+
+/// Without the folder, or after half a write, a later run finds it out again.
+pub(crate) fn remember(name: &str, text: &str) {
+    file(name).inspect(|file| _ = std::fs::write(file, text));
 }
 
 fn recall_or_measure(file: Option<&Path>, mut best_of: impl FnMut(u32) -> f64) -> f64 {

@@ -1,5 +1,6 @@
 //! Measures what each worker does between two calls into the simulator.
 
+mod bursts;
 mod node;
 pub(crate) mod replayed;
 mod sampling;
@@ -16,9 +17,9 @@ use maquette_sim_core::{Burst, Count, Event, Kernel, Place, Span, TaskId, Time};
 use rustc_hash::FxHashMap;
 
 use crate::event::Sources;
+use crate::measuring::Measurer;
 use crate::path::Printer;
 use crate::report::UnitTotals;
-use crate::stopwatch::Stopwatch;
 use crate::tally::Tally;
 use crate::workers::Workers;
 use crate::{Compute, EventId, Marks, Options, Report, Result, Work};
@@ -38,7 +39,7 @@ pub struct Meters(Rc<Shared>);
 struct Shared {
     /// Whether bursts need more than the stopwatch.
     counting: Cell<bool>,
-    stopwatch: OnceCell<Stopwatch>,
+    measurer: OnceCell<RefCell<Measurer>>,
     compute: Compute,
     workers: Workers,
     platform: Platform,
@@ -77,28 +78,7 @@ impl Meters {
     /// Whether bursts are neither timed nor counted at the moment.
     #[inline]
     pub fn is_idle(&self) -> bool {
-        !self.0.counting.get() && self.0.stopwatch.get().is_none()
-    }
-
-    /// Starts a burst: `rank` is about to run the program's own code.
-    #[inline]
-    pub fn resume(&self, rank: u32) {
-        if self.0.counting.get() {
-            self.start_counting(rank);
-        }
-        if let Some(stopwatch) = self.0.stopwatch.get() {
-            stopwatch.start();
-        }
-    }
-
-    /// Ends the burst, and returns what it takes on a free core of the rank's host.
-    #[inline]
-    pub fn pause(&self, rank: u32) -> Burst {
-        let measured = self.0.stopwatch.get().map_or(0.0, |stopwatch| stopwatch.stop() * 1e-9);
-        if self.0.counting.get() {
-            return self.stop_counting(rank, measured);
-        }
-        if measured == 0.0 { Burst::ZERO } else { self.scale(rank, measured).into() }
+        !self.0.counting.get() && self.0.measurer.get().is_none()
     }
 
     fn place(&self, rank: u32) -> Place {
@@ -157,7 +137,7 @@ impl Meters {
         state.tally.begin(worker);
     }
 
-    fn stop_counting(&self, rank: u32, measured: f64) -> Burst {
+    fn stop_counting(&self, rank: u32, stopped: u64) -> Burst {
         let state = &mut *self.0.state.borrow_mut();
         let (worker, thread) = state.running;
         state.tally.end(worker);
@@ -169,18 +149,16 @@ impl Meters {
             span: Span::from_secs_f64(burst.seconds),
             bytes: emulation::traffic(processor, &burst.counts),
         };
+        let measured =
+            self.measured(rank, stopped, burst.as_ref().map_or(0.0, |burst| burst.own_time.as_secs_f32()));
         let burst = match (self.0.compute, burst) {
             // As in SimGrid, `smpi/simulate-computation:no` leaves sampled loops measured.
-            (Compute::None, _) if self.0.options.compute.is_none() && is_sampled() => {
-                self.scale(rank, measured).into()
-            }
+            (Compute::None, _) if self.0.options.compute.is_none() && is_sampled() => measured,
             (Compute::None, _) => Burst::ZERO,
             (Compute::Measured, Some(burst)) if self.has_stopped_measuring(state) => counted(burst),
-            (Compute::Measured, burst) => {
-                let span =
-                    self.scale(rank, measured - burst.map_or(0.0, |burst| burst.own_time.as_secs_f64()));
-                state.emulator.iter_mut().for_each(|emulator| emulator.measured(span.as_secs_f64()));
-                span.into()
+            (Compute::Measured, _) => {
+                state.emulator.iter_mut().for_each(|emulator| emulator.measured(measured.span.as_secs_f64()));
+                measured
             }
             (Compute::Counted, Some(burst)) => counted(burst),
             (Compute::Counted, None) => {
@@ -302,6 +280,7 @@ impl Meters {
         };
         Ok(Report {
             compute: self.compute(),
+            measurement: self.measurement().filter(|_| !self.has_stopped_measuring(state)),
             units: state.units.iter().map(totals).collect(),
             notes: self.notes(state),
             emulation: state.emulator.take().map(|mut emulator| emulator.finish()).transpose()?,
@@ -316,6 +295,7 @@ impl Meters {
         } else if state.cache_levels > 0 && self.0.compute == Compute::Measured {
             notes.push("the cache model disturbs the program, so measured times can be several times off; use `--compute counted`".into());
         }
+        notes.extend(self.0.measurer.get().and_then(|measurer| measurer.try_borrow().ok()?.note()));
         notes.extend(self.note_on_traffic(&state.costed));
         notes
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::tally::Tally;
 use crate::workers::Workers;
-use crate::{Compute, EventId, Marks};
+use crate::{Compute, EventId, Marks, Measurement};
 
 /// How many of a unit's ranks the text shows. The JSON has them all.
 const SHOWN: usize = 64;
@@ -16,6 +16,9 @@ const SHOWN: usize = 64;
 pub struct Report {
     /// Where the duration of bursts came from.
     pub compute: Compute,
+    /// How far measured bursts were corrected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measurement: Option<Measurement>,
     /// The totals of each unit of `smpi/papi-events`.
     pub units: Vec<UnitTotals>,
     /// What the emulation could not count, and how a fit went.
@@ -121,6 +124,7 @@ impl fmt::Display for UnitTotals {
 /// Whole lines, or nothing if there is nothing to say.
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.measurement.iter().try_for_each(|measurement| measurement.fmt(out))?;
         self.units.iter().try_for_each(|unit| unit.fmt(out))?;
         self.emulation.iter().try_for_each(|emulation| emulation.fmt(out))?;
         self.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))

@@ -42,7 +42,13 @@ pub(crate) struct Relocation {
 impl Relocation {
     /// The name of the symbol, if another object defines it.
     pub(crate) fn import(&self) -> Option<&'static CStr> {
-        let symbol = self.symbol.filter(|symbol| symbol.st_shndx == SHN_UNDEF || self.is_copy())?;
+        self.symbol.filter(|symbol| symbol.st_shndx == SHN_UNDEF || self.is_copy())?;
+        self.name()
+    }
+
+    /// The name of the symbol, wherever it is defined.
+    pub(crate) fn name(&self) -> Option<&'static CStr> {
+        let symbol = self.symbol?;
         // SAFETY: an offset into the string table of an object that stays loaded.
         Some(unsafe { CStr::from_ptr((self.strings + symbol.st_name as usize) as *const c_char) })
     }

@@ -22,6 +22,7 @@
 
 mod arch;
 mod catalog;
+pub mod data;
 mod elf;
 mod hooks;
 mod local;
@@ -45,8 +46,8 @@ pub use hooks::reads::note_open;
 pub use hooks::streams::{erase_line_before_output, lost_output};
 pub use memory::{is_swapped, is_together, locate, original, resident};
 pub use rank::{
-    block_on, block_on_deep, block_on_movable, current, end_if_in_callback, fail, flush, on_other_thread,
-    run, unmeasured, with_rank, within_call,
+    block_on, block_on_deep, block_on_movable, current, end_if_in_callback, fail, flush, live_stack,
+    on_other_thread, run, unmeasured, with_rank, within_call,
 };
 pub use source::{describe, source_frames};
 pub use start::{Error, Program, Services, Settings};

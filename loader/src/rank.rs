@@ -95,6 +95,14 @@ pub(crate) fn stack(rank: u32) -> Range<usize> {
     thread::stack().unwrap_or_else(|| prepared().stacks.range(rank))
 }
 
+/// The part of that stack which is in use, unless the rank's code was called on the simulator's.
+#[inline(always)]
+pub fn live_stack() -> Option<Range<usize>> {
+    // The yielder lies at the stack's base.
+    let (base, here) = (RUNNING.yielder.get(), 0u8);
+    (!base.is_null()).then(|| (&raw const here).addr()..base.addr())
+}
+
 /// The program's code on a stack of its own.
 pub(crate) struct Fiber {
     /// One that has ended is suspended for ever, so there is nothing to unwind.
@@ -379,6 +387,7 @@ pub fn within_call(name: &'static str, mut work: impl FnMut()) {
 /// and working directory. Call it before reporting how the run ended; no rank may run afterwards.
 pub fn flush() {
     if try_prepared().is_some() {
+        crate::data::traffic::lift();
         signals::stand_down();
         hooks::finish();
     }

@@ -34,6 +34,7 @@ pub(crate) struct Stacks {
     /// Whether some guards are missing, so that overflows must be looked for.
     unguarded: bool,
     is_staggered: bool,
+    pub(crate) is_executable: bool,
 }
 
 fn default_size(ranks: usize) -> usize {
@@ -80,8 +81,15 @@ impl Stacks {
         // SAFETY: advice about our own mapping. Huge pages would make each stack cost 2 MiB.
         unsafe { libc::madvise(start as _, bytes, libc::MADV_NOHUGEPAGE) };
 
-        let mut stacks =
-            Stacks { start, stride, guard, size, unguarded: false, is_staggered: ranks <= MOST_STAGGERED };
+        let mut stacks = Stacks {
+            start,
+            stride,
+            guard,
+            size,
+            unguarded: false,
+            is_staggered: ranks <= MOST_STAGGERED,
+            is_executable: executable,
+        };
         if few {
             // SAFETY: takes no access away.
             (0..ranks).try_for_each(|rank| unsafe { sys::protect(&stacks.range(rank as u32), access) })?;

@@ -10,7 +10,7 @@ use crate::elf::Elf;
 use crate::stacks::Stacks;
 use crate::thread::Threading;
 use crate::unwind::Paths;
-use crate::{arch, hooks, memory, signals, sys};
+use crate::{arch, data, hooks, memory, signals, sys};
 
 /// What the loader needs from the simulation. Methods that name a rank are called on that rank's
 /// stack, while it runs its own code, and may use [`block_on`](crate::block_on).
@@ -56,6 +56,9 @@ pub struct Settings {
     pub stack_size: Option<usize>,
     /// What simulates the program's threads. Without it they are real ones.
     pub threading: Option<&'static dyn Threading>,
+    /// Given if bursts are timed. Each rank then has a heap of its own, and a signal handler calls this every
+    /// few milliseconds of computation.
+    pub pulse: Option<fn()>,
 }
 
 /// Why a program cannot be run as many ranks.
@@ -98,6 +101,7 @@ pub(crate) struct Prepared {
     pub(crate) arguments: Vec<&'static CStr>,
     pub(crate) thread: usize,
     pub(crate) threading: Option<&'static dyn Threading>,
+    pub(crate) pulse: Option<fn()>,
     pub(crate) call_paths: Paths,
     main: Main,
 }
@@ -185,11 +189,15 @@ impl Program {
             arguments,
             thread,
             threading,
+            pulse: settings.pulse,
             call_paths: Paths::default(),
             main,
         });
 
         hooks::prepare()?;
+        if settings.pulse.is_some() {
+            data::prepare(ranks);
+        }
         adopt(&objects)?;
         hooks::environment::hide_simulator();
         Ok(signals::install()?)
@@ -198,6 +206,7 @@ impl Program {
 
 /// Makes newly loaded objects part of every rank.
 pub(crate) fn adopt(objects: &[&'static Object]) -> Result<(), Error> {
+    data::adopt(objects)?;
     let state = hooks::install(objects)?;
     memory::privatize(prepared().ranks, objects, state)?;
     hooks::streams::give_input_to_first_rank();

@@ -2,6 +2,7 @@
 //! burst resumes. MPI, PAPI and the annotations all enter the library this way, and nothing here knows
 //! their handles or their state.
 
+mod place;
 mod recording;
 mod runtime;
 mod services;
@@ -24,6 +25,7 @@ pub(crate) struct Caller {
     runtime: &'static Runtime,
     /// Whether the library is running rather than the program, so that no burst is open.
     inside: Cell<bool>,
+    place: place::Place,
 }
 
 /// A stay in the library. The program's burst resumes when it is dropped.
@@ -74,7 +76,7 @@ impl Visit {
 
 impl Caller {
     pub(crate) fn new(rank: Rank, runtime: &'static Runtime) -> Caller {
-        Caller { rank, runtime, inside: Cell::new(true) }
+        Caller { rank, runtime, inside: Cell::new(true), place: Default::default() }
     }
 
     /// The rank that is running. If there is none, the process ends with a message about `name`.
@@ -98,6 +100,7 @@ impl Caller {
     #[inline(never)]
     fn watched_call(&'static self, name: &'static str, site: usize) -> Visit {
         let mut visit = self.visit(Some(Call { name, site }));
+        self.place.note_call(site);
         visit.recorded = true;
         self.rank.record_entry(Call { name, site }, None);
         visit
@@ -138,7 +141,7 @@ impl Caller {
     #[inline]
     pub(crate) fn resume(&self) {
         self.inside.set(false);
-        self.meters().resume(self.index());
+        self.meters().resume_at(self.index(), || self.place.number());
     }
 
     /// The simulated rank.

@@ -79,8 +79,7 @@ pub(crate) fn mpi_get_processor_name(me: &Process, name: TextOut, length: Out<us
 }
 
 pub(crate) fn mpi_alloc_mem(_: &Process, size: usize, _: Info, base: Out<usize>) -> Result<()> {
-    // SAFETY: `malloc` has no preconditions.
-    let address = unsafe { libc::malloc(size.max(1)) };
+    let address = maquette_loader::data::allocate(size.max(1));
     require!(!address.is_null(), NoMem, "cannot allocate {size} bytes");
     base.answer(address as usize)
 }

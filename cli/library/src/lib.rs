@@ -6,6 +6,7 @@ use std::cell::Cell;
 
 use anyhow::{Context, Result};
 use maquette_analysis::{SourceFrame, Symbols};
+use maquette_counters::{Compute, Data, Drawn};
 use maquette_fortran as _;
 use maquette_loader::{self as loader, Program};
 use maquette_session::{Candid, Driver, OPTIONS_VARIABLE, Options, Session, report};
@@ -14,6 +15,16 @@ use maquette_threads::OpenMp;
 
 #[global_allocator]
 static HEAP: Candid<heap::Heap> = Candid(heap::Heap);
+
+const DATA: Data = Data {
+    warm: loader::data::warm,
+    watch: loader::data::watch_traffic,
+    drawn: || {
+        let loader::data::Traffic { bytes, during } = loader::data::end_traffic();
+        Drawn { bytes, during }
+    },
+    overhead: loader::data::take_overhead,
+};
 
 /// Runs in place of the program's `main`, and gives the exit status.
 #[allow(unsafe_code, reason = "the loader finds it by name")]
@@ -59,7 +70,13 @@ fn simulate(program: Program) -> Result<i32> {
     let threads = job.runtime().cloned().zip(openmp);
     let threading =
         threads.map(|(runtime, openmp)| maquette_threads::install(runtime, job.kernel().clone(), openmp));
-    program.prepare(job.size(), loader::Settings { stack_size, threading }, maquette_capi::services())?;
+    let pulse = (session.meters.compute() == Compute::Measured).then_some(maquette_counters::pulse as fn());
+    session.meters.reach_data(DATA);
+    program.prepare(
+        job.size(),
+        loader::Settings { stack_size, threading, pulse },
+        maquette_capi::services(),
+    )?;
 
     running.set(Some(session));
     let outcome = Box::leak(Box::new(job.run(maquette_capi::run_rank)));

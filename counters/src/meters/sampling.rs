@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 
 use super::{Meters, Thread};
 use crate::EventId;
-use crate::stopwatch::Stopwatch;
 
 /// Where a thread stood when a sampled trip began.
 pub struct Trip {
@@ -44,7 +43,7 @@ impl Meters {
     pub fn begin_trip(&self, rank: u32) -> Trip {
         self.0.counting.set(true);
         if self.0.options.compute.is_none() {
-            self.0.stopwatch.get_or_init(Stopwatch::new);
+            self.start_measuring();
         }
         let state = &mut *self.0.state.borrow_mut();
         let thread = self.thread(rank);

@@ -10,7 +10,6 @@ use maquette_sim_core::HostId;
 use super::{Meters, Shared, State};
 use crate::event::{REBUILD, Sources, is_known};
 use crate::path::Printer;
-use crate::stopwatch::Stopwatch;
 use crate::tally::Tally;
 use crate::workers::Workers;
 use crate::{Compute, Error, Event, EventId, Options, Program, Registry, Result, Source, units};
@@ -40,7 +39,7 @@ impl Meters {
         let workers = Workers::new(placement, workers);
         let meters = Meters(Rc::new(Shared {
             counting: Cell::new(false),
-            stopwatch: if compute == Compute::Measured { Stopwatch::new().into() } else { OnceCell::new() },
+            measurer: OnceCell::new(),
             compute,
             state: RefCell::new(State {
                 tally: Tally::new(workers.count(), program.recorded()),
@@ -61,6 +60,7 @@ impl Meters {
         }
         if compute == Compute::Measured {
             meters.time_machine();
+            meters.start_measuring();
         }
         meters.open_events()?;
         Ok(meters)

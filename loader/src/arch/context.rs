@@ -71,6 +71,11 @@ impl<'a> Registers<'a> {
         })
     }
 
+    /// Goes back to a system call that trapped before it was made. The kernel has put its number back.
+    pub(crate) fn redo_system_call(&mut self) {
+        self.set(REG_RIP, self.instruction() - SYSCALL.len());
+    }
+
     fn is_at(&self, instruction: &[u8]) -> bool {
         let next = self.instruction() as *const u8;
         // SAFETY: the instruction is mapped. A byte is read only if those before say that there is one.

@@ -5,10 +5,12 @@ pub(crate) mod float;
 mod jumps;
 pub(crate) mod relocation;
 mod thread;
+mod touch;
 
 pub(crate) use context::Registers;
 pub(crate) use jumps::{jump_if, pass_caller};
 pub(crate) use thread::{ControlBlock, set_thread_pointer, thread_identity};
+pub(crate) use touch::touch;
 
 pub(crate) const PAGE: usize = 4096;
 /// What one page table maps.

@@ -15,6 +15,7 @@ pub(crate) mod handlers;
 pub(crate) mod identity;
 pub(crate) mod libraries;
 mod options;
+mod protection;
 mod random;
 pub(crate) mod reads;
 mod scratch;
@@ -74,6 +75,7 @@ static TABLES: &[&[Hook]] = &[
     identity::HOOKS,
     libraries::HOOKS,
     options::HOOKS,
+    protection::HOOKS,
     random::HOOKS,
     reads::HOOKS,
     scratch::HOOKS,

@@ -33,7 +33,10 @@ unsafe extern "C" fn find_symbol(handle: *mut c_void, name: *const c_char, calle
     };
     match found {
         Some(address) => {
-            super::stateless_hook(name, address, caller).unwrap_or(memory::for_resident(address))
+            let allocator = || crate::data::allocation::replacement(name, caller);
+            super::stateless_hook(name, address, caller)
+                .or_else(allocator)
+                .unwrap_or(memory::for_resident(address))
         }
         // SAFETY: the program's arguments. Failing for real leaves the message for `dlerror`.
         None => unsafe { libc::dlsym(handle, name.as_ptr()) as usize },

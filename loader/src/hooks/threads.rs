@@ -45,7 +45,7 @@ static LIVE: AtomicUsize = AtomicUsize::new(0);
 static IN_PARALLEL: OnceLock<extern "C" fn() -> c_int> = OnceLock::new();
 
 #[inline]
-pub(super) fn ever_started() -> bool {
+pub(crate) fn ever_started() -> bool {
     EVER_STARTED.load(Ordering::Relaxed)
 }
 

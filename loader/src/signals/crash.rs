@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering::Relaxed};
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, siginfo_t};
 
+use crate::data::traffic;
 use crate::hooks::{children, handlers};
 use crate::start::prepared;
 use crate::unwind::{_Unwind_Backtrace, _Unwind_GetIP};
@@ -28,6 +29,12 @@ static FRAME_COUNT: AtomicUsize = AtomicUsize::new(0);
 static IS_UNWINDING: AtomicBool = AtomicBool::new(false);
 
 pub(super) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel describes the signal.
+    if signal == SIGSEGV
+        && unsafe { (*info).si_code > 0 && traffic::on_fault((*info).si_addr().addr(), context) }
+    {
+        return;
+    }
     if IS_UNWINDING.swap(false, Relaxed) {
         report();
     }

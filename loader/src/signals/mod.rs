@@ -38,7 +38,10 @@ pub(crate) fn handle(signal: c_int, handler: Handler, flags: c_int) -> io::Resul
 
 /// Whether this module always has a handler for `signal`.
 pub(crate) fn is_handled(signal: c_int) -> bool {
-    interruption::SIGNALS.contains(&signal) || crash::SIGNALS.contains(&signal) || signal == watchdog::SIGNAL
+    interruption::SIGNALS.contains(&signal)
+        || crash::SIGNALS.contains(&signal)
+        || signal == watchdog::SIGNAL
+        || signal == libc::SIGSYS && crate::data::traffic::is_ready()
 }
 
 pub(crate) fn install() -> io::Result<()> {

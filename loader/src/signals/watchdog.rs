@@ -20,7 +20,7 @@ use super::blocked;
 use crate::hooks::{handlers, sleep, streams, threads};
 use crate::local::SingleThread;
 use crate::start::prepared;
-use crate::{arch, catalog, rank, source, sys};
+use crate::{arch, catalog, data, rank, source, sys};
 
 /// Ignored by default, and passed on silently by debuggers.
 pub(super) const SIGNAL: c_int = libc::SIGURG;
@@ -72,6 +72,7 @@ static PROCESSOR_TIMER: AtomicUsize = AtomicUsize::new(0);
 static REAL_TIMER: AtomicUsize = AtomicUsize::new(0);
 /// Each tick of processor time puts it off, so it expires only while the process is idle.
 static IDLE_TIMER: AtomicUsize = AtomicUsize::new(0);
+static PULSE_TIMER: AtomicUsize = AtomicUsize::new(0);
 
 /// For each rank that has spun: the fingerprint of its last spin, and how long it last slept.
 static SPINS: Mutex<BTreeMap<u32, (u64, Duration)>> = Mutex::new(BTreeMap::new());
@@ -81,6 +82,7 @@ pub(super) fn start() -> io::Result<()> {
     super::handle(SIGNAL, on_tick, libc::SA_NODEFER)?;
     for (clock, slot) in [
         (libc::CLOCK_THREAD_CPUTIME_ID, &PROCESSOR_TIMER),
+        (libc::CLOCK_THREAD_CPUTIME_ID, &PULSE_TIMER),
         (libc::CLOCK_MONOTONIC, &REAL_TIMER),
         (libc::CLOCK_MONOTONIC, &IDLE_TIMER),
     ] {
@@ -94,6 +96,9 @@ pub(super) fn start() -> io::Result<()> {
         }
     }
     set(&PROCESSOR_TIMER, TICK);
+    if prepared().pulse.is_some() {
+        set(&PULSE_TIMER, data::PULSE);
+    }
     update(|watch| watch.patience = if blocked::is_possible() { blocked::PATIENCE } else { Duration::ZERO });
     set(&IDLE_TIMER, WATCH.get().patience);
     Ok(())
@@ -126,12 +131,16 @@ extern "C" fn on_tick(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
         return;
     }
     if super::has_stood_down() {
-        return [&PROCESSOR_TIMER, &REAL_TIMER, &IDLE_TIMER]
+        return [&PROCESSOR_TIMER, &PULSE_TIMER, &REAL_TIMER, &IDLE_TIMER]
             .into_iter()
             .for_each(|timer| set(timer, Duration::ZERO));
     }
     // SAFETY: a timer's signal carries the value that `start` gave it.
-    if unsafe { (*info).si_value().sival_ptr } == IDLE_TIMER.as_ptr().cast() {
+    let timer = unsafe { (*info).si_value().sival_ptr };
+    if timer == PULSE_TIMER.as_ptr().cast() {
+        return keeping_errno(|| data::pulse(super::instruction(context)));
+    }
+    if timer == IDLE_TIMER.as_ptr().cast() {
         // A call that the kernel does not restart is disturbed only once.
         if super::registers(context).was_cut_short() {
             set(&IDLE_TIMER, Duration::ZERO);

@@ -15,10 +15,9 @@ pub(super) struct Allocation(*mut libc::c_void);
 
 impl Allocation {
     pub(super) fn new(size: u64) -> Result<Allocation> {
-        // SAFETY: `calloc` has no preconditions.
-        let block = unsafe { libc::calloc((size as usize).saturating_add(ALIGNMENT), 1) };
+        let block = maquette_loader::data::allocate_zeroes((size as usize).saturating_add(ALIGNMENT));
         require!(!block.is_null(), NoMem, "cannot allocate {size} bytes for the window");
-        Ok(Allocation(block))
+        Ok(Allocation(block.cast()))
     }
 
     pub(super) fn address(&self) -> usize {

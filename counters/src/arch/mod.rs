@@ -1,6 +1,26 @@
 //! What is particular to x86-64.
 #![allow(unsafe_code)]
 
+mod crowding;
+mod tripwire;
+
+pub(crate) use crowding::crowding;
+pub(crate) use tripwire::{Tripwire, is_guest};
+
+/// The cycle counter.
+#[inline(always)]
+pub(crate) fn ticks() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+/// Waits until all earlier instructions are done.
+#[inline(always)]
+pub(crate) fn fence() {
+    // SAFETY: as above.
+    unsafe { std::arch::x86_64::_mm_lfence() }
+}
+
 /// The floating-point operations in one round of [`add_and_multiply`].
 pub(crate) const FLOPS_PER_ROUND: u32 = 16;
 
