@@ -19,6 +19,10 @@ const EVIDENCE: f32 = 3.0;
 /// The share of a program's steps in which noise on some rank may pass for work.
 const RISK: f32 = 0.02;
 
+/// So many bursts in a row, each this close to the first as a logarithm, show that the ranks keep in step.
+const RUN: u32 = 32;
+const ALIKE: f32 = 0.15;
+
 /// What may have delayed a burst.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Doubt {
@@ -100,6 +104,8 @@ pub(super) struct History {
     /// The recent share of interrupted bursts.
     interrupted: f32,
     streaks: FxHashMap<u32, Streak>,
+    /// A time that the latest bursts all had, how many they are, and what the very latest was measured at.
+    run: (f32, u32, f32),
 }
 
 fn bin_of(time: f32) -> u32 {
@@ -126,6 +132,11 @@ impl History {
                 verdict
             }
         };
+        let verdict = if self.run.1 >= RUN && ranks >= RUN {
+            self.in_run(verdict, time, doubt, setting)
+        } else {
+            verdict
+        };
         let work = match verdict {
             Verdict::Noise(usual, chance) => self.persisting([usual, time], chance, (rank, ranks)),
             Verdict::Work => {
@@ -135,6 +146,12 @@ impl History {
                 }
                 if doubt.discount > 0.0 { self.commoner(index, time, doubt.discount) } else { time }
             }
+        };
+        let (level, length, _) = self.run;
+        self.run = if distance(work, level) < ALIKE {
+            (level, length.saturating_add(1), time)
+        } else {
+            (work, 1, time)
         };
         // A new length earns its place through bursts that nothing is known to have delayed, if there are any.
         self.interrupted += (f32::from(doubt.is_interrupted) - self.interrupted) / 8.0;
@@ -205,7 +222,7 @@ impl History {
             Verdict::Work => return verdict,
         };
         let novelty =
-            (1.0 / (1.0 + self.total / 16.0)).max(risk * self.total / setting.ranks as f32).min(1.0);
+            (1.0 / (1.0 + (self.total / 6.0).powi(2))).max(risk * self.total / setting.ranks as f32).min(1.0);
         let stands = |count: f32| (count - 2.0 * weight.sqrt()).max(0.0) + novelty > EVIDENCE * weight;
         match (index > 1).then(|| self.near(index - 1)) {
             _ if stands(self.near(index).0) => Verdict::Work,
@@ -213,6 +230,19 @@ impl History {
             Some((count, usual)) if stands(count) => Verdict::Noise(time.min(1.04 * usual), 0.3),
             _ => verdict,
         }
+    }
+
+    /// A site may have several common lengths, as a multigrid solver's has, which all ranks go through together.
+    /// A single burst that leaves the one in hand is judged against that.
+    #[inline]
+    fn in_run(&self, verdict: Verdict, time: f32, doubt: Doubt, setting: &Setting) -> Verdict {
+        let (level, _, latest) = self.run;
+        if time < level || distance(time, level) < ALIKE || distance(time, latest) < ALIKE {
+            return verdict;
+        }
+        let chance = doubt.chance(setting, level, time);
+        // Work that came once a step would be as rare as that.
+        if EVIDENCE * chance * setting.ranks as f32 > 1.0 { Verdict::Noise(level, chance) } else { verdict }
     }
 
     /// The time that a rank has shown too often in a row for noise, or else the site's `usual` one.
