@@ -1,6 +1,7 @@
 //! The loaded objects, and which of them belong to the program.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::io;
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock, PoisonError, RwLock};
 
@@ -8,6 +9,7 @@ use object::{Object as _, ObjectSection as _};
 use rustc_hash::FxHashSet;
 
 use crate::elf::Elf;
+use crate::hooks::blas::{self, Blas};
 use crate::source::Symbols;
 use crate::{memory, sys};
 
@@ -40,9 +42,6 @@ const HOST_LIBRARIES: &[&str] = &[
     "libgcc_s.",
     "libatomic.",
     "libquadmath.",
-    "libopenblas",
-    "libblis",
-    "libmkl_",
     "libcuda.",
     "libasan.",
     "libubsan.",
@@ -70,6 +69,9 @@ pub(crate) struct Object {
     pub(crate) elf: Elf,
     pub(crate) role: Role,
     pub(crate) extent: Range<usize>,
+    pub(crate) blas: Option<Blas>,
+    /// The parts of its code that no longer are as in its file.
+    patches: Mutex<Vec<Range<usize>>>,
     /// Read at the first need.
     pub(crate) symbols: OnceLock<Option<Mutex<Symbols>>>,
     imports: FxHashSet<&'static CStr>,
@@ -161,6 +163,7 @@ fn roles(loaded: &[Elf]) -> Vec<Role> {
         } else if is_one_of(OPENMP_RUNTIMES) || is_one_of(&[CXX_RUNTIME]) {
             Role::Runtime
         } else if is_one_of(HOST_LIBRARIES)
+            || Blas::of(elf).is_some()
             || anchors.iter().any(|anchor| elf.extent().contains(anchor))
             || simulator.is_some_and(|simulator| depends_on(simulator, elf, loaded, loaded.len().min(4)))
         {
@@ -208,7 +211,14 @@ impl Object {
             Role::Host | Role::Runtime => FxHashSet::default(),
             Role::Program => elf.relocations().filter_map(|relocation| relocation.import()).collect(),
         };
+        let blas = Blas::of(&elf);
+        if blas.is_some() {
+            // If it fails, so will the rebinding of every other object, which says why.
+            let _ = blas::confine(&elf);
+        }
         Object {
+            blas,
+            patches: Mutex::default(),
             extent: elf.extent(),
             elf,
             role,
@@ -217,6 +227,17 @@ impl Object {
             constructors: 0..0,
             destructors: 0..0,
         }
+    }
+
+    /// Overwrites some of its code. That must be done before replicas are made of it.
+    pub(crate) fn patch(&self, address: usize, code: &[u8]) -> io::Result<()> {
+        self.patches.lock().unwrap_or_else(PoisonError::into_inner).push(address..address + code.len());
+        // SAFETY: the caller knows what is there, and it is not running.
+        unsafe { sys::write_code(address, code) }
+    }
+
+    pub(crate) fn patches(&self) -> Vec<Range<usize>> {
+        self.patches.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     pub(crate) fn imports(&self, name: &CStr) -> bool {

@@ -159,6 +159,12 @@ impl Elf {
         start..start + header.p_memsz as usize
     }
 
+    /// What a readable segment that the program does not write to holds.
+    pub(crate) fn bytes(&self, segment: &Elf64_Phdr) -> &'static [u8] {
+        // SAFETY: the segment stays mapped.
+        unsafe { slice::from_raw_parts(self.range(segment).start as *const u8, segment.p_filesz as usize) }
+    }
+
     /// From the first page to the last.
     pub(crate) fn extent(&self) -> Range<usize> {
         let ranges = || self.segments().map(|segment| self.range(segment));

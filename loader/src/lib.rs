@@ -38,19 +38,23 @@ mod tls;
 mod unwind;
 
 pub use arch::float::DefaultFloats;
-pub use hooks::clock::{EPOCH, read_clock};
+pub use hooks::calendar::{Calendar, epoch};
+pub use hooks::clock::read_clock;
 pub use hooks::deadlines::clock_of;
 pub use hooks::exit::exit;
 pub use hooks::identity::process_id;
 pub use hooks::reads::note_open;
 pub use hooks::streams::{erase_line_before_output, lost_output};
+pub use hooks::system_calls::system_call;
 pub use memory::{is_swapped, is_together, locate, original, resident};
 pub use rank::{
     block_on, block_on_deep, block_on_movable, current, end_if_in_callback, fail, flush, live_stack,
     on_other_thread, run, unmeasured, with_rank, within_call,
 };
 pub use source::{describe, source_frames};
-pub use start::{Error, Program, Services, Settings};
+pub use start::{Error, Program, Services, Settings, Waiter, Work};
 pub use sys::fail_with;
-pub use thread::{Thread, Threading, destroy_thread_locals, run_thread, thread_id, threading, unwind_thread};
+pub use thread::{
+    Thread, Threading, compute, destroy_thread_locals, run_thread, thread_id, threading, unwind_thread,
+};
 pub use unwind::call_stack;

@@ -5,6 +5,10 @@ use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::memory;
+
 /// A static that only the simulator's thread, and signal handlers on it, may use.
 pub(crate) struct SingleThread<T>(T);
 
@@ -60,6 +64,31 @@ impl<T> RankLocal<T> {
     /// The value without the lock, for signal handlers and for buffers that the program is lent.
     pub(crate) fn as_ptr(&self) -> *mut T {
         self.0.get()
+    }
+}
+
+/// State that few ranks have. It is looked up and not swapped, so it costs the others nothing.
+/// Its closures have the duties of those of [`RankLocal::with`].
+pub(crate) struct ByRank<T>(RankLocal<FxHashMap<u32, T>>);
+
+impl<T: Default> ByRank<T> {
+    pub(crate) const fn new() -> Self {
+        ByRank(RankLocal::new(FxHashMap::with_hasher(FxBuildHasher)))
+    }
+
+    pub(crate) fn of<R>(&self, rank: u32, use_value: impl FnOnce(&mut T) -> R) -> R {
+        self.0.with(|all| use_value(all.entry(rank).or_default()))
+    }
+
+    /// Uses the resident rank's value.
+    pub(crate) fn with<R>(&self, use_value: impl FnOnce(&mut T) -> R) -> R {
+        self.of(memory::resident(), use_value)
+    }
+
+    /// The same, if it has been given one.
+    #[inline]
+    pub(crate) fn if_any<R>(&self, use_value: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.0.with(|all| all.get_mut(&memory::resident()).map(use_value))
     }
 }
 

@@ -7,10 +7,30 @@ use std::time::Duration;
 
 use crate::catalog::{self, Arguments, Moment, Object};
 use crate::elf::Elf;
+use crate::hooks::calendar::Calendar;
 use crate::stacks::Stacks;
 use crate::thread::Threading;
 use crate::unwind::Paths;
 use crate::{arch, data, hooks, memory, signals, sys};
+
+/// Computation, as it would be on a free simulated core.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Work {
+    /// How long it takes.
+    pub picos: u64,
+    /// What it draws from the host's memory.
+    pub bytes: u64,
+}
+
+impl Work {
+    pub(crate) fn of(time: Duration) -> Work {
+        Work { picos: u64::try_from(time.as_nanos() * 1000).unwrap_or(u64::MAX), bytes: 0 }
+    }
+}
+
+/// A thread of a rank, as the simulation knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Waiter(pub u32);
 
 /// What the loader needs from the simulation. Methods that name a rank are called on that rank's
 /// stack, while it runs its own code, and may use [`block_on`](crate::block_on).
@@ -37,6 +57,40 @@ pub trait Services {
     /// Lets simulated time pass for the rank.
     fn sleep(&self, rank: u32, span: Duration);
 
+    /// The running thread.
+    fn waiter(&self) -> Waiter;
+
+    /// Has the running thread wait in `call` until `is_over` says so, or for at most `limit`, and gives
+    /// how long that took. `is_over` is asked at once, and whenever the thread is woken.
+    fn wait(
+        &self,
+        rank: u32,
+        call: &'static str,
+        limit: Option<Duration>,
+        is_over: &mut dyn FnMut() -> bool,
+    ) -> Duration;
+
+    /// Has a thread that waits look again.
+    fn wake(&self, waiter: Waiter);
+
+    /// What the rank does next may depend on whether it or another comes first.
+    fn note_race(&self, rank: u32);
+
+    /// How long something that took `real` time here takes on the rank's host, if computation is measured.
+    fn scale(&self, rank: u32, real: Duration) -> Option<Duration>;
+
+    /// Whether the time of computation comes from counts of its instructions.
+    fn counts_time(&self) -> bool;
+
+    /// Gives what the rank has computed since its last call, which then takes no time.
+    fn withhold(&self, rank: u32) -> Work;
+
+    /// Has the running thread compute.
+    fn compute(&self, rank: u32, work: Work);
+
+    /// The cycles a second of the rank's host.
+    fn frequency(&self, rank: u32) -> u64;
+
     /// The name of the rank's simulated host.
     fn host_name(&self, rank: u32) -> String;
 
@@ -59,6 +113,8 @@ pub struct Settings {
     /// Given if bursts are timed. Each rank then has a heap of its own, and a signal handler calls this every
     /// few milliseconds of computation.
     pub pulse: Option<fn()>,
+    /// The date on which the run starts.
+    pub calendar: Calendar,
 }
 
 /// Why a program cannot be run as many ranks.
@@ -102,6 +158,7 @@ pub(crate) struct Prepared {
     pub(crate) thread: usize,
     pub(crate) threading: Option<&'static dyn Threading>,
     pub(crate) pulse: Option<fn()>,
+    pub(crate) epoch: Duration,
     pub(crate) call_paths: Paths,
     main: Main,
 }
@@ -135,9 +192,9 @@ impl Prepared {
 }
 
 impl Program {
-    /// Whether the program has threads that can be simulated: POSIX's, C++'s, or GCC's for OpenMP.
+    /// Whether the program has threads that can be simulated: POSIX's, C++'s, GCC's for OpenMP, or a BLAS's.
     pub fn starts_threads(&self) -> bool {
-        Program::imports_threads(|_| true)
+        Program::imports_threads(|_| true) || hooks::blas::is_threaded() && !Program::has_other_openmp()
     }
 
     /// Whether the executable itself has them. Many libraries can start threads, and seldom do.
@@ -154,7 +211,11 @@ impl Program {
         // Every Fortran program has this library, which starts threads only for asynchronous input and output.
         let mut objects =
             catalog::all().into_iter().filter(|object| counts(object) && !object.is_fortran_runtime());
-        objects.any(|object| object.imports_any(starts)) && !catalog::program_imports(c"__kmpc_fork_call")
+        objects.any(|object| object.imports_any(starts)) && !Program::has_other_openmp()
+    }
+
+    fn has_other_openmp() -> bool {
+        catalog::program_imports(c"__kmpc_fork_call")
     }
 
     /// Sets aside stacks and variables for `ranks` ranks, which [`run`](crate::run) can then start.
@@ -190,6 +251,7 @@ impl Program {
             thread,
             threading,
             pulse: settings.pulse,
+            epoch: settings.calendar.start(),
             call_paths: Paths::default(),
             main,
         });
@@ -198,6 +260,7 @@ impl Program {
         if settings.pulse.is_some() {
             data::prepare(ranks);
         }
+        signals::catch_faults()?;
         adopt(&objects)?;
         hooks::environment::hide_simulator();
         Ok(signals::install()?)

@@ -61,6 +61,20 @@ pub(crate) unsafe fn protect(range: &Range<usize>, protection: c_int) -> io::Res
     checked(unsafe { libc::mprotect(pages.start as _, pages.len(), protection) })
 }
 
+/// Overwrites instructions.
+///
+/// # Safety
+/// They must be mapped, and `code` must be fit to run in their place.
+pub(crate) unsafe fn write_code(address: usize, code: &[u8]) -> io::Result<()> {
+    let range = address..address + code.len();
+    // SAFETY: the caller's promise.
+    unsafe {
+        protect(&range, READ_WRITE | libc::PROT_EXEC)?;
+        (address as *mut u8).copy_from_nonoverlapping(code.as_ptr(), code.len());
+        protect(&range, libc::PROT_READ | libc::PROT_EXEC)
+    }
+}
+
 /// Turns C's convention for failure into Rust's.
 pub(crate) fn checked(result: c_int) -> io::Result<()> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
@@ -87,6 +101,25 @@ pub(crate) fn lookup(handle: usize, name: &CStr) -> Option<usize> {
 pub(crate) fn errno() -> *mut c_int {
     // SAFETY: always succeeds.
     unsafe { libc::__errno_location() }
+}
+
+pub(crate) fn last_error() -> c_int {
+    // SAFETY: the thread's own `errno`.
+    unsafe { *errno() }
+}
+
+/// Does `work` without changing `errno`.
+pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
+    let (code, result) = (last_error(), work());
+    fail_with(code);
+    result
+}
+
+/// Whether a read would not wait.
+pub(crate) fn is_readable(descriptor: c_int) -> bool {
+    let mut file = libc::pollfd { fd: descriptor, events: libc::POLLIN, revents: 0 };
+    // SAFETY: asks about one descriptor, without waiting.
+    unsafe { libc::poll(&raw mut file, 1, 0) != 0 }
 }
 
 /// Fails as a C function does.

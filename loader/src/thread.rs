@@ -14,10 +14,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::arch::float;
 use crate::hooks::clock::Clock;
+use crate::hooks::masks::{self, Signals};
 use crate::local::SingleThread;
 use crate::rank::{self, Fiber};
 use crate::stacks::{self, Stack};
-use crate::start::{prepared, try_prepared};
+use crate::start::{Work, prepared, try_prepared};
 use crate::tls::Storage;
 use crate::{hooks, memory};
 
@@ -28,6 +29,18 @@ pub trait Threading: Any {
 
     /// A rank has exited. This must wake its [`run`](crate::run) and [`run_thread`] futures.
     fn on_exit(&self, rank: u32);
+
+    /// Whether any rank has more than one worker.
+    fn has_several_workers(&self) -> bool;
+
+    /// How many the running rank has.
+    fn workers(&self) -> u32;
+
+    /// How many threads a parallel region would have, if the running thread began one.
+    fn team_size(&self) -> u32;
+
+    /// Divides `work` evenly among a team of at most so many threads, and waits for them.
+    fn share(&self, threads: u32, work: Work);
 }
 
 /// What the program was prepared with, if it is a `T`. Real threads are not given it.
@@ -44,6 +57,7 @@ pub struct Thread {
     id: usize,
     pub(crate) storage: Storage,
     pub(crate) clock: RefCell<Clock>,
+    pub(crate) blocked: Cell<Signals>,
     /// Its values for the rank's keys.
     pub(crate) values: RefCell<Vec<*mut c_void>>,
     /// Those of its C++ `thread_local` objects.
@@ -64,6 +78,7 @@ impl Thread {
             id,
             storage,
             clock: RefCell::default(),
+            blocked: Cell::new(masks::blocked()),
             values: RefCell::default(),
             destructors: RefCell::default(),
         }
@@ -101,6 +116,11 @@ pub(crate) fn running<'a>() -> Option<&'a Thread> {
 #[inline]
 pub fn thread_id() -> Option<usize> {
     running().map(|thread| thread.id)
+}
+
+/// Has the running thread compute.
+pub fn compute(work: Work) {
+    rank::able_to_block().inspect(|&rank| prepared().services.compute(rank, work));
 }
 
 /// The running stack, if it is a thread's or a task's.

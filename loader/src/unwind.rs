@@ -22,6 +22,7 @@ const MOST_PATHS: usize = 16;
 unsafe extern "C" {
     pub(crate) fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, usize) -> c_int, data: usize) -> c_int;
     pub(crate) fn _Unwind_GetIP(frame: *mut c_void) -> usize;
+    fn _Unwind_Find_FDE(address: usize, bases: &mut [usize; 3]) -> *const c_void;
     fn _Unwind_GetCFA(frame: *mut c_void) -> usize;
 }
 
@@ -125,4 +126,11 @@ pub(crate) fn innermost_of_program() -> Option<usize> {
     // SAFETY: `visit` is given a variable that outlives the call.
     unsafe { _Unwind_Backtrace(visit, &raw mut found as usize) };
     found
+}
+
+/// Where the function that holds `address` starts, if the tables for unwinding know it.
+pub(crate) fn function_start(address: usize) -> Option<usize> {
+    let mut bases = [0; 3];
+    // SAFETY: any address may be asked about. The last of the bases is the function's.
+    (!unsafe { _Unwind_Find_FDE(address, &mut bases) }.is_null()).then_some(bases[2])
 }

@@ -172,8 +172,8 @@ fn a_wait_in_the_kernel_for_another_rank_is_reported() {
     scratch.run("mkfifo fifo").success();
     let run = |habit: &str| start(scratch.command(&format!("maquette run -n 2 ./ring {habit} 1")));
     let mut patient = run("input");
-    let waits =
-        [("fifo", "FIFO fifo"), ("lock", "to lock"), ("pipe", "to read pipe"), ("semaphore", "semaphore")];
+    finish(run("lock")).fails_with(&["deadlock", "flock"]);
+    let waits = [("fifo", "FIFO fifo"), ("pipe", "to read pipe"), ("semaphore", "semaphore")];
     for (child, words) in waits.map(|(habit, words)| (run(habit), words)) {
         finish(child).fails_with(&["has waited 5 s at hardship.c:", words]);
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use maquette_analysis::{SourceFrame, Symbols};
 use maquette_counters::{Compute, Data, Drawn};
 use maquette_fortran as _;
-use maquette_loader::{self as loader, Program};
+use maquette_loader::{self as loader, Calendar, Program};
 use maquette_session::{Candid, Driver, OPTIONS_VARIABLE, Options, Session, report};
 use maquette_smpi::Failure;
 use maquette_threads::OpenMp;
@@ -71,10 +71,14 @@ fn simulate(program: Program) -> Result<i32> {
     let threading =
         threads.map(|(runtime, openmp)| maquette_threads::install(runtime, job.kernel().clone(), openmp));
     let pulse = (session.meters.compute() == Compute::Measured).then_some(maquette_counters::pulse as fn());
+    let calendar = match session.meters.compute() {
+        Compute::Measured => Calendar::Real,
+        Compute::Counted | Compute::None => Calendar::Seeded(options.seed),
+    };
     session.meters.reach_data(DATA);
     program.prepare(
         job.size(),
-        loader::Settings { stack_size, threading, pulse },
+        loader::Settings { stack_size, threading, pulse, calendar },
         maquette_capi::services(),
     )?;
 

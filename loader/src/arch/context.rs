@@ -40,12 +40,17 @@ impl<'a> Registers<'a> {
         self.0.gregs[name as usize] as usize
     }
 
-    fn set(&mut self, name: c_int, value: usize) {
+    pub(super) fn set(&mut self, name: c_int, value: usize) {
         self.0.gregs[name as usize] = value as i64;
     }
 
     pub(crate) fn instruction(&self) -> usize {
         self.get(REG_RIP)
+    }
+
+    /// Goes on after the instruction, which is so long.
+    pub(crate) fn skip(&mut self, len: usize) {
+        self.set(REG_RIP, self.instruction() + len);
     }
 
     pub(crate) fn stack_pointer(&self) -> usize {

@@ -109,7 +109,12 @@ pub(crate) fn note_protection(range: &Range<usize>) {
 fn off_the_clock(work: impl FnOnce()) {
     let start = Instant::now();
     work();
-    OFF_THE_CLOCK.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
+    discount(start.elapsed());
+}
+
+/// Notes that so much of the running burst was not the rank's work.
+pub(crate) fn discount(time: Duration) {
+    OFF_THE_CLOCK.fetch_add(time.as_nanos() as u64, Relaxed);
 }
 
 /// The nanoseconds that the loader has spent inside bursts since this was last asked.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use libc::{clock_t, clockid_t, time_t, timespec, timeval};
 
-use super::{hooks, sleep, threads};
+use super::{calendar, children, hooks, threads, timers};
 use crate::local::RankLocal;
 use crate::start::prepared;
 use crate::{memory, rank};
@@ -20,9 +20,6 @@ hooks! {
     c"times" => times;
     c"getrusage" => getrusage;
 }
-
-/// Every run starts on 1 January 2020, so that it can be repeated.
-pub const EPOCH: Duration = Duration::from_secs(1_577_836_800);
 
 /// Readings closer than this, plus twice what a reading itself takes, have no real work between them.
 const IDLE_GAP: Duration = Duration::from_nanos(250);
@@ -130,7 +127,7 @@ pub fn read_clock() -> Duration {
     with_clock(|clock| {
         (clock.calls, clock.taken) = (rank::calls(), threads::ever_started().then(Instant::now))
     });
-    sleep::ring_alarm(now + skip);
+    timers::ring(now + skip);
     if with_clock(Clock::is_due_for_calibration) {
         let readings = [(); 8].map(|()| read_clock());
         with_clock(|clock| clock.reading_cost = readings.windows(2).map(|pair| pair[1] - pair[0]).min());
@@ -142,7 +139,7 @@ pub fn read_clock() -> Duration {
 pub(super) fn read(clock: clockid_t) -> Duration {
     match clock {
         libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_REALTIME_ALARM | libc::CLOCK_TAI => {
-            EPOCH + read_clock()
+            calendar::epoch() + read_clock()
         }
         // Negative numbers name the processor clocks of other processes and threads.
         libc::CLOCK_PROCESS_CPUTIME_ID | libc::CLOCK_THREAD_CPUTIME_ID | ..0 => processor_time(),
@@ -214,10 +211,8 @@ extern "C" fn clock() -> clock_t {
 extern "C" fn times(usage: Option<&mut libc::tms>) -> clock_t {
     // Linux counts a hundred ticks a second.
     let ticks = |time: Duration| (time.as_millis() / 10) as clock_t;
-    store(
-        usage,
-        libc::tms { tms_utime: ticks(processor_time()), tms_stime: 0, tms_cutime: 0, tms_cstime: 0 },
-    );
+    let (tms_utime, tms_cutime) = (ticks(processor_time()), ticks(children::waits::processor_time()));
+    store(usage, libc::tms { tms_utime, tms_stime: 0, tms_cutime, tms_cstime: 0 });
     ticks(read_clock())
 }
 
@@ -226,8 +221,13 @@ unsafe extern "C" fn getrusage(who: c_int, usage: *mut c_void) -> c_int {
     // SAFETY: the program's arguments. If the call succeeds, `usage` is writable.
     unsafe {
         let result = libc::getrusage(who, usage);
-        if result == 0 && who != libc::RUSAGE_CHILDREN {
-            (*usage).ru_utime = to_timeval(processor_time());
+        if result == 0 {
+            let time = if who == libc::RUSAGE_CHILDREN {
+                children::waits::processor_time()
+            } else {
+                processor_time()
+            };
+            (*usage).ru_utime = to_timeval(time);
             (*usage).ru_stime = to_timeval(Duration::ZERO);
         }
         result

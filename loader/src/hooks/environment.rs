@@ -89,6 +89,9 @@ fn replace(name: &[u8], mut entry: Option<*mut c_char>) -> c_int {
         // SAFETY: the array lasts until it is next replaced.
         unsafe { environ = own.as_mut_ptr() };
     });
+    if name == b"TZ" {
+        super::settings::follow_zone();
+    }
     0
 }
 

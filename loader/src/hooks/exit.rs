@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{children, hooks, is_program, libraries, threads};
+use super::{children, clock, hooks, is_program, libraries, locks, threads};
 use crate::local::RankLocal;
 use crate::start::prepared;
 use crate::{catalog, rank};
@@ -105,6 +105,7 @@ extern "C" fn exit_at_once(status: c_int) -> ! {
         // SAFETY: a child is an ordinary process.
         unsafe { libc::_exit(status) }
     }
+    clock::simulated_rank().inspect(|&rank| locks::release(rank));
     rank::finish(status)
 }
 

@@ -1,17 +1,18 @@
 //! Each rank has its own signal handlers. A signal goes to the rank that is running.
 
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use libc::{SIG_DFL, SIG_IGN, sigaction as Action, sighandler_t, siginfo_t};
 
 use super::clock::store;
-use super::{children, hooks};
+use super::{children, hooks, masks};
 use crate::local::RankLocal;
 use crate::{catalog, rank, signals, sys};
 
 hooks! {
     c"sigaction" => sigaction [ACTIONS];
-    c"signal" | c"bsd_signal" | c"__sysv_signal" => signal [ACTIONS];
+    c"signal" | c"bsd_signal" | c"sysv_signal" | c"__sysv_signal" => signal [ACTIONS];
     c"sigaltstack" => sigaltstack;
 }
 
@@ -23,11 +24,45 @@ struct Disposition {
 }
 
 static ACTIONS: RankLocal<Vec<Disposition>> = RankLocal::new(Vec::new());
+static HANDLED: AtomicU32 = AtomicU32::new(0);
+static IS_HANDLING_CHILD: AtomicBool = AtomicBool::new(false);
 
-/// Runs the running rank's handler, and says whether it has one or ignores the signal.
+/// By default these do nothing.
+const HARMLESS: [c_int; 4] = [libc::SIGCHLD, libc::SIGCONT, libc::SIGURG, libc::SIGWINCH];
+
+/// A number that changes whenever a rank's handler runs.
+pub(super) fn count() -> u32 {
+    HANDLED.load(Relaxed)
+}
+
+/// Whether this is a handler of `SIGCHLD`, which may have interrupted anything.
+pub(super) fn is_handling_child() -> bool {
+    IS_HANDLING_CHILD.load(Relaxed)
+}
+
+fn disposition(signal: c_int) -> Disposition {
+    let own = ACTIONS.with(|actions| actions.iter().copied().find(|action| action.signal == signal));
+    own.unwrap_or(Disposition { signal, flags: 0, handler: SIG_DFL })
+}
+
+/// Whether `signal` would have no effect on the rank.
+pub(super) fn ignores(signal: c_int) -> bool {
+    let handler = disposition(signal).handler;
+    handler == SIG_IGN || handler == SIG_DFL && HARMLESS.contains(&signal)
+}
+
+/// Whether a call that `signal` interrupts is to go on.
+pub(super) fn restarts(signal: c_int) -> bool {
+    disposition(signal).flags & libc::SA_RESTART != 0
+}
+
+/// Runs the running rank's handler, and says whether it has one, or ignores or blocks the signal.
 pub(crate) fn deliver(signal: c_int, info: *mut siginfo_t, context: *mut c_void) -> bool {
     if rank::current().is_none() && !rank::on_other_thread() {
         return false;
+    }
+    if masks::hold_back(signal) {
+        return true;
     }
     // SAFETY: a handler cannot take the lock. The list changes only when a handler is set.
     let actions = unsafe { &mut *ACTIONS.as_ptr() };
@@ -37,8 +72,11 @@ pub(crate) fn deliver(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
         action.handler = SIG_DFL;
     }
     if handler != SIG_DFL && handler != SIG_IGN {
+        HANDLED.fetch_add(1, Relaxed);
+        let outer = IS_HANDLING_CHILD.swap(signal == libc::SIGCHLD, Relaxed);
         // SAFETY: the program gave this as a handler. One that takes only the signal ignores the rest.
         unsafe { std::mem::transmute::<sighandler_t, signals::Handler>(handler)(signal, info, context) };
+        IS_HANDLING_CHILD.store(outer, Relaxed);
     }
     handler != SIG_DFL
 }
@@ -46,8 +84,7 @@ pub(crate) fn deliver(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
 /// Has `signal` go through `deliver` from now on.
 pub(super) fn catch(signal: c_int) {
     extern "C" fn dispatch(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
-        let is_harmless = [libc::SIGCHLD, libc::SIGCONT, libc::SIGWINCH].contains(&signal);
-        if !deliver(signal, info, context) && !is_harmless {
+        if !deliver(signal, info, context) && !HARMLESS.contains(&signal) {
             signals::die_of(signal);
         }
     }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::{self, null_mut};
 
-use super::{environment, hooks};
+use super::{environment, hooks, results};
 use crate::catalog::{self, Arguments, Moment, Object};
 use crate::local::RankLocal;
 use crate::rank;
@@ -62,7 +62,7 @@ unsafe fn load(name: *const c_char, flags: c_int, caller: usize) -> *mut c_void 
     };
     IS_OPENING.set(false);
     if handle.is_null() {
-        return handle;
+        return results::keeping_linker_error(handle);
     }
     catalog::discover(Moment::Constructed);
     let objects = catalog::all();

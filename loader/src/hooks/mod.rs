@@ -6,24 +6,37 @@
 //!
 //! Each hook has the contract of the function that it replaces, and relies on the program to keep it.
 
+pub(crate) mod blas;
+pub(crate) mod calendar;
 pub(crate) mod children;
 pub(crate) mod clock;
+mod cycles;
 pub(crate) mod deadlines;
+mod descriptors;
 pub(crate) mod environment;
 pub(crate) mod exit;
+mod fortified;
 pub(crate) mod handlers;
 pub(crate) mod identity;
 pub(crate) mod libraries;
+mod limits;
+mod locks;
+pub(crate) mod masks;
 mod options;
+mod polls;
 mod protection;
 mod random;
 pub(crate) mod reads;
+mod refused;
+mod results;
 mod scratch;
 pub(crate) mod settings;
 pub(crate) mod sleep;
 pub(crate) mod streams;
 mod symbols;
+pub(crate) mod system_calls;
 pub(crate) mod threads;
+mod timers;
 
 use std::ffi::CStr;
 use std::io;
@@ -65,25 +78,41 @@ fn is_program(object: &Object) -> bool {
     object.role == Role::Program
 }
 
+fn has_other_ranks(_: &Object) -> bool {
+    crate::start::prepared().ranks > 1
+}
+
 static TABLES: &[&[Hook]] = &[
+    blas::HOOKS,
+    calendar::HOOKS,
     children::HOOKS,
+    children::waits::HOOKS,
     clock::HOOKS,
     deadlines::HOOKS,
+    descriptors::HOOKS,
     environment::HOOKS,
     exit::HOOKS,
     handlers::HOOKS,
     identity::HOOKS,
     libraries::HOOKS,
+    limits::HOOKS,
+    locks::HOOKS,
+    masks::HOOKS,
     options::HOOKS,
     protection::HOOKS,
+    polls::HOOKS,
     random::HOOKS,
     reads::HOOKS,
+    refused::HOOKS,
+    results::HOOKS,
     scratch::HOOKS,
     settings::HOOKS,
     sleep::HOOKS,
     streams::calls::HOOKS,
     symbols::HOOKS,
+    system_calls::HOOKS,
     threads::HOOKS,
+    timers::HOOKS,
 ];
 
 /// Variables of shared runtimes that a program may change, and their sizes.
@@ -109,7 +138,7 @@ pub(crate) fn prepare() -> io::Result<()> {
     environment::prepare();
     exit::prepare();
     scratch::prepare();
-    settings::prepare();
+    limits::prepare();
     streams::prepare()
 }
 
@@ -134,13 +163,14 @@ pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, 
         if object.role == Role::Program && !object.elf.is_executable() {
             reads::note(reads::Use::Read, object.elf.path());
         }
+        let failed = |cause| Error::Rebinding { object: object.elf.file_name(), cause };
+        blas::install(object).and_then(|()| cycles::install(object)).map_err(failed)?;
         if object.role == Role::Host && !is_simulator && !is_unwinder {
             continue;
         }
         if object.is_cxx_runtime() && object.role == Role::Runtime {
             streams::construct_cxx_streams(object);
         }
-        let failed = |cause| Error::Rebinding { object: object.elf.file_name(), cause };
         for relocation in object.elf.relocations() {
             let is_address = arch::relocation::is_of_symbol(relocation.kind);
             let name = relocation.import().filter(|_| is_address && relocation.addend == 0);

@@ -17,10 +17,6 @@ use super::hooks;
 use crate::catalog::Object;
 
 hooks! {
-    c"openat" | c"openat64" => openat if is_watched;
-    c"__open_2" | c"__open64_2" => open_checked if is_watched;
-    c"__openat_2" | c"__openat64_2" => openat_checked if is_watched;
-    c"opendir" => opendir if is_watched;
     c"access" => access if is_watched;
     c"stat" | c"stat64" => stat if is_watched;
     c"lstat" | c"lstat64" => lstat if is_watched;
@@ -166,25 +162,10 @@ pub(super) fn reading(descriptor: c_int) {
     }
 }
 
-unsafe extern "C" fn openat(folder: c_int, name: *const c_char, flags: c_int, mode: libc::mode_t) -> c_int {
-    // SAFETY: the program's arguments. The mode is read only if the flags call for one.
-    unsafe { opening(folder, name, flags, || libc::openat(folder, name, flags, mode)) }
-}
-
-unsafe extern "C" fn openat_checked(folder: c_int, name: *const c_char, flags: c_int) -> c_int {
-    // SAFETY: the program's arguments, whose flags call for no mode.
-    unsafe { openat(folder, name, flags, 0) }
-}
-
-unsafe extern "C" fn open_checked(name: *const c_char, flags: c_int) -> c_int {
-    // SAFETY: as above.
-    unsafe { openat(libc::AT_FDCWD, name, flags, 0) }
-}
-
 /// Makes hooks that report their first argument, and pass the call on.
 macro_rules! passing {
     ($($function:ident($($argument:ident: $type:ty),*) -> $result:ty as $what:ident;)*) => {$(
-        unsafe extern "C" fn $function(name: *const c_char $(, $argument: $type)*) -> $result {
+        pub(super) unsafe extern "C" fn $function(name: *const c_char $(, $argument: $type)*) -> $result {
             // SAFETY: the program's arguments.
             unsafe {
                 watched(name).into_iter().for_each(|name| note(Use::$what, name));

@@ -28,7 +28,7 @@ type Table = [usize; 2];
 struct Entry(*mut c_char, *mut c_void);
 
 unsafe extern "C" {
-    fn tzset();
+    pub(super) safe fn tzset();
     fn hcreate_r(_: usize, _: &mut Table) -> c_int;
     fn hsearch_r(_: Entry, _: c_int, _: &mut *mut Entry, _: &mut Table) -> c_int;
     fn hdestroy_r(_: &mut Table);
@@ -43,8 +43,7 @@ pub(super) fn prepare() {
     // The C library sets these once, so that must be before each rank gets its copy of them.
     let zone = [c"tzname", c"timezone", c"daylight", c"__tzname", c"__timezone", c"__daylight"];
     if zone.into_iter().any(crate::catalog::program_imports) {
-        // SAFETY: reads the time zone.
-        unsafe { tzset() };
+        tzset();
     }
 }
 

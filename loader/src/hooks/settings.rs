@@ -1,7 +1,7 @@
 //! Settings of the whole process that each rank has its own value of: the working directory, the
-//! file creation mask and the locale. They are changed at a switch only if the two ranks differ.
+//! file creation mask, the locale and the time zone. They are changed at a switch only if the two ranks differ.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, OsString, c_char, c_int};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -10,10 +10,11 @@ use std::ptr::null;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use libc::mode_t;
+use libc::{locale_t, mode_t};
 use rustc_hash::FxHashMap;
 
-use super::hooks;
+use super::{hooks, results};
+use crate::catalog::Object;
 use crate::local::RankLocal;
 use crate::{rank, sys};
 
@@ -22,6 +23,7 @@ hooks! {
     c"fchdir" => fchdir [WANTED];
     c"umask" => umask [WANTED];
     c"setlocale" => setlocale [WANTED];
+    c"uselocale" => uselocale [THREAD_LOCALE] if may_keep_locale;
 }
 
 #[derive(Clone, Copy)]
@@ -43,21 +45,14 @@ struct Process {
 static WANTED: RankLocal<Option<Box<Settings>>> = RankLocal::new(None);
 static PROCESS: Mutex<Option<Process>> = Mutex::new(None);
 static ANY_CHANGED: AtomicBool = AtomicBool::new(false);
+/// What the rank's main thread last gave to `uselocale`.
+static THREAD_LOCALE: RankLocal<locale_t> = RankLocal::new(GLOBAL_LOCALE);
+const GLOBAL_LOCALE: locale_t = usize::MAX as locale_t;
+/// The value of `TZ` that the C library last read, once any rank has changed it. Never swapped.
+static ZONE: RankLocal<Option<Option<OsString>>> = RankLocal::new(None);
 
 fn process() -> MutexGuard<'static, Option<Process>> {
     PROCESS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Ranks share one table of descriptors, so it must be as large as allowed.
-pub(super) fn prepare() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the structure is valid for both calls.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_max;
-            libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
-        }
-    }
 }
 
 impl Process {
@@ -111,6 +106,11 @@ impl Process {
 pub(crate) fn apply() {
     if ANY_CHANGED.load(Relaxed) {
         install(WANTED.with(|wanted| wanted.as_deref().copied()));
+        // SAFETY: the rank had this locale in use.
+        unsafe { libc::uselocale(THREAD_LOCALE.with(|locale| *locale)) };
+        if ZONE.with(|zone| zone.is_some()) {
+            follow_zone();
+        }
     }
 }
 
@@ -119,6 +119,8 @@ pub(crate) fn apply() {
 pub(crate) fn restore() {
     if ANY_CHANGED.load(Relaxed) {
         install(None);
+        // SAFETY: there is always a global locale.
+        unsafe { libc::uselocale(GLOBAL_LOCALE) };
     }
 }
 
@@ -126,6 +128,29 @@ fn install(wanted: Option<Settings>) {
     if let Ok(Some(process)) = PROCESS.try_lock().as_deref_mut() {
         process.install(wanted.unwrap_or(process.initial));
     }
+}
+
+/// Has the C library use the time zone that the resident rank's environment names.
+pub(super) fn follow_zone() {
+    ANY_CHANGED.store(true, Relaxed);
+    let wanted = Some(std::env::var_os("TZ"));
+    if ZONE.with(|zone| std::mem::replace(zone, wanted.clone())) != wanted {
+        super::scratch::tzset();
+    }
+}
+
+/// The languages' runtimes change the locale too, but only within a call.
+fn may_keep_locale(object: &Object) -> bool {
+    !object.is_fortran_runtime() && !object.is_cxx_runtime()
+}
+
+unsafe extern "C" fn uselocale(new: locale_t) -> locale_t {
+    if !new.is_null() && rank::current().is_some() && crate::thread_id().is_none() {
+        ANY_CHANGED.store(true, Relaxed);
+        THREAD_LOCALE.with(|locale| *locale = new);
+    }
+    // SAFETY: the program's argument.
+    unsafe { libc::uselocale(new) }
 }
 
 /// Makes a change, and records the result as the rank's own.
@@ -170,6 +195,10 @@ unsafe extern "C" fn setlocale(category: c_int, name: *const c_char) -> *mut c_c
     // SAFETY: the program's arguments. Asking again gives a name that `change` has not overwritten.
     unsafe {
         let has_failed = !name.is_null() && change(|| libc::setlocale(category, name)).is_null();
-        if has_failed { std::ptr::null_mut() } else { libc::setlocale(category, null()) }
+        if has_failed {
+            std::ptr::null_mut()
+        } else {
+            results::keep("setlocale", libc::setlocale(category, null()))
+        }
     }
 }

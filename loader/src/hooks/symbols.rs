@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
-use super::{hooks, is_program};
+use super::{blas, hooks, is_program, results};
 use crate::catalog::{self, Object};
 use crate::{memory, sys};
 
@@ -36,10 +36,11 @@ unsafe extern "C" fn find_symbol(handle: *mut c_void, name: *const c_char, calle
             let allocator = || crate::data::allocation::replacement(name, caller);
             super::stateless_hook(name, address, caller)
                 .or_else(allocator)
+                .or_else(|| blas::replacement(name, address))
                 .unwrap_or(memory::for_resident(address))
         }
         // SAFETY: the program's arguments. Failing for real leaves the message for `dlerror`.
-        None => unsafe { libc::dlsym(handle, name.as_ptr()) as usize },
+        None => results::keeping_linker_error(unsafe { libc::dlsym(handle, name.as_ptr()) }) as usize,
     }
 }
 

@@ -33,6 +33,11 @@ pub(super) struct Replicas {
     maps_file: bool,
 }
 
+/// Each page that is patched splits a mapping in three.
+fn on_one_page(a: &Range<usize>, b: &Range<usize>) -> bool {
+    sys::page_start(a.start) == sys::page_start(b.start)
+}
+
 /// Chooses the objects to replicate, and sets addresses aside for them.
 pub(super) fn plan(objects: &[&'static Object], ranks: u32) -> Vec<Replicas> {
     // The dynamic linker and debuggers know only the original. The first would bind late calls and
@@ -46,7 +51,8 @@ pub(super) fn plan(objects: &[&'static Object], ranks: u32) -> Vec<Replicas> {
     let mut spare_mappings = MOST_FILE_MAPPINGS;
     let candidates = objects.iter().filter(|object| object.role == Role::Program && object.elf.bias != 0);
     let plan = |&object: &&'static Object| {
-        let mappings = object.elf.segments().count() * ranks as usize;
+        let mappings = (object.elf.segments().count() + 2 * object.patches().chunk_by(on_one_page).count())
+            * ranks as usize;
         let maps_file = mappings <= spare_mappings;
 
         let variables: usize = object.private_variables().iter().map(Range::len).sum();
@@ -111,6 +117,7 @@ impl Replicas {
         let nonzero = |segment: &&_| unsafe { super::nonzero_parts(&elf.range(segment)) };
         let parts: Vec<_> = copied.iter().flat_map(nonzero).collect();
         super::check_fits(parts.len() * PAGE, self.ranks)?;
+        let patches = self.object.patches();
         for rank in 0..self.ranks {
             for segment in &mapped {
                 let pages = sys::pages_of(&elf.range(segment));
@@ -121,6 +128,13 @@ impl Replicas {
                     (self.translate(pages.start, rank), sys::page_start(segment.p_offset as _));
                 // SAFETY: replaces part of the space that `plan` set aside.
                 unsafe { sys::map(place, pages.len(), access, flags, file.as_raw_fd(), offset)? };
+                for patch in patches.iter().filter(|patch| pages.contains(&patch.start)) {
+                    // SAFETY: the replica is given what the original has there.
+                    unsafe {
+                        let code = std::slice::from_raw_parts(patch.start as *const u8, patch.len());
+                        sys::write_code(self.translate(patch.start, rank), code)?;
+                    }
+                }
             }
             let distance = self.translate(self.extent.start, rank).wrapping_sub(self.extent.start);
             // SAFETY: the replica is as large as the original, and writable where it was not mapped.

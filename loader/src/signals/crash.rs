@@ -28,7 +28,7 @@ static FRAMES: [AtomicUsize; 256] = [const { AtomicUsize::new(0) }; 256];
 static FRAME_COUNT: AtomicUsize = AtomicUsize::new(0);
 static IS_UNWINDING: AtomicBool = AtomicBool::new(false);
 
-pub(super) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+pub(crate) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel describes the signal.
     if signal == SIGSEGV
         && unsafe { (*info).si_code > 0 && traffic::on_fault((*info).si_addr().addr(), context) }

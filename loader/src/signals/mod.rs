@@ -13,7 +13,7 @@ use libc::{sighandler_t, siginfo_t};
 use maquette_interruption::{self as interruption, Interrupted, Watch};
 
 pub(crate) use self::blocked::undisturbed;
-pub(crate) use self::crash::report_overflow;
+pub(crate) use self::crash::{on_fault, report_overflow};
 use crate::arch::Registers;
 use crate::hooks::{children, handlers};
 use crate::{rank, sys};
@@ -39,12 +39,17 @@ pub(crate) fn handle(signal: c_int, handler: Handler, flags: c_int) -> io::Resul
 /// Whether this module always has a handler for `signal`.
 pub(crate) fn is_handled(signal: c_int) -> bool {
     interruption::SIGNALS.contains(&signal)
-        || crash::SIGNALS.contains(&signal)
+        || is_fault(signal)
         || signal == watchdog::SIGNAL
         || signal == libc::SIGSYS && crate::data::traffic::is_ready()
 }
 
-pub(crate) fn install() -> io::Result<()> {
+/// Whether the program's own instructions raise `signal`.
+pub(crate) fn is_fault(signal: c_int) -> bool {
+    crash::SIGNALS.contains(&signal)
+}
+
+pub(crate) fn catch_faults() -> io::Result<()> {
     let start = sys::reserve(ALTERNATE_STACK, sys::READ_WRITE)?;
     let stack = libc::stack_t { ss_sp: start as _, ss_flags: 0, ss_size: ALTERNATE_STACK };
     // SAFETY: the stack is never unmapped.
@@ -52,6 +57,10 @@ pub(crate) fn install() -> io::Result<()> {
     for signal in crash::SIGNALS {
         handle(signal, crash::on_fault, libc::SA_ONSTACK | libc::SA_NODEFER)?;
     }
+    Ok(())
+}
+
+pub(crate) fn install() -> io::Result<()> {
     // SAFETY: the listener is written to run in a handler.
     std::mem::forget(unsafe { Watch::with(on_interruption) }?);
     for signal in interruption::heeded() {

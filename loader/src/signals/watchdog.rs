@@ -20,6 +20,7 @@ use super::blocked;
 use crate::hooks::{handlers, sleep, streams, threads};
 use crate::local::SingleThread;
 use crate::start::prepared;
+use crate::sys::keeping_errno;
 use crate::{arch, catalog, data, rank, source, sys};
 
 /// Ignored by default, and passed on silently by debuggers.
@@ -159,13 +160,6 @@ extern "C" fn on_tick(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
     } else if let Some(rank) = rank.filter(|_| !threads::are_busy()) {
         keeping_errno(|| look_at(rank, context));
     }
-}
-
-fn keeping_errno(work: impl FnOnce()) {
-    // SAFETY: this thread's own `errno`.
-    let errno = unsafe { *sys::errno() };
-    work();
-    sys::fail_with(errno);
 }
 
 /// A digest of the registers, less the instruction pointer and the flags, and of the innermost frame.

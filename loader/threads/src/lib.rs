@@ -19,7 +19,7 @@ mod wait;
 
 use std::ffi::CStr;
 
-use maquette_loader::Threading;
+use maquette_loader::{Threading, Work};
 use maquette_sim_core::Kernel;
 use maquette_tasks::Runtime;
 
@@ -40,6 +40,22 @@ impl Threading for World {
 
     fn on_exit(&self, rank: u32) {
         process::on_exit(rank);
+    }
+
+    fn has_several_workers(&self) -> bool {
+        (0..self.runtime.localities()).any(|rank| self.runtime.workers(rank) > 1)
+    }
+
+    fn workers(&self) -> u32 {
+        process::process().workers()
+    }
+
+    fn team_size(&self) -> u32 {
+        openmp::team::next_size()
+    }
+
+    fn share(&self, threads: u32, work: Work) {
+        openmp::team::share(threads, work);
     }
 }
 

@@ -10,21 +10,19 @@ use super::{
     __fpurge, INPUT, INPUT_IS_SWAPPED, OUTPUTS, before_child, index_of, point, put, redirect, standard,
     stream, write_all, write_lines,
 };
-use crate::hooks::{children, hooks, reads};
-use crate::memory;
+use crate::hooks::{children, descriptors, fortified, hooks, reads, timers};
+use crate::{memory, sys};
 
 hooks! {
     c"write" => write;
     c"read" => read;
+    c"__read_chk" => read_checked;
     c"fflush" | c"fflush_unlocked" => fflush;
     c"setvbuf" => setvbuf;
     c"setbuf" | c"setbuffer" => setbuf;
     c"setlinebuf" => setlinebuf;
     c"freopen" | c"freopen64" => freopen;
     c"fclose" => fclose;
-    c"close" => close;
-    c"dup2" => dup2;
-    c"dup3" => dup3;
     c"_ZNSt8ios_base15sync_with_stdioEb" => sync_with_stdio;
 }
 
@@ -46,18 +44,23 @@ unsafe extern "C" fn read(descriptor: c_int, bytes: *mut c_void, len: usize) -> 
         // A prompt must show before its answer is awaited.
         before_child();
     }
+    if !timers::await_expiry(descriptor) {
+        return sys::fail_with(libc::EINTR) as isize;
+    }
     reads::reading(descriptor);
     // SAFETY: the program's arguments.
     unsafe { libc::read(descriptor, bytes, len) }
 }
 
+unsafe extern "C" fn read_checked(descriptor: c_int, bytes: *mut c_void, len: usize, room: usize) -> isize {
+    fortified::check(len, room);
+    // SAFETY: the program's arguments.
+    unsafe { read(descriptor, bytes, len) }
+}
+
 /// Whether whoever supplies the input may be waiting to see an unfinished line.
 fn may_prompt() -> bool {
-    let mut input = libc::pollfd { fd: 0, events: libc::POLLIN, revents: 0 };
-    // SAFETY: asks about one descriptor, without waiting.
-    memory::resident() == 0
-        && INPUT_IS_SWAPPED.load(Relaxed)
-        && unsafe { libc::poll(&raw mut input, 1, 0) } == 0
+    memory::resident() == 0 && INPUT_IS_SWAPPED.load(Relaxed) && !sys::is_readable(0)
 }
 
 unsafe extern "C" fn fflush(file: *mut FILE) -> c_int {
@@ -119,29 +122,15 @@ unsafe extern "C" fn freopen(path: *const c_char, mode: *const c_char, file: *mu
 }
 
 unsafe extern "C" fn fclose(file: *mut FILE) -> c_int {
-    // SAFETY: the program's argument.
-    let Some(index) = index_of(file) else { return unsafe { libc::fclose(file) } };
+    let Some(index) = index_of(file) else {
+        // SAFETY: the program's argument. A stream in memory has no descriptor.
+        return unsafe {
+            descriptors::closing(sys::keeping_errno(|| libc::fileno(file)), || libc::fclose(file))
+        };
+    };
     let result = write_all(index);
     reopen(index, standard().nothing);
     result
-}
-
-extern "C" fn close(descriptor: c_int) -> c_int {
-    redirect(descriptor);
-    // SAFETY: the program's request.
-    unsafe { libc::close(descriptor) }
-}
-
-extern "C" fn dup2(from: c_int, to: c_int) -> c_int {
-    redirect(to);
-    // SAFETY: the program's request.
-    unsafe { libc::dup2(from, to) }
-}
-
-extern "C" fn dup3(from: c_int, to: c_int, flags: c_int) -> c_int {
-    redirect(to);
-    // SAFETY: the program's request.
-    unsafe { libc::dup3(from, to, flags) }
 }
 
 /// Turning it off would give the C++ streams of all ranks one buffer that we cannot see into.

@@ -34,6 +34,7 @@ const READERS: &[&CStr] = &[
     c"getchar",
     c"getchar_unlocked",
     c"gets",
+    c"__gets_chk",
     c"getwchar",
     c"scanf",
     c"vscanf",
@@ -355,7 +356,7 @@ pub(super) fn finish() {
 }
 
 /// To be called before the rank changes what a descriptor means.
-fn redirect(descriptor: c_int) {
+pub(super) fn redirect(descriptor: c_int) {
     let Some(index) = usize::try_from(descriptor).ok().filter(|&index| index < 3 && !children::is_child())
     else {
         return;

@@ -19,14 +19,28 @@ mod fixed {
     crate::replacements! {
         "GOMP_loop_end" | "GOMP_loop_end_cancel" | "GOMP_sections_end" | "GOMP_sections_end_cancel" => team::barrier,
         "GOMP_loop_end_nowait" | "GOMP_sections_end_nowait" | "GOMP_ordered_end" => team::nothing,
+        "GOMP_loop_static_worksharing" | "GOMP_loop_static_worksharing_start" => static_share,
+        "GOMP_loop_static_worksharing_dispatch" | "GOMP_loop_static_worksharing_end" => team::nothing,
         "GOMP_ordered_start" => ordered_start,
         "GOMP_sections_start" => sections_start,
         "GOMP_sections_next" => sections_next,
         "GOMP_parallel_sections" => parallel_sections,
-        "GOMP_single_start" => single_start,
+        "GOMP_single_start" | "GOMP_single_start_with_end" => single_start,
         "GOMP_single_copy_start" => single_copy_start,
         "GOMP_single_copy_end" => single_copy_end,
     }
+}
+
+/// C's `_Complex int`, in which GCC 17 asks for both numbers at once.
+#[repr(C)]
+struct Place {
+    threads: u32,
+    number: u32,
+}
+
+extern "C" fn static_share() -> Place {
+    let member = Context::current().member;
+    Place { threads: member.team.size, number: member.number }
 }
 
 /// Loops have a function for each combination of words, as in `GOMP_loop_ull_ordered_guided_start`.

@@ -25,6 +25,7 @@ replacements! {
     "GOMP_task" => task,
     "GOMP_taskwait" => taskwait,
     "GOMP_taskwait_depend" => taskwait_depend,
+    "GOMP_taskwait_depend_nowait" => taskwait_depend_nowait,
     "GOMP_taskyield" => team::nothing,
     "GOMP_taskgroup_start" => group_start,
     "GOMP_taskgroup_end" => group_end,
@@ -43,6 +44,8 @@ const DETACH: u32 = 1 << 13;
 const STRICT: u32 = 1 << 14;
 /// The kind of a dependence object that only reads.
 const DEPEND_IN: usize = 1;
+/// A write to this address is one to `omp_all_memory`.
+const ALL_MEMORY: usize = 0;
 /// With this many tasks unfinished, their maker runs new ones itself, which bounds memory.
 const MOST_UNFINISHED: usize = 1 << 18;
 
@@ -74,6 +77,8 @@ pub(super) struct Task {
 /// The children that a new one must follow, if it uses some address.
 #[derive(Default)]
 struct Accesses {
+    /// How many other addresses had been used before this one. Decisions must not follow the addresses.
+    serial: usize,
     writer: Option<Rc<Job>>,
     readers: Vec<Rc<Job>>,
 }
@@ -118,23 +123,31 @@ impl Task {
 
     /// Makes `job` follow the earlier children that it conflicts with. If it `stays`, later ones will follow it.
     fn order(&self, job: &Rc<Job>, dependences: &[(usize, bool)], stays: bool) {
-        for &(address, writes) in dependences {
-            let mut accesses = self.accesses.borrow_mut();
-            let accesses = accesses.entry(address).or_default();
-            let readers = if writes { accesses.readers.as_slice() } else { &[] };
-            for earlier in accesses.writer.iter().chain(readers).filter(|earlier| !Rc::ptr_eq(earlier, job)) {
-                if world().runtime.is_recorded() {
-                    job.gates.borrow_mut().push(earlier.gate.clone());
-                }
-                if let Some(ended) = earlier.ended.get() {
-                    job.after.update(|after| after.and(ended));
-                } else {
-                    job.blockers.update(|blockers| blockers + 1);
-                    earlier.followers.borrow_mut().push(job.clone());
-                }
+        let mut all = self.accesses.borrow_mut();
+        if dependences.contains(&(ALL_MEMORY, true)) {
+            let mut used: Vec<_> = all.values().collect();
+            used.sort_unstable_by_key(|accesses| accesses.serial);
+            used.iter()
+                .flat_map(|accesses| accesses.writer.iter().chain(&accesses.readers))
+                .for_each(|earlier| job.come_after(earlier));
+            if stays {
+                *all = FxHashMap::from_iter([(
+                    ALL_MEMORY,
+                    Accesses { writer: Some(job.clone()), ..Accesses::default() },
+                )]);
             }
+            return;
+        }
+        let of_all_memory = all.get(&ALL_MEMORY).and_then(|accesses| accesses.writer.as_ref());
+        of_all_memory.filter(|_| !dependences.is_empty()).inspect(|earlier| job.come_after(earlier));
+        for &(address, writes) in dependences {
+            let serial = all.len();
+            let accesses = all.entry(address).or_insert_with(|| Accesses { serial, ..Accesses::default() });
+            let readers = if writes { accesses.readers.as_slice() } else { &[] };
+            let earlier = accesses.writer.iter().chain(readers).filter(|earlier| !Rc::ptr_eq(earlier, job));
+            earlier.for_each(|earlier| job.come_after(earlier));
             if stays && writes {
-                *accesses = Accesses { writer: Some(job.clone()), readers: Vec::new() };
+                (accesses.writer, accesses.readers) = (Some(job.clone()), Vec::new());
             } else if stays {
                 accesses.readers.push(job.clone());
             }
@@ -204,6 +217,18 @@ impl Pool {
 impl Job {
     fn pools(&self) -> impl Iterator<Item = &Pool> {
         self.team.iter().map(|team| &team.pool).chain(self.pools.iter().map(Rc::as_ref))
+    }
+
+    fn come_after(self: &Rc<Job>, earlier: &Job) {
+        if world().runtime.is_recorded() {
+            self.gates.borrow_mut().push(earlier.gate.clone());
+        }
+        if let Some(ended) = earlier.ended.get() {
+            self.after.update(|after| after.and(ended));
+        } else {
+            self.blockers.update(|blockers| blockers + 1);
+            earlier.followers.borrow_mut().push(self.clone());
+        }
     }
 
     /// The running task goes on from the ends of those that this one follows.
@@ -371,6 +396,13 @@ unsafe extern "C" fn taskwait_depend(list: *const usize) {
     let Context { member, task } = Context::current();
     // SAFETY: the compiler's argument.
     inside(|| task.await_dependences(&member, &unsafe { dependences(list) }));
+}
+
+/// OpenMP defines it as an empty task.
+unsafe extern "C" fn taskwait_depend_nowait(list: *const usize) {
+    extern "C" fn empty(_: *mut c_void) {}
+    // SAFETY: the compiler's argument.
+    unsafe { task(empty, std::ptr::null_mut(), None, 0, 0, true, DEPEND, list) }
 }
 
 extern "C" fn group_start() {

@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::rc::Rc;
 
-use maquette_loader as loader;
+use maquette_loader::{self as loader, Work};
 use maquette_sim_core::Time;
 use maquette_tasks::{Origin, Priority, Spawn};
 
@@ -23,12 +23,15 @@ use crate::wait::{Gate, inside};
 
 replacements! {
     "GOMP_parallel" => parallel,
-    "GOMP_barrier" | "GOMP_barrier_cancel" => barrier,
+    "GOMP_barrier" | "GOMP_barrier_cancel" | "GOMP_barrier_ext" | "GOMP_barrier_cancel_ext" => barrier,
     "GOMP_critical_start" => critical_start,
     "GOMP_critical_end" => critical_end,
     "GOMP_critical_name_start" => named_start,
     "GOMP_critical_name_end" => named_end,
     "GOMP_cancel" => cancel,
+    "GOMP_has_masked_thread_num" | "GOMP_has_masked_thread_num_with_end" => has_number,
+    // These only tell tools of libgomp's own.
+    "GOMP_masked_end" | "GOMP_single_end" | "GOMP_scope_end" | "GOMP_reduction_start" | "GOMP_reduction_end" => nothing,
     // No other thread runs between the first two, and nothing is ever cancelled.
     "GOMP_atomic_start" | "GOMP_atomic_end" | "GOMP_cancellation_point" => nothing,
 }
@@ -187,13 +190,25 @@ impl Member {
 
 /// Runs a region. Each thread calls `prepare` first, to enter a loop that the region is combined with.
 pub(super) fn run_region(body: Body, data: *mut c_void, asked: u32, prepare: impl Fn(&Member) + 'static) {
+    run_named(None, body, data, asked, prepare);
+}
+
+/// Without a `name`, its tasks are named after their place in the source.
+fn run_named(
+    name: Option<&'static str>,
+    body: Body,
+    data: *mut c_void,
+    asked: u32,
+    prepare: impl Fn(&Member) + 'static,
+) {
     let implicit_task = Rc::new(move |context: Context| {
         let member = context.member.clone();
         prepare(&member);
         // SAFETY: the compiler made this function for this argument.
         context.during(|| unsafe { body(data) });
     });
-    let first = inside(|| fork(asked, task_name("omp parallel", body as usize), implicit_task.clone()));
+    let name = || name.unwrap_or_else(|| task_name("omp parallel", body as usize));
+    let first = inside(|| fork(asked, name(), implicit_task.clone()));
     let member = first.member.clone();
     implicit_task(first);
     inside(|| {
@@ -248,6 +263,28 @@ fn fork(asked: u32, name: &'static str, implicit_task: Rc<impl Fn(Context) + 'st
 
 extern "C" fn parallel(body: Body, data: *mut c_void, threads: u32) {
     run_region(body, data, threads, |_| ());
+}
+
+/// How many threads the running thread's next region would ask for, and be allowed by the depth of nesting.
+pub(crate) fn next_size() -> u32 {
+    let Context { member, task } = Context::current();
+    let controls = task.controls.get();
+    if member.team.active_level < controls.active_levels { controls.threads } else { 1 }
+}
+
+/// Runs a region in which each thread computes its share of `work`.
+pub(crate) fn share(threads: u32, work: Work) {
+    extern "C" fn part(work: *mut c_void) {
+        // SAFETY: it lies in the frame below, which outlasts the region.
+        let (work, size) = (unsafe { *work.cast::<Work>() }, u64::from(Context::current().member.team.size));
+        loader::compute(Work { picos: work.picos / size, bytes: work.bytes / size });
+    }
+    run_named(Some("BLAS"), part, (&raw const work).cast_mut().cast(), threads, |_| ());
+}
+
+/// Whether the running thread is the one for a `masked` or `master` construct.
+extern "C" fn has_number(number: u32) -> bool {
+    Context::current().member.number == number
 }
 
 /// Says whether the region was cancelled.

@@ -4,6 +4,8 @@ mod locks;
 mod system;
 pub(crate) mod thread;
 
+use std::time::Duration;
+
 use libc::{clockid_t, timespec};
 use maquette_sim_core::{Span, Time};
 
@@ -33,9 +35,8 @@ fn span(time: &timespec) -> Span {
 
 /// When `clock` will read `time`.
 fn deadline(clock: clockid_t, time: &timespec) -> Time {
-    let start = if clock == libc::CLOCK_REALTIME { maquette_loader::EPOCH.as_secs() as i64 } else { 0 };
-    match time.tv_sec.saturating_sub(start) {
-        ..0 => Time::ZERO,
-        tv_sec => Time::ZERO + span(&timespec { tv_sec, ..*time }),
-    }
+    let start = if clock == libc::CLOCK_REALTIME { maquette_loader::epoch() } else { Duration::ZERO };
+    let since = Duration::new(time.tv_sec.max(0) as u64, time.tv_nsec.clamp(0, 999_999_999) as u32)
+        .saturating_sub(start);
+    Time::ZERO + Span::from_secs(since.as_secs()) + Span::from_nanos(since.subsec_nanos().into())
 }

@@ -51,7 +51,7 @@ unsafe extern "C" fn syscall(
         },
         libc::SYS_gettid => thread_number().into(),
         // SAFETY: the program's request.
-        _ => unsafe { libc::syscall(number, a, b, c, d, e, f) },
+        _ => unsafe { maquette_loader::system_call(number, a, b, c, d, e, f) },
     }
 }
 
