@@ -244,7 +244,8 @@ mod tests {
                             heap.free(old);
                         }
                         let block = if how == 1 { heap.allocate_zeroes(size) } else { heap.allocate(size, 256) };
-                        prop_assert!(if how == 1 { holds(block, size, 0) } else { block.addr() % 256 == 0 });
+                        let is_as_asked = if how == 1 { holds(block, size, 0) } else { block.addr() % 256 == 0 };
+                        prop_assert!(is_as_asked);
                         block
                     };
                     prop_assert!(Heap::size(block) >= Some(size));
