@@ -103,6 +103,7 @@ pub(crate) fn run(Args { recordings, mut start, mut options }: Args) -> Result<E
     options.subjects = recordings;
     let mut session = Session::prepare(&options, driver(&parts))?;
     session.replayed = parts.iter().find_map(|part| part.source.compute()).or(Some(Compute::Measured));
+    session.machine = parts[0].source.machine();
     let job = &session.job;
     let note = |text: String| {
         if !options.quiet {

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeSet;
 
-use maquette_counters::{Compute, Meters, Recorded};
-use maquette_platforms::Platform;
+use maquette_counters::{Compute, Machine, Meters, Recorded};
+use maquette_platforms::{Platform, REFERENCE_SPEED};
 use maquette_sim_core::HostId;
 use serde::{Deserialize, Serialize};
 
@@ -106,13 +106,41 @@ impl Core {
         meters: &Meters,
         rank: u32,
         compute: Compute,
+        origin: Option<Origin>,
     ) -> Core {
         if compute != Compute::Counted {
-            return Core { rate: 1.0 / meters.scale(rank, 1000.0).as_secs_f64(), model: 0 };
+            return Core {
+                rate: 1.0 / meters.scale_from(Origin::machine(origin), rank, 1000.0).as_secs_f64(),
+                model: 0,
+            };
         }
         let processor = platform.processor(host);
-        let model = format!("{:?}{:?}", processor.caches, processor.costs);
+        let mut model = format!("{:?}{:?}", processor.caches, processor.costs);
+        if origin.is_some_and(|origin| origin.has_traffic) && platform.topology.dram(host).is_some() {
+            model += &meters.last_cache(rank).to_string();
+        }
         Core { rate: processor.frequency, model: crc32fast::hash(model.as_bytes()) }
+    }
+}
+
+/// Where its bursts come from. It follows the [`Particulars`], except in version 2.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    /// The flops a second of the machine that measured them.
+    pub(crate) speed: f64,
+    /// Whether they come with the bytes that they move through main memory.
+    pub(crate) has_traffic: bool,
+}
+
+impl Origin {
+    pub(crate) fn of(platform: &Platform, compute: Compute) -> Origin {
+        // With modelled computation, a recording is the same on any machine.
+        let speed = if compute == Compute::Measured { Machine::own_speed() } else { REFERENCE_SPEED };
+        Origin { speed, has_traffic: platform.has_dram() }
+    }
+
+    pub(crate) fn machine(origin: Option<Origin>) -> Machine {
+        origin.map_or(Machine::Unknown, |origin| Machine::Measured(origin.speed))
     }
 }
 

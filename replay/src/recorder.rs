@@ -21,7 +21,7 @@ use serde::Serialize;
 use self::numbering::Numbering;
 use self::writer::Writer;
 use crate::action::{InParts, Name};
-use crate::format::{Core, Description, MOST_PARTITIONS};
+use crate::format::{Core, Description, MOST_PARTITIONS, Origin};
 use crate::symbols::{Gatherer, Unwinder};
 use crate::{Action, Dependence, Particulars, Tasking};
 
@@ -296,10 +296,14 @@ impl journal::Journal for Recorder {
         let Findings { dependences, reads_clock, .. } = state.findings.clone();
         let Stage { platform, hosts, meters, .. } = stage;
         let (compute, firsts) = (meters.compute(), state.writer.close_chains());
-        let core = |rank: u32| Core::of(platform, hosts[rank as usize], meters, rank, compute);
+        let origin = Origin::of(platform, compute);
+        let core = |rank: u32| Core::of(platform, hosts[rank as usize], meters, rank, compute, Some(origin));
         let ranks = (0..).zip(firsts).map(|(rank, first)| (first, core(rank))).collect();
-        let description =
-            (Description { compute, dependences, reads_clock, ranks }, state.particulars(stage, runtime));
+        let description = (
+            Description { compute, dependences, reads_clock, ranks },
+            state.particulars(stage, runtime),
+            origin,
+        );
         let description = postcard::to_stdvec(&description).expect("it can be written to memory");
         state.writer.finish(&description).and_then(|()| commit()).map_err(|error| error.to_string())
     }

@@ -8,11 +8,11 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use maquette_counters::{Compute, Meters};
+use maquette_counters::{Compute, Machine, Meters};
 use maquette_smpi::Rank;
 
 use crate::format::{
-    Core, Description, Header, LARGEST_BLOCK, MAGIC, OLDEST_VERSION, START, VERSION, assumption,
+    Core, Description, Header, LARGEST_BLOCK, MAGIC, OLDEST_VERSION, Origin, START, VERSION, assumption,
 };
 use crate::{Action, Particulars, Source};
 
@@ -78,9 +78,10 @@ impl Blocks {
 }
 
 /// The last block's contents, if they make sense. `firsts` are the other chains.
-fn describe(contents: &[u8], firsts: &[u64]) -> Option<(Description, Particulars)> {
+fn describe(contents: &[u8], firsts: &[u64]) -> Option<(Description, Particulars, Option<Origin>)> {
     let (description, rest) = postcard::take_from_bytes::<Description>(contents).ok()?;
-    let particulars: Particulars = postcard::from_bytes(rest).ok()?;
+    let (particulars, rest) = postcard::take_from_bytes::<Particulars>(rest).ok()?;
+    let origin = if rest.is_empty() { None } else { Some(postcard::from_bytes::<Origin>(rest).ok()?) };
     let mut own: Vec<u64> = description.ranks.iter().map(|rank| rank.0).filter(|&first| first != 0).collect();
     own.sort_unstable();
     let ranks = description.ranks.len();
@@ -89,9 +90,13 @@ fn describe(contents: &[u8], firsts: &[u64]) -> Option<(Description, Particulars
             && (1..=ranks).contains(&(tasks.mains as usize))
             && [0, ranks].contains(&tasks.processors.len())
     });
-    let is_sound = ranks > 0 && description.ranks.iter().all(|rank| rank.1.rate > 0.0);
-    (is_sound && own == firsts && tasks_fit && particulars.table.is_whole())
-        .then_some((description, particulars))
+    let has_speed = origin.is_none_or(|origin| (1.0..f64::INFINITY).contains(&origin.speed));
+    let is_sound = ranks > 0 && has_speed && description.ranks.iter().all(|rank| rank.1.rate > 0.0);
+    (is_sound && own == firsts && tasks_fit && particulars.table.is_whole()).then_some((
+        description,
+        particulars,
+        origin,
+    ))
 }
 
 #[derive(Default)]
@@ -108,6 +113,7 @@ pub struct Recording {
     version: u32,
     description: Description,
     particulars: Particulars,
+    origin: Option<Origin>,
     cursors: Vec<Cursor>,
 }
 
@@ -139,11 +145,11 @@ impl Recording {
         );
         let (mut firsts, offset) = (blocks.verify()?, u64::from_le_bytes(last));
         ensure!(firsts.pop() == Some(offset), blocks.damaged(blocks.end));
-        let (description, particulars) =
+        let (description, particulars, origin) =
             describe(&blocks.read(offset)?.1, &firsts).ok_or_else(|| blocks.damaged(offset))?;
         let cursors =
             description.ranks.iter().map(|rank| Cursor { next: rank.0, ..Cursor::default() }).collect();
-        Ok(Recording { blocks, version, description, particulars, cursors })
+        Ok(Recording { blocks, version, description, particulars, origin, cursors })
     }
 }
 
@@ -178,18 +184,36 @@ impl Source for Recording {
             meters,
             player.index(),
             self.description.compute,
+            self.origin,
         );
         ensure!(
             then.model == now.model,
-            "{} was counted with other caches or costs than rank {rank} has here, and only the program \
+            "{} was counted with other caches or costs than rank {rank} has here (with `dram`, a rank has a \
+             share of the last cache), and only the program \
              can tell what they change: run it on this platform",
             self.blocks.name
         );
+        let lacks_traffic = !self.origin.is_some_and(|origin| origin.has_traffic);
+        if rank == 0
+            && lacks_traffic
+            && self.description.compute != Compute::None
+            && player.job().platform().has_dram()
+        {
+            player.job().warn(format!(
+                "{} does not hold what its bursts draw on main memory, so `dram` cannot slow them: record it on \
+                 a platform that has `dram`",
+                self.blocks.name
+            ));
+        }
         Ok(if then.rate == now.rate { 1.0 } else { then.rate / now.rate })
     }
 
     fn compute(&self) -> Option<Compute> {
         Some(self.description.compute)
+    }
+
+    fn machine(&self) -> Machine {
+        Origin::machine(self.origin)
     }
 
     fn assumptions(&self) -> Vec<String> {

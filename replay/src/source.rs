@@ -1,7 +1,7 @@
 //! Where a replay gets its actions.
 
 use anyhow::Result;
-use maquette_counters::{Compute, Meters};
+use maquette_counters::{Compute, Machine, Meters};
 use maquette_smpi::Rank;
 
 use crate::{Action, Particulars};
@@ -26,6 +26,11 @@ pub trait Source {
     /// Where the lengths of its bursts came from, if it has any.
     fn compute(&self) -> Option<Compute> {
         None
+    }
+
+    /// The machine on which its bursts were measured.
+    fn machine(&self) -> Machine {
+        Machine::Unknown
     }
 
     /// What a recording knows of its program.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use maquette_counters::{Compute, Meters, Program};
+use maquette_counters::{Compute, Machine, Meters, Program};
 use maquette_smpi::{Failure, Job, Outcome, Settings};
 
 use crate::driver::Driver;
@@ -19,7 +19,7 @@ use crate::products::Finisher;
 use crate::progress::ProgressLine;
 use crate::recording::Draft;
 use crate::speed_up::SpeedUps;
-use crate::summary::{self, Summary};
+use crate::summary::{self, Factor, Summary};
 use crate::watch::{self, Cause};
 
 /// A rank of a program touches a page of its stack at the least.
@@ -33,6 +33,8 @@ pub struct Session {
     pub meters: Meters,
     /// Where the lengths of bursts came from, if they are replayed.
     pub replayed: Option<Compute>,
+    /// The machine on which bursts are, or were, measured.
+    pub machine: Machine,
     recording: Option<Draft>,
     speed_ups: Option<Rc<RefCell<SpeedUps>>>,
     referee: Referee,
@@ -103,6 +105,7 @@ impl Session {
             job,
             meters,
             replayed: None,
+            machine: Machine::This,
             recording,
             speed_ups,
             referee,
@@ -182,7 +185,9 @@ impl Session {
             Ok(())
         });
         counters.compute = self.replayed.unwrap_or(counters.compute);
+        let factor = self.meters.factors(counters.compute, self.machine).map(Factor::from);
         let mut summary = Summary::of(&self.job, outcome, exceeded, counters, self.started.elapsed());
+        summary.compute_factor = factor;
         summary.is_replay = self.replayed.is_some();
         summary.recording = self.recording.as_ref().and_then(|draft| draft.recorder.findings());
         if !self.quiet && outcome.failure.is_none() {

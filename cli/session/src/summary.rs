@@ -41,6 +41,32 @@ impl Spread {
     }
 }
 
+/// By how much the ranks' bursts were multiplied, for the speed of their hosts.
+#[derive(Serialize)]
+pub(crate) struct Factor {
+    min: f64,
+    max: f64,
+}
+
+impl From<[f64; 2]> for Factor {
+    fn from([min, max]: [f64; 2]) -> Factor {
+        Factor { min, max }
+    }
+}
+
+/// A remark, or nothing if bursts were taken as they are.
+impl fmt::Display for Factor {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Three significant digits.
+        let short = |factor: f64| format!("{factor:.2e}").parse().unwrap_or(factor);
+        match (self.min, self.max) {
+            (1.0, 1.0) => Ok(()),
+            (min, max) if min == max => write!(out, ", times {} for the hosts' speed", short(min)),
+            (min, max) => write!(out, ", times {} to {} for the hosts' speeds", short(min), short(max)),
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct TaskSummary {
     workers: u64,
@@ -134,6 +160,10 @@ pub(crate) struct Summary {
     #[serde(rename = "simulated_seconds", serialize_with = "seconds")]
     simulated: Span,
     compute_seconds: Spread,
+    pub(crate) compute_factor: Option<Factor>,
+    /// The part of the mean rank's computation that was lost to memory.
+    #[serde(serialize_with = "seconds")]
+    memory_seconds: Span,
     communication_seconds: Spread,
     waiting_seconds: Spread,
     sleep_seconds: Spread,
@@ -171,6 +201,8 @@ impl Summary {
         for usage in job.collectives() {
             collectives.entry(usage.collective).or_default().insert(usage.algorithm, usage.calls);
         }
+        let tasks = job.runtime_in_use().map(TaskSummary::of);
+        let workers = tasks.as_ref().map_or(job.size().into(), |tasks| tasks.workers);
         Summary {
             ending: Ending::of(outcome.failure.as_ref(), limit),
             platform: job.platform().name.clone(),
@@ -179,11 +211,13 @@ impl Summary {
             seed: job.settings().seed,
             simulated: outcome.end.since_start(),
             compute_seconds: Spread::of(job, |stats| stats.compute),
+            compute_factor: None,
+            memory_seconds: Span::from_secs_f64(job.kernel().seconds_stalled() / workers as f64),
             communication_seconds: Spread::of(job, |stats| stats.communication()),
             waiting_seconds: Spread::of(job, |stats| stats.waiting),
             sleep_seconds: Spread::of(job, |stats| stats.asleep),
             finished_seconds: Spread::of(job, |stats| outcome.end - stats.end),
-            tasks: job.runtime_in_use().map(TaskSummary::of),
+            tasks,
             messages: total(|stats| stats.messages_sent),
             bytes: total(|stats| stats.bytes_sent),
             collectives,
@@ -195,8 +229,12 @@ impl Summary {
         }
     }
 
+    fn percent(&self, part: Span) -> f64 {
+        100.0 * part.as_secs_f64() / self.simulated.as_secs_f64().max(f64::MIN_POSITIVE)
+    }
+
     fn row(&self, out: &mut fmt::Formatter<'_>, name: &str, spread: &Spread, remark: &str) -> fmt::Result {
-        let share = 100.0 * spread.mean.as_secs_f64() / self.simulated.as_secs_f64().max(f64::MIN_POSITIVE);
+        let share = self.percent(spread.mean);
         let line = format!("  {name:<15}{:>10} {share:>5.1}%  (longest {}){remark}", spread.mean, spread.max);
         writeln!(out, "{line}")
     }
@@ -213,7 +251,12 @@ impl fmt::Display for Summary {
             Compute::Counted => "  estimated from counters",
             Compute::None => "  declared work only",
         };
-        self.row(out, "compute", &self.compute_seconds, source)?;
+        let factor = self.compute_factor.as_ref().map(Factor::to_string).unwrap_or_default();
+        self.row(out, "compute", &self.compute_seconds, &format!("{source}{factor}"))?;
+        if !self.memory_seconds.is_zero() {
+            let (lost, share) = (self.memory_seconds, self.percent(self.memory_seconds));
+            writeln!(out, "    of which     {lost:>10} {share:>5.1}%  lost to memory bandwidth")?;
+        }
         self.row(out, "communication", &self.communication_seconds, "")?;
         self.row(out, "waiting", &self.waiting_seconds, "")?;
         for (name, spread) in [("sleep", &self.sleep_seconds), ("finished early", &self.finished_seconds)] {

@@ -58,7 +58,7 @@ fn hosts(description: &Description) -> Result<Value> {
         serde_json::to_value((cluster, clusters, hosts, zones, exceptions, processor, conventions))?;
     extract(
         &mut tree,
-        &["speed", "bandwidth", "latency", "sharing", "memory", "backbone", "links", "routes"],
+        &["speed", "bandwidth", "latency", "sharing", "memory", "dram", "backbone", "links", "routes"],
     );
     Ok(tree)
 }
@@ -79,12 +79,14 @@ impl Facets {
         extract(&mut kept, &REPLAYED);
         let mut cores = if is_counted { extract(&mut hosts, &["caches", "costs"]) } else { Vec::new() };
         cores.retain(|part| !part.is_null() && part.as_array().is_none_or(|list| !list.is_empty()));
+        // With `dram`, bursts come with their traffic, and counted misses depend on who shares a host.
+        let memory = platform.has_dram().then(|| is_counted.then(|| layout.clone()));
         let compute = format!("{:?}", ComputeModel { host_speed: None, ..platform.compute });
 
         let reduces = |name: &str| ["reduce", "scan"].iter().any(|word| name.to_lowercase().contains(word));
         let reductions: Vec<_> = description.mpi.algorithms.iter().filter(|it| reduces(it.0)).collect();
         let rounding = digest(&(format!("{:?}", platform.mpi.selector), reductions))?;
-        Ok(Facets { whole, recorded: digest(&(kept, fit, cores, compute))?, layout, rounding })
+        Ok(Facets { whole, recorded: digest(&(kept, fit, cores, memory, compute))?, layout, rounding })
     }
 }
 

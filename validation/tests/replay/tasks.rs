@@ -20,9 +20,11 @@ fn threads_that_do_not_race_equal_a_live_counted_run_anywhere() {
     let scratch = built("validation/programs/replay/hybrid.c", "--counters -fopenmp");
     let run = "-n 3 --workers 4 --compute counted";
     assert_eq!(replays_exactly(&scratch, run, "./program"), json!([]));
-    for other in
-        [SLOW, "--speed-up odd=7 --switch-overhead 1us --spawn-overhead 300ns", "--platform fat-tree"]
-    {
+    for other in [
+        SLOW,
+        "--speed-up odd=7 --switch-overhead 1us --spawn-overhead 300ns",
+        "--platform fat-tree --cfg=dram:null --cfg=cluster.speed:10Gf",
+    ] {
         let live = summary(&scratch, "run", &format!("{run} {other} ./program"));
         assert_eq!(summary(&scratch, "replay", &format!("r {other}")), live, "{other}");
     }
