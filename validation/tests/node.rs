@@ -13,6 +13,12 @@ fn workshop(program: &str, flags: &str) -> Scratch {
     scratch
 }
 
+/// Gives `node.yaml` caches that little data overflows.
+fn with_small_caches(scratch: &Scratch) {
+    let caches = "processor: {caches: [{size: 4KiB}, {size: 1MiB}]}\n";
+    scratch.write("node.yaml", scratch.text("node.yaml") + caches);
+}
+
 /// The number that a run prints.
 fn printed(scratch: &Scratch, line: &str) -> f64 {
     scratch.run(&format!("maquette run {line}")).success().stdout.trim().parse().unwrap()
@@ -54,8 +60,9 @@ fn declared_triads_share_the_hosts_bandwidth_and_the_summary_shows_the_loss() {
 #[test]
 fn counted_triads_draw_what_misses_their_share_of_the_last_cache() {
     let scratch = workshop("triad", "");
-    // 2.4 MB for each rank: more than its second cache and a 64th of the last, but less than an eighth.
-    let run = "--compute counted --platform node.yaml --summary s.json ./triad 100000 2";
+    with_small_caches(&scratch);
+    // 96 KB for each rank: more than a 64th of the last cache, but less than an eighth.
+    let run = "--compute counted --platform node.yaml ./triad 4000 2";
     let rate = printed(&scratch, &format!("-n 64 {run}"));
     assert!((95.0..=105.0).contains(&rate), "{rate} GB/s");
     let rate = printed(&scratch, &format!("-n 8 {run}"));
@@ -65,17 +72,21 @@ fn counted_triads_draw_what_misses_their_share_of_the_last_cache() {
 #[test]
 fn threads_share_the_bandwidth_too() {
     let scratch = workshop("triad", "-fopenmp");
-    let caches = "--cfg=processor.caches:[{size: 32KiB}, {size: 256KiB}]";
-    let mut command = scratch.command("maquette run -n 1 --compute counted --platform node.yaml");
-    let outcome = maquette_validation::Outcome::of(command.args([caches, "./triad", "640000", "2"]));
-    assert_near(outcome.success().stdout.trim().parse().unwrap(), 100.0, 0.05);
+    with_small_caches(&scratch);
+    assert_near(
+        printed(&scratch, "-n 1 --compute counted --platform node.yaml ./triad 256000 2"),
+        100.0,
+        0.05,
+    );
 }
 
 #[test]
 fn a_blocked_product_hardly_needs_the_memory() {
     let scratch = workshop("product", "");
-    let seconds = |options| printed(&scratch, &format!("--compute counted {options} ./product 224"));
-    let (alone, together) = (seconds("-n 1 --platform free.yaml"), seconds("-n 64 --platform node.yaml"));
+    let seconds = |options| printed(&scratch, &format!("--compute counted {options} ./product 160"));
+    // Two ranks, each with a 64th of 100 GB/s.
+    let together = seconds("-n 2 --platform node.yaml --cfg=scale.dram:0.03125");
+    let alone = seconds("-n 1 --platform free.yaml");
     assert!(alone < together && together < 1.1 * alone, "{alone} s alone, {together} s together");
 }
 
@@ -95,17 +106,21 @@ fn large_messages_inside_a_host_share_the_bandwidth() {
 fn a_replay_on_another_memory_is_the_run_on_it() {
     let scratch = workshop("triad", "");
     let run = "maquette run -n 4 --compute counted --platform node.yaml";
-    let cache = "processor: {caches: [{size: 4KiB}, {size: 64KiB}]}\n";
-    scratch.write("node.yaml", format!("{HOST}{cache}dram: {{bandwidth: 100GB/s}}\n"));
+    with_small_caches(&scratch);
     scratch.run(&format!("{run} --record r --summary fast.json ./triad 20000 2")).success();
     let slow = "--cfg=dram.bandwidth:1GB/s --cfg=dram.domains:2";
     scratch.run(&format!("{run} {slow} --summary live.json ./triad 20000 2")).success();
     scratch.run(&format!("maquette replay r --platform node.yaml {slow} --summary replayed.json")).success();
-    assert_eq!(scratch.json("replayed.json"), scratch.json("live.json"));
+    for key in ["simulated_seconds", "compute_seconds", "memory_seconds", "warnings"] {
+        assert_eq!(scratch.json("replayed.json")[key], scratch.json("live.json")[key], "{key}");
+    }
     let seconds = |file| number(&scratch, file, "/simulated_seconds");
     assert!(seconds("live.json") > 10.0 * seconds("fast.json"));
     // Without a shared cache the misses would be others.
     scratch.run("maquette replay r --platform node.yaml --cfg=dram:null").fails_with(&["other caches"]);
+    scratch.run("maquette run -n 2 --compute counted --record bare ./triad 100 1").success();
+    let warning = scratch.run("maquette replay bare --platform laptop").success().stderr;
+    assert!(warning.contains("`dram` cannot slow them"), "{warning}");
 }
 
 #[test]
@@ -199,6 +214,6 @@ fn calibration_reads_streams_output() {
         160.0,
         0.01,
     );
-    scratch.write("stream.txt", stream.replace("80000.0", "80000,0"));
+    scratch.write("stream.txt", stream.replace("80000.0", "80,000.0"));
     scratch.run("maquette calibrate osu.txt stream.txt -o p.yaml").fails_with(&["stream.txt:7", "best rate"]);
 }

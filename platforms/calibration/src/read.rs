@@ -141,6 +141,10 @@ impl Measurements {
             {
                 threads = Some(line.cores(line.fields.len() - 1)?);
             } else if line.fields[0].trim_end_matches(':') == "triad" {
+                if line.fields.len() > 5 {
+                    let error = line.error(1, "expected STREAM's best rate, and three times".into());
+                    return Err(error.help("write numbers with a decimal point and no other separator"));
+                }
                 // Of runs on several numbers of threads, the fastest shows what the memory can do.
                 let rate = 1e6 * line.positive(1, "STREAM's best rate, in MB/s")?;
                 self.dram = Some(self.dram.map_or(rate, |best| best.max(rate)));
