@@ -185,9 +185,6 @@ impl Engine {
                     match (event, &mut self.network) {
                         (Event::Notify(target), _) => done.push(*target),
                         (Event::Enter(transfer), Network::Flow(flows)) => {
-                            if let Some(Event::Enter(later)) = run.events.get(index + 8) {
-                                flows.prepare_to_enter(later);
-                            }
                             flows.enter(next, transfer, done)?;
                         }
                         (Event::Enter(_), _) => unreachable!("only the flow model has flows"),

@@ -12,7 +12,7 @@ use self::paths::{Ends, Paths};
 use crate::kernel::Target;
 use crate::resources::Resources;
 use crate::route::Route;
-use crate::{FlowModel, HostId, Link, LinkId, RunError, Sharing, Span, Time, Topology, prefetch};
+use crate::{FlowModel, HostId, Link, LinkId, RunError, Sharing, Span, Time, Topology};
 
 /// A fatpipe limits each flow through its ceiling alone.
 fn capacity(link: Link) -> f64 {
@@ -178,13 +178,6 @@ impl Flows {
         };
         let at = now + self.paths.get(kind).cost(&self.model, bytes).latency;
         Ok((at, Approaching { ends, bytes, kind, generation: self.paths.generation, target }))
-    }
-
-    #[inline]
-    pub(crate) fn prepare_to_enter(&mut self, transfer: &Approaching) {
-        if transfer.generation == self.paths.generation {
-            prefetch(self.paths.get(transfer.kind));
-        }
     }
 
     /// Puts a transfer on its links. If it has nothing to drain, it is `done`.

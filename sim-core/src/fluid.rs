@@ -262,8 +262,7 @@ impl<T: Copy> Fluid<T> {
                 }
             }
         }
-        self.solver.remove_flows(&self.emptied);
-        self.emptied.clear();
+        self.emptied.drain(..).for_each(|id| self.solver.remove_flow(id));
     }
 
     /// Removes the activities that use a resource, and returns the work left and payload of each.

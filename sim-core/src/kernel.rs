@@ -1,5 +1,6 @@
 //! The lean interface to a simulation, for layers that keep their own books, and the event loop.
 
+pub mod hints;
 mod memory;
 #[cfg(test)]
 mod recall;
@@ -155,28 +156,7 @@ impl Kernel {
     /// Queues a process to be polled at this instant, unless it is queued already.
     #[inline]
     pub fn wake(&self, process: ProcessId) {
-        self.0.scheduler.borrow_mut().wake(process, [0; 2]);
-    }
-
-    /// The same for a process that will look at a small object and at a larger one. They are fetched
-    /// while the processes before it run.
-    #[inline(always)]
-    pub fn wake_to_use<S, L>(&self, process: ProcessId, small: &S, large: &L) {
-        let data = [std::ptr::from_ref(small).addr(), std::ptr::from_ref(large).addr()];
-        self.0.scheduler.borrow_mut().wake(process, data);
-    }
-
-    /// Starts to fetch what waking a process will need.
-    #[inline]
-    pub fn prepare_to_wake(&self, process: ProcessId) {
-        self.0.scheduler.borrow().prepare_to_wake(process);
-    }
-
-    /// Says that the running process has a stack of its own, which it left at `address`. The memory
-    /// there is fetched while the process before it runs.
-    #[inline]
-    pub fn note_stack(&self, address: usize) {
-        self.0.scheduler.borrow_mut().set_stack(self.current(), address);
+        self.0.scheduler.borrow_mut().wake(process);
     }
 
     /// Ends the run with [`RunError::Stopped`] as soon as the caller yields.
@@ -455,7 +435,7 @@ impl Kernel {
                         if let Some(later) =
                             targets.get(index + 8).filter(|it| it.listener == ListenerId::WAKE)
                         {
-                            self.prepare_to_wake(ProcessId(later.token as u32));
+                            self.0.scheduler.borrow().prepare_to_wake(ProcessId(later.token as u32));
                         }
                         self.notify(target);
                     }

@@ -52,11 +52,12 @@ mod topology;
 pub use dram::Burst;
 pub use error::RunError;
 pub use event::{Cause, Count, Event, Message, Participation, Place, RegionKind, TaskId, Transfer};
+#[doc(hidden)]
+pub use kernel::hints;
 pub use kernel::{Activity, Kernel, Listener, ListenerId};
 pub use mailbox::{Mailbox, Receiving, Sending};
 pub use model::{FlowModel, LogGp, NetworkModel, Piecewise};
 pub use observer::{Observer, Observers};
-pub use prefetch::prefetch;
 pub use process::{JoinHandle, Process};
 pub use route::LoneTransfer;
 pub use scheduler::ProcessId;

@@ -1,4 +1,6 @@
-//! Asks the host for memory before it is needed. With many processes, waiting for it is most of a run.
+//! Asks the host for memory before it is needed. With many processes, waiting for it is much of a run.
+//!
+//! This is the crate's only code that is particular to x86-64.
 
 use std::ops::Range;
 
@@ -6,7 +8,7 @@ const LINE: usize = 64;
 
 /// Starts to bring an object into the host's caches.
 #[inline(always)]
-pub fn prefetch<T>(object: &T) {
+pub(crate) fn prefetch<T>(object: &T) {
     prefetch_lines(std::ptr::from_ref(object).addr(), 0..size_of::<T>().div_ceil(LINE).cast_signed());
 }
 

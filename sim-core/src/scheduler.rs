@@ -34,17 +34,11 @@ struct Slot {
     ready: bool,
 }
 
-/// A process that is ready, and the addresses of data that it is likely to need, or zeroes.
-struct Turn {
-    id: ProcessId,
-    data: [usize; 2],
-}
-
 #[derive(Default)]
 pub(crate) struct Scheduler {
     slots: Vec<Slot>,
     vacant: Vec<ProcessId>,
-    ready: VecDeque<Turn>,
+    ready: VecDeque<ProcessId>,
     /// How many processes with the main role have not ended.
     pub(crate) unfinished: usize,
 }
@@ -58,15 +52,15 @@ impl Scheduler {
         let slot = &mut self.slots[id.0 as usize];
         (slot.body, slot.role, slot.stack) = (Some(body), role, 0);
         self.unfinished += usize::from(role == Role::Main);
-        self.wake(id, [0; 2]);
+        self.wake(id);
         id
     }
 
     #[inline(always)]
-    pub(crate) fn wake(&mut self, id: ProcessId, data: [usize; 2]) {
+    pub(crate) fn wake(&mut self, id: ProcessId) {
         let slot = &mut self.slots[id.0 as usize];
         if !std::mem::replace(&mut slot.ready, true) {
-            self.ready.push_back(Turn { id, data });
+            self.ready.push_back(id);
         }
     }
 
@@ -84,7 +78,7 @@ impl Scheduler {
     #[inline]
     pub(crate) fn take(&mut self) -> Option<(ProcessId, Role, Body)> {
         loop {
-            let id = self.ready.pop_front()?.id;
+            let id = self.ready.pop_front()?;
             let slot = &mut self.slots[id.0 as usize];
             slot.ready = false;
             if let Some(body) = slot.body.take() {
@@ -105,25 +99,19 @@ impl Scheduler {
     /// One line of each place is asked for early, so that its page is known when the rest are.
     #[inline]
     fn prefetch_turns(&self) {
-        let places = |turn: &Turn| {
-            let slot = &self.slots[turn.id.0 as usize];
+        let places = |id: &ProcessId| {
+            let slot = &self.slots[id.0 as usize];
             (slot.body.as_ref().map_or(0, |body| std::ptr::from_ref(&**body).addr()), slot.stack)
         };
-        self.ready.get(5).into_iter().for_each(|turn| self.prepare_to_wake(turn.id));
-        if let Some(turn) = self.ready.get(2) {
-            let (body, stack) = places(turn);
-            let known = [body, stack, turn.data[0], turn.data[1]].into_iter().filter(|&address| address != 0);
+        self.ready.get(5).into_iter().for_each(|&id| self.prepare_to_wake(id));
+        if let Some((body, stack)) = self.ready.get(2).map(places) {
+            let known = [body, stack].into_iter().filter(|&address| address != 0);
             known.for_each(|address| prefetch_lines(address, 0..1));
         }
-        let Some(turn) = self.ready.front() else { return };
-        let (body, stack) = places(turn);
+        let Some((body, stack)) = self.ready.front().map(places) else { return };
         prefetch_lines(body, 1..3);
         if stack != 0 {
             prefetch_lines(stack, -4..12);
-        }
-        if turn.data[0] != 0 {
-            prefetch_lines(turn.data[0], 1..3);
-            prefetch_lines(turn.data[1], 1..4);
         }
     }
 

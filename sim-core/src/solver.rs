@@ -17,7 +17,6 @@
 use smallvec::SmallVec;
 
 use crate::heap::IndexedHeap;
-use crate::prefetch;
 
 /// Relative differences below this are rounding, and do not propagate.
 const TOLERANCE: f64 = 1e-11;
@@ -277,23 +276,6 @@ impl Solver {
             Edge { other: demand.resource, twin, weight: demand.weight }
         }));
         id
-    }
-
-    /// Starts to fetch what adding a flow will need.
-    #[inline]
-    pub(crate) fn prepare_to_add(&self, demands: &[Demand]) {
-        demands.iter().for_each(|demand| prefetch(&self.resources[demand.resource as usize]));
-    }
-
-    /// Removes flows in order, and fetches what each needs ahead of it.
-    pub(crate) fn remove_flows(&mut self, ids: &[u32]) {
-        for (index, &id) in ids.iter().enumerate() {
-            let edges = |distance: usize| ids.get(index + distance).map(|&id| &self.edges[id as usize]);
-            edges(9).into_iter().for_each(prefetch);
-            edges(6).into_iter().flat_map(|edges| edges.iter().step_by(3)).for_each(prefetch);
-            edges(3).into_iter().flatten().for_each(|edge| prefetch(&self.resources[edge.other as usize]));
-            self.remove_flow(id);
-        }
     }
 
     /// With no flows left, and all solved, numbers flows from zero again.

@@ -380,7 +380,7 @@ impl Engine {
         let owner = pending.owner;
         let waiter = std::mem::take(&mut pending.waiter);
         if let Some(waiter) = waiter.process() {
-            self.kernel.wake_to_use(waiter, pending, &self.ranks[owner as usize]);
+            self.kernel.wake(waiter);
         } else if waiter == Waiter::FREED {
             self.discard(request);
         }

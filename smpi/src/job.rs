@@ -77,7 +77,8 @@ impl Listener for Arrivals {
 
     fn all_done(&self, messages: &[u64]) {
         if let Some(state) = self.0.upgrade() {
-            state.engine.borrow_mut().arrive_all(&state.platform.mpi, messages);
+            let engine = &mut *state.engine.borrow_mut();
+            messages.iter().for_each(|&message| engine.arrive(&state.platform.mpi, message as u32));
         }
     }
 }

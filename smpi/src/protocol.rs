@@ -14,16 +14,13 @@
 
 use maquette_data::{Buffer, Error, ErrorClass};
 use maquette_platforms::MpiModel;
-use maquette_sim_core::{Event, Span, Time, prefetch};
+use maquette_sim_core::{Event, Span, Time};
 
 use crate::engine::{Completion, Engine, Operation, Request, Stage};
 use crate::matching::Envelope;
 
 /// After this much is copied, the first of it is no longer in the host's caches.
 pub(crate) const HOST_CACHE: u64 = 16 << 20;
-
-/// The state of this many ranks no longer fits in the caches of one core.
-const MANY_RANKS: usize = 256;
 
 /// When a send may complete (MPI 3.1, section 3.4).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -247,31 +244,6 @@ impl Engine {
         self.kernel.start_transfer_since(since, (from, to), message.bytes, self.listener, id.into());
         self.bytes_travelling = self.bytes_travelling.wrapping_add(message.bytes);
         self.activity.begin();
-    }
-
-    /// In a large job, each step from a message to the process that awaits it is fetched some
-    /// messages ahead.
-    pub(crate) fn arrive_all(&mut self, model: &MpiModel, ids: &[u64]) {
-        if self.ranks.len() < MANY_RANKS {
-            return ids.iter().for_each(|&id| self.arrive(model, id as u32));
-        }
-        for (index, &id) in ids.iter().enumerate() {
-            let ahead = |distance: usize| ids.get(index + distance).map(|&id| &self.messages[id as u32]);
-            ahead(12).into_iter().for_each(prefetch);
-            if let Some(message) = ahead(6) {
-                [message.send, message.receive]
-                    .into_iter()
-                    .flatten()
-                    .for_each(|it| prefetch(&self.requests[it.0]));
-                prefetch(&self.ranks[message.to as usize].polling);
-            }
-            if let Some(waiter) =
-                ahead(2).and_then(|message| self.requests[message.receive?.0].waiter.process())
-            {
-                self.kernel.prepare_to_wake(waiter);
-            }
-            self.arrive(model, id as u32);
-        }
     }
 
     #[inline(always)]

@@ -2,6 +2,7 @@
 
 use maquette_counters::Meters;
 use maquette_sim_core::Span;
+use maquette_sim_core::hints;
 use maquette_smpi::{Job, Rank};
 
 use crate::caller::{Caller, Fatal, Runtime};
@@ -29,7 +30,8 @@ pub fn install(job: Job, meters: Meters, fatal: Fatal) {
 
 /// Runs the program as one rank.
 pub async fn run_rank(rank: Rank) -> Result<()> {
-    let status = maquette_loader::run(rank.index(), |stack| rank.job().kernel().note_stack(stack)).await;
+    let status =
+        maquette_loader::run(rank.index(), |stack| hints::note_stack(rank.job().kernel(), stack)).await;
     // Boxed, so that the ranks do not carry its state all their lives.
     Box::pin(end(Process::of(rank.index()), status)).await;
     Ok(())

@@ -421,10 +421,7 @@ impl<T: Copy> Episodes<T> {
 }
 
 fn start_all(fluid: &mut Fluid<u32>, paths: &Paths, now: Time, flows: &[Entry]) {
-    for (index, &Entry { kind, key, work }) in flows.iter().enumerate() {
-        if let Some(later) = flows.get(index + 4) {
-            fluid.solver.prepare_to_add(paths.demands(later.kind));
-        }
+    for &Entry { kind, key, work } in flows {
         fluid.start(now, kind, (paths.ceiling(kind), paths.demands(kind)), f64::from_bits(work), key);
     }
 }
