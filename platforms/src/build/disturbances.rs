@@ -172,8 +172,9 @@ pub(super) fn traffic(given: &[description::Traffic], machine: &Machine) -> Resu
 /// Each disturbance on a line, as the description gives it.
 pub(super) fn in_words(description: &Description) -> Vec<String> {
     fn lines<T: serde::Serialize>(kind: &str, items: &[T]) -> Vec<String> {
-        let line =
-            |item| maquette_text::yaml::write(item).lines().map(str::trim).collect::<Vec<_>>().join(", ");
+        let line = |item| {
+            maquette_text::yaml::write(item, &[]).lines().map(str::trim).collect::<Vec<_>>().join(", ")
+        };
         items
             .iter()
             .map(line)

@@ -159,7 +159,10 @@ impl Description {
 
     /// The description as a YAML file.
     pub fn to_yaml(&self) -> String {
-        maquette_text::yaml::write(&Description { version: Some(VERSION), ..self.clone() })
+        maquette_text::yaml::write(
+            &Description { version: Some(VERSION), ..self.clone() },
+            &["cluster", "memory"],
+        )
     }
 
     pub(crate) fn behaviours(&self) -> Behaviours {

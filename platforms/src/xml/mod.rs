@@ -23,6 +23,9 @@ use crate::{Description, cfg};
 /// The most bytes of profiles, counting each use of one.
 const MOST_PROFILE_BYTES: usize = 16 << 20;
 
+/// More than a command line would replace; placing each takes a pass over the file.
+const MOST_REFUSED: usize = 100;
+
 /// A file's description, with what is known of its origin.
 #[derive(Default)]
 pub(crate) struct Reader {
@@ -96,8 +99,9 @@ impl Reader {
                 continue;
             }
             for (key, value) in cfg::settings(&key, value) {
-                if let Err(error) = self.setting(key, value, property) {
-                    self.refused.push((key.into(), property.error(error)));
+                match self.setting(key, value, property).map_err(|error| property.error(error)) {
+                    Err(error) if self.refused.len() < MOST_REFUSED => self.refused.push((key.into(), error)),
+                    result => result?,
                 }
             }
         }

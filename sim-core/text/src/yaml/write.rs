@@ -4,23 +4,25 @@ use serde_yaml::Value;
 
 const WIDTH: usize = 110;
 
-/// The YAML text of `data`.
-pub fn write(data: &impl serde::Serialize) -> String {
+/// The YAML text of `data`. Keys that are `telling` mean something even when nothing is under them.
+pub fn write(data: &impl serde::Serialize, telling: &[&str]) -> String {
     let mut tree = super::tree(data);
-    prune(&mut tree);
+    prune(&mut tree, telling);
     let mut text = String::new();
     block(&tree, 0, false, &mut text);
     text
 }
 
-fn prune(value: &mut Value) {
+fn prune(value: &mut Value, telling: &[&str]) {
     match value {
-        Value::Sequence(items) => items.iter_mut().for_each(prune),
-        Value::Mapping(entries) => entries.retain(|_, value| {
-            prune(value);
+        Value::Sequence(items) => items.iter_mut().for_each(|item| prune(item, telling)),
+        Value::Mapping(entries) => entries.retain(|key, value| {
+            prune(value, telling);
             match value {
                 Value::Sequence(items) => !items.is_empty(),
-                Value::Mapping(entries) => !entries.is_empty(),
+                Value::Mapping(entries) => {
+                    !entries.is_empty() || key.as_str().is_some_and(|key| telling.contains(&key))
+                }
                 other => !other.is_null(),
             }
         }),
@@ -42,7 +44,7 @@ fn block(value: &Value, indent: usize, mut indented: bool, text: &mut String) {
         text.push_str(&lead);
         let spread = match entry {
             Value::Sequence(items) => items.iter().any(Value::is_mapping),
-            Value::Mapping(entries) => {
+            Value::Mapping(entries) if !entries.is_empty() => {
                 indent == 0 || entries.values().any(|inner| inner.get(0).is_some_and(Value::is_mapping))
             }
             _ => false,
