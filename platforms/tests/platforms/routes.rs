@@ -191,6 +191,6 @@ exceptions: [{{hosts: 'node-[1-2]', speed: 2Gf}}, {{hosts: 'node-2,node-3', core
     let processor = platform.processor(HostId(2));
     assert_eq!(
         (processor.frequency, processor.caches[0].size, processor.costs.misses),
-        (6e9, 49_152, Some(true))
+        (3e9 * 2e9 / 1e10, 49_152, Some(true))
     );
 }
