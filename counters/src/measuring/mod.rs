@@ -21,8 +21,7 @@ use rustc_hash::FxHashMap;
 pub use self::neighbour::pulse;
 use self::neighbour::{Looks, Neighbour, USUAL_LOAD};
 pub use self::report::Measurement;
-use self::report::Totals;
-use self::site::{Caches, Observation, Site};
+use self::site::{Caches, Observation, Run, Site};
 use self::stopwatch::Stopwatch;
 pub(crate) use self::stopwatch::clock_nanos;
 pub use self::traffic::Drawn;
@@ -31,7 +30,7 @@ use crate::arch;
 /// More call sites than this share their histories.
 const MOST_SITES: usize = 8192;
 /// Trials of warming may take so many nanoseconds, and then this share of the computation.
-const TRIALS: (f32, f32) = (2e7, 0.1);
+const TRIALS: (f32, f32) = (1e7, 0.04);
 /// The nanoseconds for which a look at the core's other thread holds. A burst of a tenth of that ends with one too.
 const LOOK_AGE: f32 = 2e4;
 /// The bytes a nanosecond that a burst is taken to draw if its data does not fit, and it cannot be watched.
@@ -91,7 +90,7 @@ pub(crate) struct Measurer {
     /// The nanoseconds left for trials.
     purse: f32,
     open: Option<Open>,
-    totals: Totals,
+    run: Run,
 }
 
 impl Measurer {
@@ -111,7 +110,7 @@ impl Measurer {
             is_warm: true,
             purse: TRIALS.0,
             open: None,
-            totals: Totals::default(),
+            run: Run::default(),
         }
     }
 
@@ -211,14 +210,14 @@ impl Measurer {
             is_guest: self.is_guest,
         };
         let site = &mut self.sites[site];
-        let work = site.correct(&burst, &mut self.totals);
+        let work = site.correct(&burst, &mut self.run);
         self.purse += TRIALS.1 * nanos;
         // The watch went by the same disturbed clock as the stopwatch.
         if let Some(Drawn { during: Some(during), .. }) = &mut drawn {
             *during = (*during as f32 * work / nanos.max(1.0)) as u64;
         }
         if is_watched == Some(false) {
-            self.totals.has_guessed_traffic = true;
+            self.run.totals.has_guessed_traffic = true;
             drawn = Some(Drawn { bytes: (GUESSED_RATE * work) as u64, during: None });
         }
         (work, if has_dram { site.traffic.bytes(work, drawn) } else { 0 })
@@ -227,11 +226,11 @@ impl Measurer {
     /// Ends the run.
     pub(crate) fn report(&self) -> Option<Measurement> {
         self.neighbour.remember();
-        self.totals.report()
+        self.run.totals.report(self.sites.iter().map(|site| site.error))
     }
 
     pub(crate) fn note(&self) -> Option<String> {
-        self.totals.has_guessed_traffic.then(|| {
+        self.run.totals.has_guessed_traffic.then(|| {
             format!(
                 "the program's use of memory could not be watched, so bursts whose data exceeds the cache were taken \
                  to draw {GUESSED_RATE} GB/s; `--compute counted` models it"

@@ -12,7 +12,7 @@ const DRIFT: f64 = 0.02;
 pub(super) struct Totals {
     /// As measured, without busy neighbours, without cold caches too, and without noise too.
     stages: [f64; 4],
-    /// The standard errors of the corrections. They are added, since a site's bursts all share one.
+    /// The standard error of what was only presumed. Its parts are added, since they all err one way.
     error: f64,
     pub(super) has_guessed_traffic: bool,
 }
@@ -28,10 +28,12 @@ impl Totals {
         self.error += f64::from(nanos);
     }
 
-    pub(super) fn report(&self) -> Option<Measurement> {
+    /// `errors` are those of the sites, which are independent.
+    pub(super) fn report(&self, errors: impl Iterator<Item = f64>) -> Option<Measurement> {
         let [measured, alone, warm, work] = self.stages;
         // Part of what was taken for noise may have been work.
-        let error = (self.error / work).hypot((warm - work) / 2.0 / work).hypot(DRIFT);
+        let error =
+            (errors.fold(self.error, f64::hypot) / work).hypot((warm - work) / 2.0 / work).hypot(DRIFT);
         (work > 0.0).then(|| Measurement {
             measured_seconds: measured * 1e-9,
             corrected_seconds: work * 1e-9,

@@ -5,9 +5,11 @@ use super::pairs::{Estimate, Pairs};
 use super::report::Totals;
 
 /// The share of a site's time that may go to warming which does not pay for itself.
-const ALLOWANCE: f32 = 0.08;
+const ALLOWANCE: f32 = 0.04;
 /// A site is warmed this often at first, and then in turn until there are this many pairs.
 const TRIAL: (u64, usize) = (4, 5);
+/// With a smaller error than this, fewer pairs are enough.
+const SURE: f32 = 0.2;
 /// What a busy neighbour does to most code, the error of that, and the most that it does.
 const SLOWDOWN: (f32, f32, f32) = (1.4, 0.15, 2.2);
 /// Data that takes longer than this to warm, in nanoseconds, outgrows the caches of one core.
@@ -45,6 +47,22 @@ pub(super) struct Observation {
     pub(super) is_guest: bool,
 }
 
+/// What a run's sites share.
+#[derive(Default)]
+pub(super) struct Run {
+    pub(super) totals: Totals,
+    /// The first pairs of every site, by the length of the cold burst. They stand in for a site that has too few.
+    pools: [(Pairs, Option<Estimate>); 12],
+}
+
+impl Run {
+    /// Each is for bursts four times as long as the one before.
+    #[inline]
+    fn pool(&mut self, nanos: f32) -> &mut (Pairs, Option<Estimate>) {
+        &mut self.pools[((nanos as u64 | 16).ilog2() as usize / 2 - 2).min(11)]
+    }
+}
+
 /// The latest burst that had about as little to share its core with as any lately.
 #[derive(Default)]
 struct Quiet {
@@ -63,6 +81,8 @@ pub(super) struct Site {
     pub(super) turn: u64,
     pub(super) traffic: super::traffic::Rate,
     count: u64,
+    /// The standard error of its own corrections, in nanoseconds.
+    pub(super) error: f64,
 
     /// How many of its bursts may have followed other work.
     displaced: u64,
@@ -122,13 +142,10 @@ impl Site {
 
     /// The nanoseconds that the burst would have taken on a core of its own.
     #[inline]
-    pub(super) fn correct(&mut self, burst: &Observation, totals: &mut Totals) -> f32 {
-        let alone = self.without_neighbour(burst, totals);
-        let warm = if burst.caches == Caches::Kept {
-            alone
-        } else {
-            self.without_misses(alone, burst.caches, totals)
-        };
+    pub(super) fn correct(&mut self, burst: &Observation, run: &mut Run) -> f32 {
+        let alone = self.without_neighbour(burst, run);
+        let warm =
+            if burst.caches == Caches::Kept { alone } else { self.without_misses(alone, burst.caches, run) };
         let doubt = Doubt {
             is_interrupted: burst.is_interrupted,
             was_away: burst.was_away,
@@ -145,12 +162,12 @@ impl Site {
         let work = self.history.judge(warm, doubt, burst.rank, &setting);
         self.count += 1;
         self.usual += (work - self.usual) / self.count.min(4) as f32;
-        totals.add([burst.nanos, alone, warm, work]);
+        run.totals.add([burst.nanos, alone, warm, work]);
         work
     }
 
     #[inline]
-    fn without_neighbour(&mut self, burst: &Observation, totals: &mut Totals) -> f32 {
+    fn without_neighbour(&mut self, burst: &Observation, run: &mut Run) -> f32 {
         let presumed = || 1.0 + (SLOWDOWN.0 - 1.0) / (1.0 + (burst.nanos / LONG).powi(2));
         let quiet = &mut self.quiet[usize::from(burst.caches != Caches::Cold)];
         let busier = burst.crowded - quiet.crowded;
@@ -173,12 +190,15 @@ impl Site {
         let (ratio, error) =
             self.slowdown.map_or((presumed(), SLOWDOWN.1), |it| (it.ratio, it.error.min(SLOWDOWN.1)));
         let nanos = burst.nanos / (1.0 + (ratio.clamp(1.0, SLOWDOWN.2) - 1.0) * burst.crowded);
-        totals.doubt(nanos * error * burst.crowded);
+        match self.slowdown {
+            Some(_) => self.error += f64::from(nanos * error * burst.crowded),
+            None => run.totals.doubt(nanos * error * burst.crowded),
+        }
         nanos
     }
 
     #[inline]
-    fn without_misses(&mut self, nanos: f32, caches: Caches, totals: &mut Totals) -> f32 {
+    fn without_misses(&mut self, nanos: f32, caches: Caches, run: &mut Run) -> f32 {
         let latest = std::mem::replace(&mut self.latest[usize::from(caches == Caches::Warmed)], nanos);
         self.displaced += 1;
         self.spread = match self.displaced {
@@ -188,35 +208,46 @@ impl Site {
                 self.spread + (history::distance(nanos, latest) - self.spread) / (count - 1).min(8) as f32
             }
         };
-        match (std::mem::replace(&mut self.previous, (caches, nanos)), caches) {
-            ((Caches::Cold, cold), Caches::Warmed) => self.compare([nanos, cold]),
-            ((Caches::Warmed, warm), Caches::Cold) => self.compare([warm, nanos]),
+        let previous = std::mem::replace(&mut self.previous, (caches, nanos));
+        match (previous, caches) {
+            ((Caches::Cold, cold), Caches::Warmed) => self.compare([nanos, cold], run),
+            ((Caches::Warmed, warm), Caches::Cold) => self.compare([warm, nanos], run),
             _ => {}
         }
         if caches == Caches::Warmed {
             return nanos;
         }
         self.credit += ALLOWANCE * nanos;
-        let Some(cold) = self.cold else {
-            totals.doubt(self.cost.unwrap_or(nanos).min(nanos / 4.0));
+        let own = self.cold.filter(|cold| self.cold_pairs.count() >= TRIAL.1 || cold.error < SURE);
+        let Some(cold) = own.or(run.pool(nanos).1) else {
+            run.totals.doubt(self.cost.unwrap_or(nanos).min(nanos / 8.0));
             return nanos;
         };
         let ratio = cold.ratio.max(1.0);
         // A burst far longer than the others has not missed any more than they.
-        let warm = if nanos > 2.5 * ratio * cold.typical { nanos - self.penalty() } else { nanos / ratio };
-        totals.doubt(warm.min(2.5 * cold.typical) * cold.error.min(0.5));
-        // The first few were left cold only to learn from, so they owe no more than the warm one before.
-        let least = self.latest[1].max(nanos - 4.0 * self.cost.unwrap_or(0.0));
-        if self.cold_pairs.count() < TRIAL.1 && self.displaced < 2 * TRIAL.0 + 2 {
-            warm.min(least)
-        } else {
-            warm
+        let is_long = nanos > 2.5 * ratio * cold.typical;
+        let warm = if is_long { nanos - (ratio - 1.0) * cold.typical } else { nanos / ratio };
+        self.error +=
+            f64::from(warm.min(2.5 * cold.typical) * if own.is_some() { cold.error.min(0.5) } else { 0.3 });
+        // One that was left cold only to learn from says little of its own work.
+        match previous {
+            (Caches::Warmed, before) if ratio > 2.0 && self.wants_warming(false).is_some() => {
+                warm.min(before)
+            }
+            (Caches::Warmed, before) if self.displaced < 2 * TRIAL.0 + 2 => {
+                warm.min(before.max(nanos - 4.0 * self.cost.unwrap_or(0.0)))
+            }
+            _ => warm,
         }
     }
 
     #[cold]
-    fn compare(&mut self, warm_and_cold: [f32; 2]) {
-        self.cold = Some(self.cold_pairs.add(warm_and_cold, 1.0, self.spread));
+    fn compare(&mut self, [warm, cold]: [f32; 2], run: &mut Run) {
+        self.cold = Some(self.cold_pairs.add([warm, cold], 1.0, self.spread));
+        if self.cold_pairs.count() <= TRIAL.1 {
+            let (pairs, estimate) = run.pool(cold);
+            *estimate = Some(pairs.add([warm, cold], 1.0, 0.2)).filter(|_| pairs.count() >= TRIAL.1);
+        }
     }
 }
 
@@ -226,7 +257,7 @@ mod tests {
 
     /// The mean corrected time of 4,000 bursts that take `warm` or `cold`, and the time that went to warming.
     fn run(warm: f32, cold: f32, cost: f32, slowdown: f32) -> (f32, f32) {
-        let (mut site, mut totals, mut sum, mut spent) = (Site::default(), Totals::default(), 0.0, 0.0);
+        let (mut site, mut shared, mut sum, mut spent) = (Site::default(), Run::default(), 0.0, 0.0);
         for burst in 0..4000 {
             let is_warmed = site.wants_warming(true).is_some();
             if is_warmed {
@@ -245,7 +276,7 @@ mod tests {
                 ranks: 64,
                 is_guest: true,
             };
-            sum += site.correct(&burst, &mut totals);
+            sum += site.correct(&burst, &mut shared);
         }
         (sum / 4000.0, spent / 4000.0)
     }
