@@ -17,6 +17,8 @@ pub(crate) fn run(path: &Path, mut options: Options) -> Result<ExitCode> {
     );
     let ranks = *options.ranks.get_or_insert(needed);
     ensure!(ranks >= needed, "{name} uses locality {}: run it with -n {needed} or more", needed - 1);
+    // A graph runs no code, so all its work is declared.
+    options.counters.compute = Some(maquette_counters::Compute::None);
     let session = Session::prepare(&options, Driver { has_tasks: true, ..Driver::default() })?;
     maquette_interruption::Watch::for_good()?;
     let program = graph.program();
