@@ -25,6 +25,7 @@ struct Endings {
 /// Makes `job` the one that the program's calls act on. Call it once, before any rank runs.
 pub fn install(job: Job, meters: Meters, fatal: Fatal) {
     let runtime = Runtime::install(job.clone(), meters, fatal, |rank| Process::of(rank));
+    maquette_loader::lend_memory(crate::smpi::LENDER);
     Process::install((0..job.size()).map(|index| Caller::new(job.rank(index), runtime)));
 }
 

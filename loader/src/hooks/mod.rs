@@ -18,6 +18,7 @@ pub(crate) mod exit;
 mod fortified;
 pub(crate) mod handlers;
 pub(crate) mod identity;
+pub(crate) mod lent;
 pub(crate) mod libraries;
 mod limits;
 mod locks;
@@ -152,7 +153,7 @@ pub(crate) fn finish() {
 /// Rebinds the functions that `objects` import, and gives the memory that ranks must now swap.
 pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, Error> {
     let mut by_name = FxHashMap::<&CStr, Vec<&Hook>>::default();
-    for hook in TABLES.iter().copied().flatten() {
+    for hook in TABLES.iter().copied().flatten().chain(lent::wanted()) {
         hook.names.iter().for_each(|name| by_name.entry(name).or_default().push(hook));
     }
     let mut state = Vec::new();

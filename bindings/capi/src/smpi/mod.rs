@@ -6,6 +6,8 @@ mod work;
 
 use std::ffi::{CStr, c_char};
 
+pub(crate) use shared::LENDER;
+
 /// # Safety
 /// `text` is null or a C string.
 pub(crate) unsafe fn owned(text: *const c_char) -> String {

@@ -10,10 +10,11 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::null_mut;
 
+use maquette_loader::Lender;
 use maquette_platforms::SharedMalloc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::caller::Caller;
+use crate::caller::{Caller, Runtime};
 
 const PAGE: usize = 4096;
 /// Larger allocations get a larger block, since a process has only about 65,000 mappings.
@@ -173,15 +174,27 @@ unsafe extern "C" fn smpi_shared_malloc_partial(
     })
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn smpi_shared_free(memory: *mut c_void) {
+/// As in SimGrid, `free` and `SMPI_SHARED_FREE` each take the other's memory too.
+pub(crate) const LENDER: Lender =
+    Lender { functions: &[c"smpi_shared_malloc", c"smpi_shared_malloc_partial"], has_lent, take_back };
+
+fn has_lent(memory: *mut c_void) -> bool {
+    Runtime::current_caller().is_some_and(|me| me.shared::<Heap>().allocations.contains_key(&memory.addr()))
+}
+
+fn take_back(memory: *mut c_void) {
     let visit = Caller::current("SMPI_SHARED_FREE").visit(None);
     let me = visit.caller();
-    if me.rank().job().platform().compute.shared_malloc == SharedMalloc::No {
-        // SAFETY: in this mode the memory came from `malloc`.
-        unsafe { libc::free(memory) };
-    } else if !memory.is_null() && !me.shared::<Heap>().release(me.index(), memory as usize) {
-        let problem = "it is not from SMPI_SHARED_MALLOC, or has been freed";
-        me.abort(1, format!("rank {}, SMPI_SHARED_FREE of {memory:?}: {problem}", me.index()));
+    if !me.shared::<Heap>().release(me.index(), memory.addr()) {
+        me.abort(
+            1,
+            format!("rank {}, freeing {memory:?} from SMPI_SHARED_MALLOC: it has been freed", me.index()),
+        );
     }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn smpi_shared_free(memory: *mut c_void) {
+    // SAFETY: the program promises that any other memory came from `malloc`.
+    if has_lent(memory) { take_back(memory) } else { unsafe { libc::free(memory) } }
 }
