@@ -25,7 +25,7 @@ pub use addresses::fix_addresses;
 pub use event::{Marks, Program, is_event};
 pub use maquette_text::{Error, Result};
 pub use measuring::{Data, Drawn, Measurement, pulse};
-pub use meters::{Machine, Meters, Recorded, Samples, Thread, Trip};
+pub use meters::{Chore, Machine, Meters, Recorded, Samples, Thread, Trip};
 pub use options::{Compute, Format, Options, Source};
 pub use path::{Counter, FAMILIES, Family, Registry, Scope, Value};
 pub use presets::{preset_index, presets};

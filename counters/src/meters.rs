@@ -1,7 +1,9 @@
 //! Measures what each worker does between two calls into the simulator.
 
 mod bursts;
+mod chore;
 mod node;
+mod real;
 pub(crate) mod replayed;
 mod sampling;
 mod set_up;
@@ -24,6 +26,7 @@ use crate::tally::Tally;
 use crate::workers::Workers;
 use crate::{Compute, EventId, Marks, Options, Report, Result, Work};
 
+pub use chore::Chore;
 pub use replayed::Recorded;
 pub use sampling::{Samples, Trip};
 pub use speed::Machine;
@@ -161,12 +164,7 @@ impl Meters {
                 measured
             }
             (Compute::Counted, Some(burst)) => counted(burst),
-            (Compute::Counted, None) => {
-                let mut counts = emulation::Counts::default();
-                state.costed.iter().for_each(|&(kind, id)| counts[kind] = state.tally.latest(id, worker));
-                let span = Span::from_secs_f64(emulation::cycles(processor, &counts) / processor.frequency);
-                Burst { span, bytes: node::real_traffic(&state.costed, &counts) }
-            }
+            (Compute::Counted, None) => self.really_counted(state, rank, worker),
         };
         self.close(state, burst)
     }

@@ -47,6 +47,10 @@ pub(crate) struct Tally {
     /// The set whose real events are started.
     running: Option<u32>,
     failure: Option<String>,
+    /// The real events from which time comes, which must not be estimates.
+    pub(crate) timing: Vec<EventId>,
+    /// Whether the bursts are empty ones, made to see what they count.
+    pub(crate) is_rehearsing: bool,
     /// In a replay, where the counts come from in place of the machine.
     replayed: Option<&'static [Recorded]>,
 }
@@ -152,15 +156,27 @@ impl Tally {
         let names: Vec<&str> = ids.iter().map(|&id| self.event(id).name.as_str()).collect();
         let real = RealSet::new(Papi::open()?, &names)
             .map_err(|reason| format!("{} cannot be counted together: {reason}", names.join(", ")))?;
+        if (0..).zip(&ids).any(|(index, id)| self.timing.contains(id) && real.is_multiplexed(index)) {
+            return Err(format!(
+                "{} do not fit this machine's counters together, and counted time cannot come from multiplexed \
+                 estimates: ask for fewer events, or use `--compute measured`, or build the program with `--counters`",
+                names.join(", ")
+            ));
+        }
         self.sets[set as usize].real = Some(real);
         Ok(())
     }
 
     /// Stops the running set, so that another can be tried or started.
     pub(crate) fn release_hardware(&mut self) {
-        if let Some(real) = self.running.take().and_then(|set| self.sets[set as usize].real.as_ref()) {
+        if let Some(real) = self.running.take().and_then(|set| self.sets[set as usize].real.as_mut()) {
             real.stop();
         }
+    }
+
+    /// Whether a worker's real events have yet to see what an empty burst counts.
+    pub(crate) fn wants_rehearsal(&self, worker: u32) -> bool {
+        self.sets[self.active[worker as usize] as usize].real.as_ref().is_some_and(RealSet::wants_rehearsal)
     }
 
     /// Notes where the real counters stand as a worker's burst begins.
@@ -177,7 +193,7 @@ impl Tally {
         if self.running != Some(set) {
             self.open(set)?;
             self.release_hardware();
-            self.sets[set as usize].real.iter().try_for_each(RealSet::start)?;
+            self.sets[set as usize].real.iter_mut().try_for_each(RealSet::start)?;
             self.running = Some(set);
         }
         self.sets[set as usize].real.iter_mut().try_for_each(RealSet::begin)
@@ -191,6 +207,9 @@ impl Tally {
         };
         if let Err(reason) = real.end() {
             self.failure.get_or_insert(reason);
+        }
+        if self.is_rehearsing {
+            real.rehearse();
         }
         for (index, id) in real_events.iter().enumerate() {
             let column = &mut self.columns[id.0 as usize];

@@ -29,6 +29,7 @@ static MAQUETTE_PAPI: Table = Table {
     add,
     start,
     stop,
+    reset,
     read,
     destroy,
     events,
@@ -111,6 +112,11 @@ extern "C" fn start(set: c_int) -> c_int {
 extern "C" fn stop(set: c_int) -> c_int {
     // SAFETY: PAPI checks the handle, and accepts null for values that are not wanted.
     unsafe { papi::PAPI_stop(set, std::ptr::null_mut()) }
+}
+
+extern "C" fn reset(set: c_int) -> c_int {
+    // SAFETY: PAPI checks the handle.
+    unsafe { papi::PAPI_reset(set) }
 }
 
 unsafe extern "C" fn read(set: c_int, values: *mut i64) -> c_int {

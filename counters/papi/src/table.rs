@@ -22,6 +22,7 @@ pub(crate) struct Table {
     pub(crate) add: unsafe extern "C" fn(set: c_int, name: *const c_char) -> c_int,
     pub(crate) start: extern "C" fn(set: c_int) -> c_int,
     pub(crate) stop: extern "C" fn(set: c_int) -> c_int,
+    pub(crate) reset: extern "C" fn(set: c_int) -> c_int,
     /// Writes one value for each event of the set.
     pub(crate) read: unsafe extern "C" fn(set: c_int, values: *mut i64) -> c_int,
     pub(crate) destroy: extern "C" fn(set: c_int),

@@ -101,21 +101,11 @@ impl Meters {
             _ if fits => return Err(Error::new("a fit needs emulated counters").help(REBUILD)),
             (Program::Declaring, None) | (_, Some(Source::Declared)) => {}
             _ => {
-                use emulation::Event::{L1Dcm, L2Dcm, L3Dcm, L3Tcm, TotIns};
-                let instructions = self.event(TotIns.name()).map_err(|error| {
-                    let help = format!("{REBUILD}, or use `--compute measured` or `--compute none`");
-                    Error::new(format!("`--compute counted` needs counters, but {}", error.message()))
-                        .help(help)
-                })?;
-                let find = |kind: emulation::Event| Some((kind, self.event(kind.name()).ok()?));
-                let last = self.0.platform.has_dram().then(|| find(L3Tcm).or_else(|| find(L3Dcm))).flatten();
-                let misses = [L1Dcm, L2Dcm].into_iter().filter_map(find).chain(last);
-                let costed: Vec<_> = [(TotIns, instructions)].into_iter().chain(misses).collect();
-                self.require(
-                    0..self.0.workers.count(),
-                    &costed.iter().map(|&(_, id)| id).collect::<Vec<_>>(),
-                )?;
-                self.0.state.borrow_mut().costed = costed;
+                let costed = self.real_costs()?;
+                let events: Vec<_> = costed.iter().map(|&(_, id)| id).collect();
+                self.require(0..self.0.workers.count(), &events)?;
+                let state = &mut *self.0.state.borrow_mut();
+                (state.costed, state.tally.timing) = (costed, events);
             }
         }
         Ok(())

@@ -96,6 +96,10 @@ impl Handle {
         (self.papi.0.stop)(self.id);
     }
 
+    pub(super) fn reset(&self) -> Result<(), String> {
+        self.papi.check((self.papi.0.reset)(self.id)).map(drop)
+    }
+
     pub(super) fn read(&self, values: &mut [i64]) -> Result<(), String> {
         assert_eq!(values.len(), self.len);
         // SAFETY: there is room for every event of the set.

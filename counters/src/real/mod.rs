@@ -1,6 +1,7 @@
 //! Events counted by this machine, through PAPI.
 
 mod bridge;
+mod cores;
 mod find;
 mod prefixes;
 mod set;

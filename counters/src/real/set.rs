@@ -1,10 +1,18 @@
 //! A list of real events, read around bursts.
+//!
+//! PAPI gives a multiplexed event as its count so far times the time enabled over the time running, with that
+//! ratio rounded down. The ratio wavers, so the difference of two readings has an error that grows with all that
+//! was counted before, on any rank. Such events are therefore reset as a burst begins: only its own count is scaled.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Papi;
 use super::bridge::Handle;
+use super::cores::{Cores, Pinned};
+
+/// How many empty bursts show what one counts.
+const REHEARSALS: u32 = 32;
 
 /// Events that are counted together. A thread runs one such set at a time.
 pub(crate) struct RealSet {
@@ -14,8 +22,12 @@ pub(crate) struct RealSet {
     slots: Vec<usize>,
     before: Vec<i64>,
     after: Vec<i64>,
-    /// What reading the counters itself adds to a burst.
+    /// What the way into a burst and out of it adds to its counts.
     overhead: Vec<i64>,
+    /// The least counts of the empty bursts so far, and how many more are wanted.
+    rehearsed: (Vec<Option<i64>>, u32),
+    cores: Option<Cores>,
+    pinned: Option<Pinned>,
 }
 
 struct Group {
@@ -61,6 +73,9 @@ impl RealSet {
             before: zeros.clone(),
             after: zeros.clone(),
             overhead: zeros,
+            rehearsed: (vec![None; names.len()], REHEARSALS),
+            cores: Cores::counting(names)?,
+            pinned: None,
         };
         for (component, members) in components {
             let names: Vec<&str> = members.iter().map(|&index| names[index]).collect();
@@ -72,22 +87,34 @@ impl RealSet {
             members.iter().zip(first..).for_each(|(&index, slot)| set.slots[index] = slot);
             set.groups.push(Group { handle, slots: first..first + members.len(), multiplexed });
         }
-        set.calibrate()?;
+        // Until the real way into a burst has been rehearsed, the overhead is that of the readings.
+        set.start()?;
+        while set.wants_rehearsal() {
+            set.begin().and_then(|()| set.end())?;
+            set.rehearse();
+        }
+        set.stop();
+        set.rehearsed = (vec![None; names.len()], REHEARSALS);
         Ok(set)
     }
 
-    fn calibrate(&mut self) -> Result<(), String> {
-        self.start()?;
-        self.overhead.fill(i64::MAX);
-        for _ in 0..16 {
-            self.begin()?;
-            self.end()?;
-            for (slot, least) in self.overhead.iter_mut().enumerate() {
-                *least = (self.after[slot] - self.before[slot]).clamp(0, *least);
+    /// Whether it has seen too few empty bursts.
+    pub(crate) fn wants_rehearsal(&self) -> bool {
+        self.rehearsed.1 > 0
+    }
+
+    /// Takes the latest burst for an empty one. A multiplexed event that shows nothing did not have its turn.
+    pub(crate) fn rehearse(&mut self) {
+        for index in 0..self.slots.len() {
+            let slot = self.slots[index];
+            let count = (self.after[slot] - self.before[slot]).max(0);
+            if count > 0 || !self.is_multiplexed(index) {
+                let least = self.rehearsed.0[slot].map_or(count, |least| least.min(count));
+                (self.rehearsed.0[slot], self.overhead[slot]) = (Some(least), least);
             }
         }
-        self.stop();
-        Ok(())
+        self.rehearsed.1 = self.rehearsed.1.saturating_sub(1);
+        self.after.copy_from_slice(&self.before);
     }
 
     /// Whether the event at `index` takes turns on the hardware, so that its values are estimates.
@@ -95,16 +122,21 @@ impl RealSet {
         self.groups.iter().any(|group| group.multiplexed && group.slots.contains(&self.slots[index]))
     }
 
-    pub(crate) fn start(&self) -> Result<(), String> {
+    pub(crate) fn start(&mut self) -> Result<(), String> {
+        self.pinned = self.cores.as_ref().map(Cores::pin).transpose()?;
         self.groups.iter().try_for_each(|group| group.handle.start())
     }
 
-    pub(crate) fn stop(&self) {
+    pub(crate) fn stop(&mut self) {
         self.groups.iter().for_each(|group| group.handle.stop());
+        self.pinned = None;
     }
 
     pub(crate) fn begin(&mut self) -> Result<(), String> {
-        self.groups.iter().try_for_each(|group| group.handle.read(&mut self.before[group.slots.clone()]))
+        self.groups.iter().try_for_each(|group| match group.multiplexed {
+            true => group.handle.reset(),
+            false => group.handle.read(&mut self.before[group.slots.clone()]),
+        })
     }
 
     pub(crate) fn end(&mut self) -> Result<(), String> {
@@ -128,9 +160,11 @@ mod tests {
     use super::*;
 
     // A PMU with two registers. An event's name is its component, then how often it happens per step.
+    // `validation` has a mock that scales and rounds as PAPI does.
     thread_local! {
         static SETS: RefCell<Vec<(bool, Vec<i64>)>> = const { RefCell::new(Vec::new()) };
         static STEPS: Cell<i64> = const { Cell::new(0) };
+        static RESET_AT: Cell<i64> = const { Cell::new(0) };
     }
 
     fn digit(name: *const c_char, at: usize) -> c_int {
@@ -162,11 +196,17 @@ mod tests {
             if *multiplex || rates.len() <= 2 { 0 } else { -8 }
         })
     }
+    extern "C" fn reset(_: c_int) -> c_int {
+        RESET_AT.set(STEPS.get());
+        0
+    }
     unsafe extern "C" fn read(set: c_int, values: *mut i64) -> c_int {
         STEPS.set(STEPS.get() + 1);
-        for (at, rate) in SETS.with_borrow(|sets| sets[set as usize].1.clone()).iter().enumerate() {
+        let (multiplex, rates) = SETS.with_borrow(|sets| sets[set as usize].clone());
+        let steps = STEPS.get() - if multiplex { RESET_AT.get() } else { 0 };
+        for (at, rate) in rates.iter().enumerate() {
             // SAFETY: the caller has room for every event.
-            unsafe { values.add(at).write(rate * STEPS.get()) };
+            unsafe { values.add(at).write(rate * steps) };
         }
         0
     }
@@ -182,6 +222,7 @@ mod tests {
         component,
         create,
         add,
+        reset,
         read,
         destroy,
     };

@@ -29,7 +29,9 @@ fn record_sleep(me: &Caller, span: Span) {
 
 impl Services for Simulated {
     fn begin(&self, rank: u32) {
-        Runtime::caller(rank).resume();
+        let me = Runtime::caller(rank);
+        me.meters().rehearse(rank);
+        me.resume();
     }
 
     fn end(&self, rank: u32) {

@@ -73,7 +73,9 @@ impl State {
             [self.counters.as_ref(), self.rate.as_ref().map(|rate| &rate.set), self.regions.set.as_ref()];
         let sets = self.sets.iter().map(Option::as_ref).chain(own).flatten();
         let events: Vec<EventId> = sets.flat_map(|set| set.events_of(self.thread)).collect();
-        me.meters().count_also(me.index(), &events).map_err(|error| warn(me, Fault::Conflict, error))
+        me.meters().count_also(me.index(), &events).map_err(|error| warn(me, Fault::Conflict, error))?;
+        me.meters().rehearse(me.index());
+        Ok(())
     }
 }
 
