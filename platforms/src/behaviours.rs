@@ -15,6 +15,8 @@ pub struct Behaviours {
     pub instant_envelopes: bool,
     /// `MPI_Sendrecv` with oneself takes no time.
     pub free_self_exchange: bool,
+    /// The library's own reductions, packing and copies take no time.
+    pub free_chores: bool,
     /// Communicators are made by messages to and from rank 0, and not in log₂ P rounds.
     pub rooted_communicators: bool,
     /// Without a hostfile, ranks go to each host in turn, however many cores it has.
@@ -48,6 +50,7 @@ impl Behaviours {
         free_rendezvous: false,
         instant_envelopes: false,
         free_self_exchange: false,
+        free_chores: false,
         rooted_communicators: false,
         cyclic_placement: false,
         hairpins: false,
@@ -67,6 +70,7 @@ impl Behaviours {
         free_rendezvous: true,
         instant_envelopes: true,
         free_self_exchange: true,
+        free_chores: true,
         rooted_communicators: true,
         cyclic_placement: true,
         hairpins: true,

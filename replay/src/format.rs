@@ -4,7 +4,7 @@
 //! [`Description`] and the [`Particulars`]. Each other block holds actions of one rank, and the offset of that rank's next.
 //! A block's contents are in postcard's encoding, compressed by LZ4. Numbers are little-endian.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use maquette_counters::{Compute, Machine, Meters, Recorded};
 use maquette_platforms::{Platform, REFERENCE_SPEED};
@@ -12,6 +12,7 @@ use maquette_sim_core::HostId;
 use serde::{Deserialize, Serialize};
 
 use crate::Dependence;
+use crate::operators::Trend;
 use crate::symbols::Table;
 
 pub(crate) const MAGIC: &[u8; 12] = b"MAQUETTE-REC";
@@ -164,6 +165,9 @@ pub struct Particulars {
     /// How it ran tasks or threads, if it did.
     pub tasks: Option<Tasking>,
     pub(crate) table: Table,
+    /// By the operators' numbers. From version 3 on, they follow the rest in a file.
+    #[serde(skip)]
+    pub(crate) operators: BTreeMap<u32, Trend>,
 }
 
 /// The task runtime of a recorded run.

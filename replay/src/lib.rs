@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod format;
+mod operators;
 mod player;
 mod recorder;
 mod recording;

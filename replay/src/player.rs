@@ -3,12 +3,13 @@
 mod communicators;
 mod messages;
 mod one_sided;
+mod operator;
 mod process;
 mod seat;
 mod strands;
 mod threads;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result, bail};
@@ -89,6 +90,7 @@ impl Stage {
 /// If the job does not have as many ranks as the parts together.
 pub fn replay(job: &Job, meters: &Meters, parts: Vec<Part>) -> Result<Outcome> {
     assert_eq!(parts.iter().map(|part| part.source.ranks()).sum::<u32>(), job.size());
+    job.time_chores(parts.iter().any(|part| part.source.has_chores()));
     let (mut stages, mut first) = (Vec::new(), 0);
     for part in parts {
         let stage = Stage::new(job, meters, part, first)?;
@@ -130,11 +132,19 @@ struct Player<'a> {
     depth: u32,
     /// The counts of the next burst.
     counts: Box<[(Name, Name, u64)]>,
+    operator: Cell<Option<Box<operator::Operator>>>,
 }
 
 impl<'a> Player<'a> {
     fn new(stage: &'a Rc<Stage>, own: u32) -> Player<'a> {
-        Player { stage, seat: &stage.seats[own as usize], own, depth: 0, counts: Box::default() }
+        Player {
+            stage,
+            seat: &stage.seats[own as usize],
+            own,
+            depth: 0,
+            counts: Box::default(),
+            operator: Cell::default(),
+        }
     }
 
     #[inline]
@@ -201,15 +211,30 @@ impl<'a> Player<'a> {
     /// What a recorded burst takes here. It is counted for the job's `rank`.
     #[inline]
     fn burst(&mut self, rank: u32, picos: u64, bytes: u64) -> Result<Burst> {
-        let span = Span::from_picos(picos).scaled(self.seat.pace);
+        let burst = self.paced(picos, bytes);
         if self.stage.meters.is_counting() {
             let counts = std::mem::take(&mut self.counts);
             let value = |name: &str, source: &str| {
                 counts.iter().find(|count| count.0.0 == name && count.1.0 == source).map(|count| count.2)
             };
-            self.stage.meters.recount(rank, span, value)?;
+            self.stage.meters.recount(rank, burst.span, value)?;
         }
-        Ok(Burst { span, bytes })
+        Ok(burst)
+    }
+
+    #[inline]
+    fn paced(&self, picos: u64, bytes: u64) -> Burst {
+        Burst { span: Span::from_picos(picos).scaled(self.seat.pace), bytes }
+    }
+
+    /// Keeps the counts of the next burst for the meters, or else passes them on to tools.
+    fn expect_counts(&mut self, counts: Vec<(Name, Name, u64)>) {
+        if self.stage.meters.is_counting() {
+            self.counts = counts.into();
+        } else if !counts.is_empty() {
+            let counts = counts.iter().map(|it| Count { name: it.0.0.into(), source: it.1.0, value: it.2 });
+            self.rank().emit(Event::Counted { counts: &counts.collect::<Vec<_>>() });
+        }
     }
 
     /// The common actions are here, so that a rank's future is no larger than they need.
@@ -263,7 +288,7 @@ impl<'a> Player<'a> {
                 seat.put_back(&ids);
             }
             Action::Collective { comm, operation, request } => {
-                let (comm, operation) = (seat.comm(comm)?, operation.phantom()?);
+                let (comm, operation) = (seat.comm(comm)?, self.collective(&operation)?);
                 match request {
                     Some(id) => seat.keep(id, comm.start_collective(operation))?,
                     None => Box::pin(comm.collective(operation)).await?,
@@ -288,12 +313,12 @@ impl<'a> Player<'a> {
                 )))
                 .await
             }
-            Action::Counted(counts) if self.stage.meters.is_counting() => self.counts = counts.into(),
-            Action::Counted(counts) => {
-                let counts =
-                    counts.iter().map(|it| Count { name: it.0.0.into(), source: it.1.0, value: it.2 });
-                rank.emit(Event::Counted { counts: &counts.collect::<Vec<_>>() });
+            Action::Counted(counts) => self.expect_counts(counts),
+            Action::Chore(chore) => rank.chore(chore).await,
+            Action::Operator { number, applications, .. } => {
+                self.operator.set(Some(Box::new(operator::Operator { number, applications })));
             }
+            Action::Applied { .. } => {}
             Action::Sample(name, value) => rank.emit(Event::Sample { name: &name, value }),
             Action::Rename(name) => rank.emit(Event::Rename { name: &name }),
             Action::Sleep(picos) => rank.sleep(Span::from_picos(picos)).await,

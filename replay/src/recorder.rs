@@ -4,7 +4,7 @@ mod numbering;
 mod writer;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, Permissions};
 use std::hash::BuildHasher;
 use std::io;
@@ -20,8 +20,9 @@ use serde::Serialize;
 
 use self::numbering::Numbering;
 use self::writer::Writer;
-use crate::action::{InParts, Name};
+use crate::action::{Application, InParts, latest_counts};
 use crate::format::{Core, Description, MOST_PARTITIONS, Origin};
+use crate::operators::Trend;
 use crate::symbols::{Gatherer, Unwinder};
 use crate::{Action, Dependence, Particulars, Tasking};
 
@@ -72,6 +73,9 @@ struct State {
     stacks: Gatherer,
     engaged: FxHashSet<Strand>,
     findings: Findings,
+    operators: BTreeMap<u32, Trend>,
+    /// How many calls have had one of them.
+    operator_calls: u64,
 }
 
 /// Records one run. Give it to a launcher's `record`.
@@ -115,6 +119,8 @@ impl Recorder {
             stacks,
             engaged: FxHashSet::default(),
             findings: Findings::default(),
+            operators: BTreeMap::new(),
+            operator_calls: 0,
         })))
     }
 
@@ -168,9 +174,7 @@ impl State {
         let Some(stage) = self.stage.as_ref().filter(|stage| stage.meters.is_counting()) else {
             return false;
         };
-        let counts = stage.meters.latest_counts().into_iter();
-        let counts: Vec<_> =
-            counts.map(|count| (Name::new(&count.name), Name(count.source), count.value)).collect();
+        let counts = latest_counts(&stage.meters);
         !counts.is_empty() && !self.write(strand, &Action::Counted(counts)).is_empty()
     }
 
@@ -224,6 +228,7 @@ impl State {
             declares,
             tasks: runtime.map(tasking),
             table: self.stacks.table(),
+            operators: BTreeMap::new(),
         }
     }
 }
@@ -303,6 +308,7 @@ impl journal::Journal for Recorder {
             Description { compute, dependences, reads_clock, ranks },
             state.particulars(stage, runtime),
             origin,
+            &state.operators,
         );
         let description = postcard::to_stdvec(&description).expect("it can be written to memory");
         state.writer.finish(&description).and_then(|()| commit()).map_err(|error| error.to_string())
@@ -358,6 +364,28 @@ impl maquette_smpi::Journal for Recorder {
     fn note_host(&self, rank: u32) {
         let state = &mut *self.0.borrow_mut();
         (state.tracks[rank as usize].knows_host, state.findings.reads_host) = (true, true);
+    }
+
+    fn begin_operator(&self, strand: Strand, number: u32) -> u64 {
+        let state = &mut *self.0.borrow_mut();
+        state.operator_calls += 1;
+        if state.commit.is_some() {
+            state.write(
+                strand,
+                &Action::Operator { number, call: state.operator_calls, applications: Vec::new() },
+            );
+        }
+        state.operator_calls
+    }
+
+    fn end_operator(&self, rank: u32, number: u32, call: u64, applications: Vec<Application>) {
+        let state = &mut *self.0.borrow_mut();
+        if state.commit.is_some() {
+            applications
+                .iter()
+                .for_each(|application| state.operators.entry(number).or_default().add(application));
+            state.writer.add(rank, &Action::Applied { call, applications });
+        }
     }
 
     fn note_rounding(&self) {

@@ -6,11 +6,13 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use maquette_counters::{Compute, Machine, Meters};
 use maquette_smpi::Rank;
 
+use crate::action::Application;
 use crate::format::{
     Core, Description, Header, LARGEST_BLOCK, MAGIC, OLDEST_VERSION, Origin, START, VERSION, assumption,
 };
@@ -80,8 +82,12 @@ impl Blocks {
 /// The last block's contents, if they make sense. `firsts` are the other chains.
 fn describe(contents: &[u8], firsts: &[u64]) -> Option<(Description, Particulars, Option<Origin>)> {
     let (description, rest) = postcard::take_from_bytes::<Description>(contents).ok()?;
-    let (particulars, rest) = postcard::take_from_bytes::<Particulars>(rest).ok()?;
-    let origin = if rest.is_empty() { None } else { Some(postcard::from_bytes::<Origin>(rest).ok()?) };
+    let (mut particulars, rest) = postcard::take_from_bytes::<Particulars>(rest).ok()?;
+    let mut origin = None;
+    if !rest.is_empty() {
+        let (known, operators) = postcard::from_bytes::<(Origin, _)>(rest).ok()?;
+        (origin, particulars.operators) = (Some(known), operators);
+    }
     let mut own: Vec<u64> = description.ranks.iter().map(|rank| rank.0).filter(|&first| first != 0).collect();
     own.sort_unstable();
     let ranks = description.ranks.len();
@@ -99,12 +105,41 @@ fn describe(contents: &[u8], firsts: &[u64]) -> Option<(Description, Particulars
     ))
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Cursor {
     offset: u64,
     next: u64,
-    contents: Vec<u8>,
+    contents: Rc<Vec<u8>>,
     position: usize,
+}
+
+impl Cursor {
+    #[inline]
+    fn take(&mut self, blocks: &Blocks) -> Result<Option<Action>> {
+        while self.position == self.contents.len() {
+            if self.next == 0 {
+                return Ok(None);
+            }
+            let (next, contents) = blocks.read(self.next)?;
+            *self = Cursor { offset: self.next, next, contents: Rc::new(contents), position: 0 };
+        }
+        let (action, rest) = postcard::take_from_bytes(&self.contents[self.position..])
+            .map_err(|_| blocks.damaged(self.offset))?;
+        self.position = self.contents.len() - rest.len();
+        Ok(Some(action))
+    }
+
+    /// Looks ahead for those of a call. There are none if it never ended.
+    fn applications(&self, blocks: &Blocks, wanted: u64) -> Result<Vec<Application>> {
+        let mut ahead = self.clone();
+        loop {
+            match ahead.take(blocks)? {
+                Some(Action::Applied { call, applications }) if call == wanted => return Ok(applications),
+                Some(_) => {}
+                None => return Ok(Vec::new()),
+            }
+        }
+    }
 }
 
 /// A file that `--record` wrote.
@@ -160,20 +195,22 @@ impl Source for Recording {
 
     fn next(&mut self, rank: u32) -> Result<Option<Action>> {
         let cursor = &mut self.cursors[rank as usize];
-        while cursor.position == cursor.contents.len() {
-            if cursor.next == 0 {
-                return Ok(None);
+        let mut action = cursor.take(&self.blocks)?;
+        while let Some(Action::Applied { .. }) = action {
+            action = cursor.take(&self.blocks)?;
+        }
+        match &mut action {
+            Some(Action::Operator { call, applications, .. }) => {
+                *applications = cursor.applications(&self.blocks, *call)?
             }
-            let (next, contents) = self.blocks.read(cursor.next)?;
-            *cursor = Cursor { offset: cursor.next, next, contents, position: 0 };
+            Some(action) if self.version == 2 => version_2::upgrade(action),
+            _ => {}
         }
-        let (mut action, rest) = postcard::take_from_bytes(&cursor.contents[cursor.position..])
-            .map_err(|_| self.blocks.damaged(cursor.offset))?;
-        cursor.position = cursor.contents.len() - rest.len();
-        if self.version == 2 {
-            version_2::upgrade(&mut action);
-        }
-        Ok(Some(action))
+        Ok(action)
+    }
+
+    fn has_chores(&self) -> bool {
+        self.version > 2 && self.description.compute != Compute::None
     }
 
     fn pace(&self, rank: u32, player: &Rank, meters: &Meters) -> Result<f64> {

@@ -33,6 +33,11 @@ pub trait Source {
         Machine::Unknown
     }
 
+    /// Whether it tells enough for the library's reductions, packing and copies to take time, and wants them to.
+    fn has_chores(&self) -> bool {
+        false
+    }
+
     /// What a recording knows of its program.
     fn particulars(&self) -> Option<&Particulars> {
         None

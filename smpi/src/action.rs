@@ -7,7 +7,7 @@ mod making;
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use maquette_counters::Work;
+use maquette_counters::{Chore, Meters, Work};
 use maquette_data::Datatype;
 use maquette_sim_core::Burst;
 use maquette_tasks::journal::Step;
@@ -346,6 +346,32 @@ pub enum Action {
     Partitioned(CommId, Box<InParts>),
     /// A `Burst` that also moves bytes through main memory.
     MemoryBurst { picos: u64, bytes: u64 },
+    /// The library's own work, outside any collective's algorithm.
+    Chore(Chore),
+    /// The next collective has the program's operator of that number, which the rank applied so. A file has
+    /// no applications here, but in the `Applied` of the same `call`.
+    Operator { number: u32, call: u64, applications: Vec<Application> },
+    /// Where a call with an `Operator` ended. Only files have it.
+    Applied { call: u64, applications: Vec<Application> },
+}
+
+/// One run of the program's reduction operator.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Application {
+    /// The bytes of each operand.
+    pub vector: u64,
+    /// Its length as a burst.
+    pub picos: u64,
+    /// What it moved through main memory.
+    pub bytes: u64,
+    /// As in [`Action::Counted`].
+    pub counts: Vec<(Name, Name, u64)>,
+}
+
+/// What the latest burst counted, as in [`Action::Counted`].
+pub fn latest_counts(meters: &Meters) -> Vec<(Name, Name, u64)> {
+    let counts = if meters.is_counting() { meters.latest_counts() } else { Vec::new() };
+    counts.into_iter().map(|count| (Name::new(&count.name), Name(count.source), count.value)).collect()
 }
 
 impl Action {

@@ -2,8 +2,8 @@
 //!
 //! A call is described by a [`Collective`], an [`Algorithm`] is chosen for it, and that runs as
 //! ordinary messages. Most algorithms are those of Thakur, Rabenseifner and Gropp, "Optimization of
-//! collective communication operations in MPICH" (IJHPCA 2005). Local copies and the arithmetic of
-//! reductions take no simulated time.
+//! collective communication operations in MPICH" (IJHPCA 2005). Their copies and arithmetic take
+//! time as [`chores`](crate::chores), on data that is taken to be packed.
 
 mod algorithm;
 mod allgather;

@@ -161,9 +161,7 @@ impl Crossing {
         let incoming = pieces.iter().filter(|_| self.leads()).map(|(peer, piece, _)| (*peer, piece.clone()));
         self.across.transfer(incoming, [(0, send)]).await?;
         self.spread(packed).await?;
-        for (_, piece, block) in &pieces {
-            block.copy_from(piece);
-        }
+        self.local.owner().copied(pieces.iter().map(|(_, piece, block)| block.copy_from(piece)).sum()).await;
         Ok(())
     }
 }

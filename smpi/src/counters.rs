@@ -1,6 +1,6 @@
 //! A job's counters, by path.
 
-use maquette_counters::{Counter, Error, Family, Meters, Registry, Result, Scope, Work};
+use maquette_counters::{Compute, Counter, Error, Family, Meters, Registry, Result, Scope, Work};
 
 use crate::action::Action;
 use crate::{Job, Rank, Stats};
@@ -44,6 +44,7 @@ impl Job {
     pub fn install_meters(&self, meters: &Meters) -> Result<()> {
         assert!(self.meters().set(meters.clone()).is_ok(), "a job has one set of meters");
         meters.attach(self.kernel());
+        self.time_chores(meters.compute() != Compute::None);
         meters.watch(|| self.registry(meters))
     }
 
@@ -76,6 +77,7 @@ impl Rank {
     /// Runs `body` as a burst: its time passes in the simulation, and its real events are counted.
     pub async fn measure<T>(&self, body: impl FnOnce() -> T) -> T {
         let meters = self.installed_meters();
+        meters.rehearse(self.index());
         meters.resume(self.index());
         let result = body();
         let burst = meters.pause(self.index());

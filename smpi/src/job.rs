@@ -63,6 +63,7 @@ pub(crate) struct State {
     pub(crate) runtime: OnceCell<Runtime>,
     pub(crate) journal: OnceCell<Rc<dyn crate::Journal>>,
     pub(crate) ignores_workers: Cell<bool>,
+    pub(crate) chores: crate::chores::Chores,
     pub(crate) failure: RefCell<Option<Failure>>,
 }
 
@@ -136,6 +137,7 @@ impl Job {
             runtime: OnceCell::new(),
             journal: OnceCell::new(),
             ignores_workers: Cell::new(false),
+            chores: Default::default(),
         }))
     }
 

@@ -96,6 +96,15 @@ impl Comm {
     }
 }
 
+impl Partitioned {
+    /// The packing of one partition of a send, or else of a whole receive, if it is that and needs any.
+    pub fn packing(&self, sending: bool) -> Option<crate::Chore> {
+        let count = self.buffer.count() / if sending { u64::from(self.partitions.max(1)) } else { 1 };
+        crate::chores::packing([self.buffer.block(0, count)])
+            .filter(|_| self.sending == sending && self.peer.is_some())
+    }
+}
+
 impl Drop for Partitioned {
     fn drop(&mut self) {
         self.comm.owner().record(|| Action::Forget(self.id()));

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use maquette_tasks::journal::{self, Engagement, Stage, Strand};
 
-use crate::action::{self, Action, Dependence};
+use crate::action::{self, Action, Application, Dependence};
 use crate::{Call, Collective, Comm, Job, Op, Rank, Request, Role};
 
 /// A recorder of MPI as well as of tasks.
@@ -17,6 +17,10 @@ pub trait Journal: journal::Journal {
     fn note_host(&self, rank: u32);
     /// The result of a reduction may depend on the order of its operations.
     fn note_rounding(&self);
+    /// The strand's next collective has the program's operator of that number. Gives the call a number.
+    fn begin_operator(&self, strand: Strand, number: u32) -> u64;
+    /// That call is over at `rank`.
+    fn end_operator(&self, rank: u32, number: u32, call: u64, applications: Vec<Application>);
 }
 
 impl Job {
@@ -45,7 +49,7 @@ impl Rank {
 
     /// The strand of this rank's that is running.
     #[inline]
-    fn strand(&self) -> Option<Strand> {
+    pub(crate) fn strand(&self) -> Option<Strand> {
         match self.job().runtime() {
             None => Some(Strand { locality: self.index(), number: 0 }),
             Some(runtime) => runtime.strand().filter(|strand| strand.locality == self.index()),

@@ -30,7 +30,7 @@ use maquette_data::{Buffer, Datatype, Group, Result, require};
 use maquette_sim_core::{Event, Time};
 use rustc_hash::FxHashMap;
 
-pub use access::{Access, Shape, Target};
+pub use access::{Access, Deed, Shape, Target};
 use epoch::Epoch;
 pub use lock::LockKind;
 use lock::Locks;
@@ -77,6 +77,8 @@ struct Member {
     /// Its operations on all targets.
     pending: Pending,
     granted: bool,
+    /// Until when it is reducing what others have accumulated.
+    reduces_until: maquette_sim_core::Time,
     /// What it blocks on.
     waiter: Option<Request>,
 }

@@ -144,6 +144,15 @@ impl Caller {
         self.meters().resume_at(self.index(), || self.place.number());
     }
 
+    /// Runs code of the program's for the library, and says what it takes. The caller lets that time pass.
+    pub(crate) fn call_back(&self, code: impl FnOnce()) -> maquette_sim_core::Burst {
+        self.meters().resume(self.index());
+        code();
+        let burst = self.meters().pause(self.index());
+        self.meters().settle(self.index());
+        burst
+    }
+
     /// The simulated rank.
     #[inline]
     pub(crate) fn rank(&self) -> &Rank {

@@ -1,9 +1,11 @@
 //! The arguments of collectives, in all three forms (MPI 4.0, chapter 6 and section 8.6).
 
 use maquette_smpi::action::Action;
+use maquette_smpi::chores::packing;
 use maquette_smpi::{BlockList, Blocks, Collective, Comm, Counts, Neighbors, Request, Role};
 
 use crate::data::Committed;
+use crate::data::scattered::{Packing, Unpacking};
 use crate::prelude::*;
 use crate::request::{persistent, started};
 use crate::topology::lacks;
@@ -32,6 +34,7 @@ impl Form {
         self,
         me: &Process,
         comm: CommRef,
+        packing: Packing,
         begin: impl Fn(&Comm) -> F + 'static,
         record: impl Fn(&Comm, Option<Request>) + 'static,
     ) -> Result<()>
@@ -39,10 +42,12 @@ impl Form {
         F: Future<Output = Result<()>> + 'static,
     {
         if let Form::Blocking = self {
+            me.chore(packing.before);
+            let operation = begin(&comm);
             record(&comm, None);
-            return me.perform(begin(&comm));
+            return me.perform(operation).map(|()| me.chore(packing.after));
         }
-        self.launch(me, comm, move |comm| {
+        self.launch(me, comm, packing, move |comm| {
             let operation = begin(comm);
             let request = comm.owner().spawn(async { operation.await.map(|()| Status::default()) });
             record(comm, Some(request));
@@ -50,27 +55,42 @@ impl Form {
         })
     }
 
-    fn launch(self, me: &Process, comm: CommRef, start: impl Fn(&Comm) -> Request + 'static) -> Result<()> {
+    fn launch(
+        self,
+        me: &Process,
+        comm: CommRef,
+        packing: Packing,
+        start: impl Fn(&Comm) -> Request + 'static,
+    ) -> Result<()> {
+        let start = move |me: &Process, comm: &Comm| {
+            me.chore(packing.before);
+            let request = start(comm);
+            me.defer(request, packing.after.map(Unpacking::Whole));
+            request
+        };
         match self {
             Form::Blocking => unreachable!("a blocking collective needs no request"),
-            Form::NonBlocking(request) => request.answer(started(me, start(&comm), comm.subject())),
+            Form::NonBlocking(request) => request.answer(started(me, start(me, &comm), comm.subject())),
             Form::Persistent(request) => {
                 let own = Private(comm.copy()?);
                 me.record(|| Action::Copy { comm: comm.id(), new: own.0.id() });
-                request.answer(persistent(me, comm.subject(), move |_| Ok(start(&own.0))))
+                request.answer(persistent(me, comm.subject(), move |me| Ok(start(me, &own.0))))
             }
         }
     }
 
     /// `role` counts only in an intercommunicator.
-    fn collective(self, me: &Process, comm: CommRef, role: Role, collective: Collective) -> Result<()> {
+    fn collective(self, me: &Process, comm: CommRef, role: Role, mut collective: Collective) -> Result<()> {
+        let packing = Packing::of(&collective, &comm, role);
         match (comm.remote_group(), self) {
             (None, Form::Blocking) => {
+                me.chore(packing.before);
+                me.rank().record_operator(&mut collective);
                 me.rank().record_collective(&comm, &collective, role, None);
-                me.perform(comm.collective(collective))
+                me.perform(comm.collective(collective)).map(|()| me.chore(packing.after))
             }
-            (None, _) => self.launch(me, comm, move |comm| {
-                let request = comm.start_collective(collective.clone());
+            (None, _) => self.launch(me, comm, packing, move |comm| {
+                let request = comm.start_collective(once(comm, &collective));
                 comm.owner().record_collective(comm, &collective, role, Some(request));
                 request
             }),
@@ -79,7 +99,8 @@ impl Form {
                 self.run(
                     me,
                     comm,
-                    move |comm| Box::pin(comm.collective_between(collective.clone(), role)),
+                    packing,
+                    move |comm| Box::pin(comm.collective_between(once(comm, &collective), role)),
                     move |comm, request| comm.owner().record_collective(comm, &call, role, request),
                 )
             }
@@ -89,6 +110,13 @@ impl Form {
     fn rootless(self, me: &Process, comm: CommRef, collective: Collective) -> Result<()> {
         self.collective(me, comm, Role::Leaf, collective)
     }
+}
+
+/// One start of a collective that may be started again.
+fn once(comm: &Comm, collective: &Collective) -> Collective {
+    let mut collective = collective.clone();
+    comm.owner().record_operator(&mut collective);
+    collective
 }
 
 /// A rank's part in a collective with a root.
@@ -506,6 +534,10 @@ fn among(
 ) -> Result<()> {
     let sends: Option<Box<[_]>> =
         me.recorder().map(|_| neighbors.outgoing().map(|(slot, dest)| (dest, send(slot).bytes())).collect());
+    let packing = Packing {
+        before: packing(neighbors.outgoing().map(|(slot, _)| send(slot))),
+        after: packing(neighbors.incoming().map(|(slot, _)| receive.block(slot as u32))),
+    };
     let heard = neighbors.clone();
     let record = move |comm: &Comm, request: Option<Request>| {
         comm.owner().record(|| Action::Neighbors {
@@ -517,7 +549,7 @@ fn among(
     };
     let begin =
         move |comm: &Comm| comm.neighbor_exchange(&neighbors, &send, &|slot| receive.block(slot as u32));
-    form.run(me, comm, begin, record)
+    form.run(me, comm, packing, begin, record)
 }
 
 pub(crate) fn mpi_neighbor_allgather(

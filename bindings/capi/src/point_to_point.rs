@@ -2,6 +2,7 @@
 
 use maquette_smpi::action::{self, Incoming};
 use maquette_smpi::action::{Action, Dependence};
+use maquette_smpi::chores::copying;
 use maquette_smpi::{Message, Mode, Request};
 
 use crate::error::handler::{Subject, blame};
@@ -28,11 +29,13 @@ impl Outgoing {
         Ok(Outgoing { dest: comm.peer(dest)?, tag, mode })
     }
 
-    /// The destination, if there is one and the message can go there.
+    /// The destination, if there is one, once the message is ready to go there.
     #[inline]
     fn admit(self, me: &Process, buffer: &Buffer) -> Result<Option<u32>> {
-        if self.mode == Mode::Buffered && self.dest.is_some() {
-            check_attached(me, buffer.bytes())?;
+        match self.dest {
+            Some(_) if self.mode == Mode::Buffered => enter_attached(me, buffer)?,
+            Some(_) => me.pack(buffer),
+            None => {}
         }
         Ok(self.dest)
     }
@@ -60,9 +63,10 @@ impl Outgoing {
     }
 }
 
-/// Messages are really kept elsewhere, but the attached buffer must have room for them.
+/// Messages are really kept elsewhere, but the attached buffer must have room for them, and the copy takes time.
 #[inline(never)]
-fn check_attached(me: &Process, bytes: u64) -> Result<()> {
+fn enter_attached(me: &Process, buffer: &Buffer) -> Result<()> {
+    let bytes = buffer.bytes();
     let (size, (earlier, held)) = (me.rare().attached.map_or(0, |(_, size)| size), me.rank().buffered());
     let overhead = MPI_BSEND_OVERHEAD as u64;
     let taken = held + earlier * overhead;
@@ -73,6 +77,7 @@ fn check_attached(me: &Process, bytes: u64) -> Result<()> {
          of which messages that are yet to be received take {taken}",
         bytes + overhead
     );
+    me.chore(Some(copying(buffer)));
     Ok(())
 }
 
@@ -94,6 +99,7 @@ fn start_receive(me: &Process, buffer: &Buffer, pattern: Option<Pattern>, comm: 
     let Some((source, tag)) = pattern else { return completed(me, FROM_NOBODY) };
     let request = comm.irecv(buffer, source, tag);
     me.record(|| Action::Irecv(Incoming { comm: comm.id(), source, tag }, request.0));
+    me.unpack_later(buffer, request);
     request
 }
 
@@ -150,9 +156,7 @@ pub(crate) fn mpi_recv(
     status: StatusOut,
 ) -> Result<()> {
     let Some((source, tag)) = pattern(me, source, tag, &comm)? else {
-        let request = completed(me, FROM_NOBODY);
-        me.record(|| Action::Wait(request.0));
-        return report(me.perform(me.rank().wait(request)), status);
+        return report(me.wait(completed(me, FROM_NOBODY)), status);
     };
     // Other threads go on meanwhile, and a replay must hold what they do until it finds this action.
     if source.is_some() {
@@ -162,6 +166,7 @@ pub(crate) fn mpi_recv(
     if source.is_none() {
         me.record(|| Action::Recv(Incoming::found(&comm, completion.status)));
     }
+    me.unpack(&buffer, &completion.status);
     report(completion, status)
 }
 
@@ -204,6 +209,7 @@ pub(crate) fn mpi_sendrecv(
     status: StatusOut,
 ) -> Result<()> {
     if let (Some(dest), Some((source, tag))) = (comm.peer(dest)?, pattern(me, source, tag, &comm)?) {
+        me.pack(&outgoing);
         let completion = me.pass(comm.sendrecv(&outgoing, dest, send_tag, &incoming, source, tag));
         me.record(|| {
             let send = action::Outgoing::of(&comm, dest, send_tag, outgoing.bytes(), Mode::Standard);
@@ -214,12 +220,19 @@ pub(crate) fn mpi_sendrecv(
                 Incoming { source: source.or(found.source.filter(|&it| it != comm.rank())), ..found },
             )
         });
+        me.unpack(&incoming, &completion.status);
         return report(completion, status);
     }
     let send = Outgoing::new(dest, send_tag, &comm, Mode::Standard)?.start(me, &comm, &outgoing)?;
     me.record(|| Action::WaitAll(vec![send.0]));
     me.perform(me.rank().wait_all(&[send]))?;
     mpi_recv(me, incoming, source, tag, comm, status)
+}
+
+/// A copy to send, so that the buffer itself can receive.
+fn set_aside(me: &Process, buffer: &Buffer, dest: Arg<i64>) -> Buffer {
+    me.chore((dest.value != i64::from(MPI_PROC_NULL)).then(|| copying(buffer)));
+    buffer.snapshot()
 }
 
 pub(crate) fn mpi_sendrecv_replace(
@@ -232,7 +245,7 @@ pub(crate) fn mpi_sendrecv_replace(
     comm: CommRef,
     status: StatusOut,
 ) -> Result<()> {
-    mpi_sendrecv(me, buffer.snapshot(), dest, send_tag, buffer, source, tag, comm, status)
+    mpi_sendrecv(me, set_aside(me, &buffer, dest), dest, send_tag, buffer, source, tag, comm, status)
 }
 
 pub(crate) fn mpi_isendrecv(
@@ -250,6 +263,7 @@ pub(crate) fn mpi_isendrecv(
     let send = Outgoing::new(dest, send_tag, &comm, Mode::Standard)?.start(me, &comm, &outgoing)?;
     let receive = start_receive(me, &incoming, pattern, &comm);
     let both = me.rank().both(send, receive);
+    me.defer(both, me.take_deferred(receive));
     me.record(|| Action::Both { send: send.0, receive: receive.0, request: both.0 });
     request.answer(started(me, both, comm.subject()))
 }
@@ -264,7 +278,7 @@ pub(crate) fn mpi_isendrecv_replace(
     comm: CommRef,
     request: Out<Handle>,
 ) -> Result<()> {
-    mpi_isendrecv(me, buffer.snapshot(), dest, send_tag, buffer, source, tag, comm, request)
+    mpi_isendrecv(me, set_aside(me, &buffer, dest), dest, send_tag, buffer, source, tag, comm, request)
 }
 
 /// Looks; if nothing is found, spends a probe's time and looks again.
@@ -361,15 +375,15 @@ fn start_matched(me: &Process, buffer: Buffer, handle: Out<Handle>) -> Result<(R
         return Ok((completed(me, FROM_NOBODY), Subject::None));
     }
     let (message, subject) = MESSAGES.free(me, handle)?;
-    let request = me.rank().imrecv(buffer, message);
+    let request = me.rank().imrecv(buffer.clone(), message);
+    me.unpack_later(&buffer, request);
     me.record(|| Action::Imrecv(message.id(), request.0));
     Ok((request, subject))
 }
 
 pub(crate) fn mpi_mrecv(me: &Process, buffer: Buffer, message: Out<Handle>, status: StatusOut) -> Result<()> {
     let (request, subject) = start_matched(me, buffer, message)?;
-    me.record(|| Action::Wait(request.0));
-    report(me.perform(me.rank().wait(request)), status).inspect_err(|_| blame(me, subject))
+    report(me.wait(request), status).inspect_err(|_| blame(me, subject))
 }
 
 pub(crate) fn mpi_imrecv(

@@ -38,6 +38,7 @@ pub(crate) struct Rare {
     /// What `MPI_Buffer_attach` was given.
     pub(crate) attached: Option<(usize, u64)>,
     pub(crate) sessions: u32,
+    pub(crate) unpackings: FxHashMap<maquette_smpi::Request, crate::data::scattered::Unpacking>,
     /// Whose handler hears of the error being returned, if the call's arguments do not tell.
     pub(crate) blamed: Option<crate::error::handler::Subject>,
 }

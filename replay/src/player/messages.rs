@@ -61,7 +61,7 @@ impl Player<'_> {
             }
             Action::Between { comm, operation, role, request } => {
                 let comm = seat.inter(comm)?;
-                let operation = fit_between(&comm, operation.phantom()?, role)?;
+                let operation = fit_between(&comm, self.collective(&operation)?, role)?;
                 self.run(comm.collective_between(operation, role), request).await?;
             }
             Action::Neighbors { comm, sources, sends, request } => {

@@ -151,6 +151,14 @@ impl Buffer {
         &self.datatype
     }
 
+    /// The contiguous pieces that the data makes, unless it is one. A predefined datatype's padding is no gap.
+    #[inline]
+    pub fn scattered_runs(&self) -> Option<u64> {
+        let shape = self.datatype.shape();
+        let is_whole = self.datatype.is_predefined() || self.is_packed() || shape.is_run(self.count);
+        (!is_whole && self.bytes() > 0).then(|| self.count * if shape.contiguous { 1 } else { shape.runs })
+    }
+
     /// `count` elements from index `first`, which may lie beyond this buffer's own count.
     #[inline]
     pub fn block(&self, first: i64, count: u64) -> Buffer {

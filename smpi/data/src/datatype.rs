@@ -60,7 +60,7 @@ pub(crate) struct Shape {
     pub(crate) size: u64,
     external_size: u64,
     /// At least as many as the runs of bytes that the data makes.
-    runs: u64,
+    pub(crate) runs: u64,
     lower: i64,
     pub(crate) extent: i64,
     pub(crate) true_lower: i64,
@@ -68,7 +68,7 @@ pub(crate) struct Shape {
     depth: u16,
     alignment: u8,
     /// Whether the data is one run of bytes, in the order of the type map.
-    contiguous: bool,
+    pub(crate) contiguous: bool,
     /// Whether any of the data is `MPI_BYTE` or `MPI_PACKED`.
     untyped: bool,
     /// The predefined type of all the data, if there is just one.

@@ -26,6 +26,9 @@ enum Repr {
 struct User {
     commutative: bool,
     function: UserFunction,
+    number: u32,
+    /// Whether the function is called for buffers without data too.
+    takes_phantoms: bool,
 }
 
 macro_rules! predefined {
@@ -72,7 +75,22 @@ predefined! {
 impl Op {
     /// An associative operation of the user's.
     pub fn user(commutative: bool, function: UserFunction) -> Op {
-        Op(Repr::User(Rc::new(User { commutative, function })))
+        Op::numbered(0, commutative, function)
+    }
+
+    /// The same, with a number that stands for its code on every rank.
+    pub fn numbered(number: u32, commutative: bool, function: UserFunction) -> Op {
+        Op(Repr::User(Rc::new(User { commutative, function, number, takes_phantoms: false })))
+    }
+
+    /// One that stands in for the user's on buffers without data.
+    pub fn stand_in(commutative: bool, function: UserFunction) -> Op {
+        Op(Repr::User(Rc::new(User { commutative, function, number: 0, takes_phantoms: true })))
+    }
+
+    /// Its number, if it is the user's.
+    pub fn number(&self) -> Option<u32> {
+        if let Repr::User(user) = &self.0 { Some(user.number) } else { None }
     }
 
     /// Whether the operands may be swapped.
@@ -107,10 +125,10 @@ impl Op {
     /// If the operation is not defined on the datatype of `inout`, which [`Op::check`] tells.
     pub fn apply(&self, input: &Buffer, inout: &Buffer) {
         let bytes = input.bytes().min(inout.bytes());
-        if bytes == 0 || input.is_phantom() || inout.is_phantom() {
-            return;
-        }
         match &self.0 {
+            _ if bytes == 0 => {}
+            Repr::User(user) if user.takes_phantoms => (user.function)(input, inout),
+            _ if input.is_phantom() || inout.is_phantom() => {}
             Repr::Predefined(Predefined::NoOp) => {}
             Repr::Predefined(Predefined::Replace) => drop(inout.copy_from(input)),
             Repr::Predefined(op) => match (input.run(bytes), inout.run(bytes)) {

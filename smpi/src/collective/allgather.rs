@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use maquette_data::{Buffer, Result};
 
-use super::pieces::{Pieces, keep};
+use super::pieces::Pieces;
 use super::team::Team;
 use super::{Algorithm, Blocks, Collective, Kind};
 
@@ -14,7 +14,7 @@ pub(super) async fn run(
     send: Option<&Buffer>,
     blocks: &Blocks,
 ) -> Result<()> {
-    let own = &place_own(all, send, blocks)?;
+    let own = &place_own(all, send, blocks).await?;
     match algorithm {
         Algorithm::Linear => all.swap_with_all(|_| own.clone(), |peer| blocks.block(peer)).await,
         Algorithm::Pairwise => {
@@ -34,10 +34,10 @@ pub(super) async fn run(
 }
 
 /// Puts this rank's block in its place, and returns what to send as that block.
-pub(super) fn place_own(all: Team<'_>, send: Option<&Buffer>, blocks: &Blocks) -> Result<Buffer> {
+pub(super) async fn place_own(all: Team<'_>, send: Option<&Buffer>, blocks: &Blocks) -> Result<Buffer> {
     let own = blocks.block(all.rank);
     let Some(send) = send else { return Ok(own) };
-    keep(&own, send)?;
+    all.keep(&own, send)?.await;
     Ok(send.clone())
 }
 
@@ -50,11 +50,12 @@ pub(super) async fn in_runs(
     let pieces = Pieces::for_blocks(blocks, all.size);
     let is_scratch = matches!(blocks, Blocks::Varying(_));
     if is_scratch {
-        pieces.one(all.rank).copy_from(&blocks.block(all.rank));
+        let own = pieces.one(all.rank).copy_from(&blocks.block(all.rank));
+        all.copied(own).await;
     }
     algorithm(&pieces).await?;
     if is_scratch {
-        all.others().for_each(|peer| _ = blocks.block(peer).copy_from(&pieces.one(peer)));
+        all.copied(all.others().map(|peer| blocks.block(peer).copy_from(&pieces.one(peer))).sum()).await;
     }
     Ok(())
 }
@@ -122,11 +123,13 @@ async fn bruck(team: Team<'_>, pieces: &Pieces) -> Result<()> {
         if held.1.count() > 0 {
             outgoing.copy_from(&held.0);
             beyond(&outgoing, &held).copy_from(&held.1);
+            team.copied(outgoing.bytes()).await;
         }
         team.sendrecv(outgoing, team.before(distance), incoming.clone(), from).await?;
         if wanted.1.count() > 0 {
             wanted.0.copy_from(&incoming);
             wanted.1.copy_from(&beyond(&incoming, &wanted));
+            team.copied(incoming.bytes()).await;
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use maquette_data::Result;
 
-use super::pieces::{Cuts, Pieces, keep, scratch_bytes};
+use super::pieces::{Cuts, Pieces, scratch_bytes};
 use super::team::Team;
 use super::{Algorithm, BlockList, Blocks, allgather};
 
@@ -15,6 +15,9 @@ pub(super) async fn run(
     send: Option<&Blocks>,
     receive: &Blocks,
 ) -> Result<()> {
+    if send.is_none() {
+        all.copied(receive.bytes(all.size)).await;
+    }
     let send = &match (send, receive) {
         (Some(send), _) => send.clone(),
         (None, Blocks::Varying(blocks)) => Blocks::Varying(BlockList::sparse(
@@ -25,7 +28,8 @@ pub(super) async fn run(
             Blocks::Regular(Pieces::for_blocks(receive, all.size).whole.snapshot().block(0, first.count()))
         }
     };
-    keep(&receive.block(all.rank), &send.block(all.rank))?;
+    let kept = all.keep(&receive.block(all.rank), &send.block(all.rank))?;
+    kept.await;
     let varying = matches!(send, Blocks::Varying(_)) || matches!(receive, Blocks::Varying(_));
     let sparse = varying && !all.exchange.comm().owner().job().model().sends_empty_blocks;
     let message = |blocks: &Blocks, peer| match blocks {
@@ -93,6 +97,7 @@ async fn bruck(all: Team<'_>, send: &Blocks, receive: &Blocks) -> Result<()> {
     let (held, send) = (room(size), Pieces::for_blocks(send, size));
     held.run(0..size - rank).copy_from(&send.run(rank..size));
     held.run(size - rank..size).copy_from(&send.run(0..rank));
+    all.copied(held.whole.bytes()).await;
     let (outgoing, incoming) = (room(size / 2), room(size / 2));
     for bit in all.doublings() {
         // Runs of the distances that have this bit, and their places in the message.
@@ -102,10 +107,13 @@ async fn bruck(all: Team<'_>, send: &Blocks, receive: &Blocks) -> Result<()> {
         });
         let count = runs.clone().next_back().map_or(0, |last| last.1.end);
         runs.clone().for_each(|(blocks, places)| _ = outgoing.run(places).copy_from(&held.run(blocks)));
+        all.copied(u64::from(count) * sample.bytes()).await;
         all.sendrecv(outgoing.run(0..count), all.after(bit), incoming.run(0..count), all.before(bit)).await?;
         runs.for_each(|(blocks, places)| _ = held.run(blocks).copy_from(&incoming.run(places)));
+        all.copied(u64::from(count) * sample.bytes()).await;
     }
     (1..size).for_each(|distance| _ = receive.block(all.before(distance)).copy_from(&held.one(distance)));
+    all.copied(u64::from(size - 1) * sample.bytes()).await;
     Ok(())
 }
 
@@ -117,9 +125,9 @@ async fn by_allgather(all: Team<'_>, send: &Blocks, receive: &Blocks) -> Result<
         cuts: Cuts::every(row.bytes()),
     };
     rows.one(all.rank).copy_from(&row);
+    all.copied(row.bytes()).await;
     allgather::logarithmic(all, &rows).await?;
-    all.others().for_each(|peer| {
-        _ = receive.block(peer).copy_from(&Pieces::even(rows.one(peer), all.size).one(all.rank))
-    });
+    let keep = |peer| receive.block(peer).copy_from(&Pieces::even(rows.one(peer), all.size).one(all.rank));
+    all.copied(all.others().map(keep).sum()).await;
     Ok(())
 }

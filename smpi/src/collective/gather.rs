@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use maquette_data::{Buffer, Result};
 
-use super::pieces::{Pieces, keep, scratch_bytes};
+use super::pieces::{Pieces, scratch_bytes};
 use super::team::Team;
 use super::tree::{Node, Tree};
 use super::{Algorithm, Blocks};
@@ -17,7 +17,7 @@ pub(super) async fn gather(
 ) -> Result<()> {
     let (everyone, root) = (Team::from(team.exchange, 0), team.real(0));
     if let Some(own) = own.filter(|_| team.rank == 0) {
-        keep(&all.block(root), own)?;
+        team.keep(&all.block(root), own)?.await;
     }
     let own = own.filter(|_| team.rank != 0);
     match (algorithm, own) {
@@ -25,14 +25,19 @@ pub(super) async fn gather(
             let node = Tree::BINOMIAL.node(team.rank, team.size);
             let subtree = Subtree::new(team, &node, own, all);
             if let Some(own) = own.filter(|_| subtree.is_scratch) {
-                subtree.blocks.copy_from(own);
+                team.copied(subtree.blocks.copy_from(own)).await;
             }
             for child in &node.children {
                 team.recv(subtree.of(child.clone()), child.start).await?;
             }
             match node.parent {
                 Some(parent) => team.send(subtree.blocks, parent).await?,
-                None => subtree.rotated(team, all).for_each(|(packed, real)| _ = real.copy_from(&packed)),
+                None => {
+                    team.copied(
+                        subtree.rotated(team, all).map(|(packed, real)| real.copy_from(&packed)).sum(),
+                    )
+                    .await
+                }
             }
             Ok(())
         }
@@ -58,7 +63,7 @@ pub(super) async fn scatter(
 ) -> Result<()> {
     let (everyone, root) = (Team::from(team.exchange, 0), team.real(0));
     if let Some(own) = own.filter(|_| team.rank == 0) {
-        keep(own, &all.block(root))?;
+        team.keep(own, &all.block(root))?.await;
     }
     let own = own.filter(|_| team.rank != 0);
     match (algorithm, own) {
@@ -66,11 +71,12 @@ pub(super) async fn scatter(
             let node = Tree::BINOMIAL.node(team.rank, team.size);
             let subtree = Subtree::new(team, &node, own, all);
             if team.rank == 0 {
-                subtree.rotated(team, all).for_each(|(packed, real)| _ = packed.copy_from(&real));
+                team.copied(subtree.rotated(team, all).map(|(packed, real)| packed.copy_from(&real)).sum())
+                    .await;
             }
             scatter_down(team, &node, |members| subtree.of(members)).await?;
             if let Some(own) = own.filter(|_| subtree.is_scratch) {
-                own.copy_from(&subtree.blocks);
+                team.copied(own.copy_from(&subtree.blocks)).await;
             }
             Ok(())
         }

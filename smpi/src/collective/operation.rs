@@ -30,6 +30,14 @@ impl Blocks {
         }
     }
 
+    /// The bytes of all the blocks of `size` ranks.
+    pub(super) fn bytes(&self, size: u32) -> u64 {
+        match self {
+            Blocks::Regular(first) => first.bytes().saturating_mul(size.into()),
+            Blocks::Varying(blocks) => blocks.filled().map(|(_, block)| block.bytes()).sum(),
+        }
+    }
+
     /// The size of every block, if they are regular.
     fn each(&self) -> Option<u64> {
         if let Blocks::Regular(first) = self { Some(first.bytes()) } else { None }
@@ -116,6 +124,20 @@ pub enum Collective {
 }
 
 impl Collective {
+    /// Its operation, if it is a reduction.
+    pub fn op_mut(&mut self) -> Option<&mut Op> {
+        use Collective::*;
+        let (Reduce { op, .. }
+        | Allreduce { op, .. }
+        | ReduceScatter { op, .. }
+        | Scan { op, .. }
+        | Exscan { op, .. }) = self
+        else {
+            return None;
+        };
+        Some(op)
+    }
+
     /// Checks the arguments, and sums up what all ranks must agree on, and what selects an algorithm.
     pub(super) fn examine(&self, rank: u32, size: u32, blocking: bool) -> Result<(Signature, Facts)> {
         let plain = |kind, bytes| Facts { blocking, ..Facts::plain(kind, size, bytes) };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use maquette_data::{Buffer, Datatype, Result, require};
+use maquette_data::{Buffer, Datatype};
 
 use super::Blocks;
 use super::team::Fold;
@@ -84,12 +84,4 @@ impl Pieces {
 /// Room for `bytes` of packed data; only a size if `like` is only a size.
 pub(super) fn scratch_bytes(like: &Buffer, bytes: u64) -> Buffer {
     like.at(0, 0, Datatype::BYTE).scratch_like(bytes)
-}
-
-/// A rank's message to itself.
-pub(super) fn keep(destination: &Buffer, source: &Buffer) -> Result<()> {
-    let (sent, room) = (source.bytes(), destination.bytes());
-    require!(sent <= room, Truncate, "the rank's own block has {sent} bytes, but there is room for {room}");
-    destination.copy_from(source);
-    Ok(())
 }

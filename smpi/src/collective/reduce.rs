@@ -32,20 +32,40 @@ impl<'a> Reduction<'a> {
     }
 
     /// The output, once it holds the input.
-    pub(super) fn primed(&self) -> Buffer {
+    pub(super) async fn primed(&self) -> Buffer {
         if !self.in_place {
-            self.output.copy_from(self.input);
+            self.copy(self.output, self.input).await;
         }
         self.output.clone()
     }
 
+    /// A copy of the input to work on.
+    pub(super) async fn snapshot(&self) -> Buffer {
+        self.all.copied(self.input.bytes()).await;
+        self.input.snapshot()
+    }
+
+    /// The result takes the time of the copy.
+    #[inline]
+    pub(super) fn copy<'b>(&'b self, to: &Buffer, from: &Buffer) -> impl Future<Output = ()> + use<'a, 'b> {
+        self.all.copied(to.copy_from(from))
+    }
+
+    /// Sets `inout` to `input op inout`. The result takes the time of that.
+    #[inline]
+    fn apply<'b>(&'b self, input: &Buffer, inout: &Buffer) -> impl Future<Output = ()> + use<'a, 'b> {
+        let owner = self.all.exchange.comm().owner();
+        owner.toil(owner.reduce(self.op, input, inout))
+    }
+
     /// Adds to `partial` what came from another rank. That may be overwritten.
-    pub(super) fn combine(&self, partial: &Buffer, incoming: &Buffer, from: u32) {
+    #[inline]
+    pub(super) async fn combine(&self, partial: &Buffer, incoming: &Buffer, from: u32) {
         if from < self.all.rank || self.op.is_commutative() {
-            self.op.apply(incoming, partial);
+            self.apply(incoming, partial).await;
         } else {
-            self.op.apply(partial, incoming);
-            partial.copy_from(incoming);
+            self.apply(partial, incoming).await;
+            self.copy(partial, incoming).await;
         }
     }
 
@@ -121,13 +141,15 @@ impl<'a> Reduction<'a> {
         let vectors = self.input.scratch_like(count * sources.len() as u64);
         let of = |source: u32| vectors.block((u64::from(source) * count).cast_signed(), count);
         if sources.contains(&rank) {
-            of(rank).copy_from(self.input);
+            self.copy(&of(rank), self.input).await;
         }
         collect(&of).await?;
         let mut operands = sources.rev().map(of);
         if let Some(result) = operands.next() {
-            operands.for_each(|operand| self.op.apply(&operand, &result));
-            self.output.copy_from(&result);
+            for operand in operands {
+                self.apply(&operand, &result).await;
+            }
+            self.copy(self.output, &result).await;
         }
         Ok(())
     }
@@ -139,15 +161,15 @@ impl<'a> Reduction<'a> {
             let is_first = peer == self.all.size - 1;
             let operand = if is_first { &result } else { &incoming };
             if peer == self.all.rank {
-                operand.copy_from(self.input);
+                self.copy(operand, self.input).await;
             } else {
                 self.all.recv(operand.clone(), peer).await?;
             }
             if !is_first {
-                self.op.apply(operand, &result);
+                self.apply(operand, &result).await;
             }
         }
-        self.output.copy_from(&result);
+        self.copy(self.output, &result).await;
         Ok(())
     }
 
@@ -157,14 +179,14 @@ impl<'a> Reduction<'a> {
         let (all, team) = (self.all, Team::from(self.all.exchange, top));
         let node = tree.node(team.rank, team.size);
         let partial = match (all.rank == top && top == root, node.children.is_empty()) {
-            (true, _) => self.primed(),
+            (true, _) => self.primed().await,
             (false, true) => self.input.clone(),
-            (false, false) => self.input.snapshot(),
+            (false, false) => self.snapshot().await,
         };
         for child in &node.children {
             let incoming = self.scratch();
             team.recv(incoming.clone(), child.start).await?;
-            self.combine(&partial, &incoming, team.real(child.start));
+            self.combine(&partial, &incoming, team.real(child.start)).await;
         }
         match node.parent {
             Some(parent) => team.send(partial, parent).await?,
@@ -184,7 +206,7 @@ impl<'a> Reduction<'a> {
             Some(partner) if team.is_some() => {
                 let incoming = self.scratch();
                 self.all.recv(incoming.clone(), partner).await?;
-                self.combine(partial, &incoming, partner);
+                self.combine(partial, &incoming, partner).await;
             }
             Some(partner) => self.all.send(partial.clone(), partner).await?,
             None => {}
@@ -203,13 +225,13 @@ impl<'a> Reduction<'a> {
 
     /// An allreduce by recursive doubling.
     pub(super) async fn doubling(&self) -> Result<()> {
-        let (fold, partial) = (Fold::new(self.all.size, None, false), self.primed());
+        let (fold, partial) = (Fold::new(self.all.size, None, false), self.primed().await);
         let team = self.fold(fold, &partial).await?;
         if let Some(team) = &team {
             let incoming = self.scratch();
             for peer in team.doublings().map(|distance| team.rank ^ distance) {
                 team.sendrecv(partial.clone(), peer, incoming.clone(), peer).await?;
-                self.combine(&partial, &incoming, team.real(peer));
+                self.combine(&partial, &incoming, team.real(peer)).await;
             }
         }
         self.unfold(fold, team.is_some()).await
@@ -217,11 +239,11 @@ impl<'a> Reduction<'a> {
 
     async fn chain_scan(&self, inclusive: bool) -> Result<()> {
         let all = self.all;
-        let partial = if inclusive { self.primed() } else { self.input.snapshot() };
+        let partial = if inclusive { self.primed().await } else { self.snapshot().await };
         if all.rank > 0 {
             let before = if inclusive { self.scratch() } else { self.output.clone() };
             all.recv(before.clone(), all.rank - 1).await?;
-            self.op.apply(&before, &partial);
+            self.apply(&before, &partial).await;
         }
         if all.rank + 1 < all.size { all.send(partial, all.rank + 1).await } else { Ok(()) }
     }
@@ -229,21 +251,21 @@ impl<'a> Reduction<'a> {
     /// Ranks swap the totals of ever larger aligned groups, and keep those of the groups below them.
     async fn doubling_scan(&self, inclusive: bool) -> Result<()> {
         let all = self.all;
-        let (total, incoming) = (self.input.snapshot(), self.scratch());
+        let (total, incoming) = (self.snapshot().await, self.scratch());
         let mut has_result = inclusive;
         if inclusive {
-            self.primed();
+            self.primed().await;
         }
         for peer in all.doublings().map(|distance| all.rank ^ distance).filter(|&peer| peer < all.size) {
             all.sendrecv(total.clone(), peer, incoming.clone(), peer).await?;
             if peer < all.rank {
                 if std::mem::replace(&mut has_result, true) {
-                    self.op.apply(&incoming, self.output);
+                    self.apply(&incoming, self.output).await;
                 } else {
-                    self.output.copy_from(&incoming);
+                    self.copy(self.output, &incoming).await;
                 }
             }
-            self.combine(&total, &incoming, peer);
+            self.combine(&total, &incoming, peer).await;
         }
         Ok(())
     }

@@ -19,6 +19,7 @@ impl Reduction<'_> {
         };
         let input = self.input.block(0, cuts.start(all.size));
         let output = self.output.block(0, cuts.start(all.rank + 1) - cuts.start(all.rank));
+        all.copied(input.bytes()).await;
         let partial = Pieces { whole: input.snapshot(), cuts };
         let work = Reduction { input: &partial.whole, output: &partial.whole, in_place: true, ..*self };
         match algorithm {
@@ -39,7 +40,7 @@ impl Reduction<'_> {
                 }
             }
         }
-        output.copy_from(&partial.one(all.rank));
+        self.copy(&output, &partial.one(all.rank)).await;
         Ok(())
     }
 
@@ -47,7 +48,7 @@ impl Reduction<'_> {
     async fn trade(&self, outgoing: Buffer, to: u32, partial: Buffer, from: u32) -> Result<()> {
         let incoming = partial.scratch_like(partial.count());
         self.all.sendrecv(outgoing, to, incoming.clone(), from).await?;
-        self.combine(&partial, &incoming, from);
+        self.combine(&partial, &incoming, from).await;
         Ok(())
     }
 
@@ -120,7 +121,7 @@ impl Reduction<'_> {
             let (incoming, parts) = outside(others.clone());
             if peer < all.size {
                 let (outgoing, own) = outside(aligned(all.rank, width));
-                own.for_each(|(part, place)| _ = place.copy_from(&part));
+                all.copied(own.map(|(part, place)| place.copy_from(&part)).sum()).await;
                 all.sendrecv(outgoing, peer, incoming.clone(), peer).await?;
             }
             let served = all.size - others.start;
@@ -132,13 +133,15 @@ impl Reduction<'_> {
                     _ => {}
                 }
             }
-            parts.for_each(|(part, place)| self.combine(&part, &place, peer));
+            for (part, place) in parts {
+                self.combine(&part, &place, peer).await;
+            }
         }
         Ok(())
     }
 
     pub(super) async fn ring_allreduce(&self) -> Result<()> {
-        let partial = Pieces::even(self.primed(), self.all.size);
+        let partial = Pieces::even(self.primed().await, self.all.size);
         self.ring(|member| partial.one(member)).await?;
         allgather::ring(self.all, |member| partial.one(member)).await
     }
@@ -148,7 +151,7 @@ impl Reduction<'_> {
         let fold = Fold::new(self.all.size, root, true);
         let needs_result = root.is_none_or(|root| root == self.all.rank);
         let partial =
-            Pieces::even(if needs_result { self.primed() } else { self.input.snapshot() }, fold.size);
+            Pieces::even(if needs_result { self.primed().await } else { self.snapshot().await }, fold.size);
         let blocks = |members| partial.run(members);
         let team = self.fold(fold, &partial.whole).await?;
         if let Some(team) = team {

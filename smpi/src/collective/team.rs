@@ -1,7 +1,7 @@
 //! The ranks of a call, numbered as an algorithm wants them. One algorithm then serves any root,
 //! and any rank count.
 
-use maquette_data::{Buffer, Result};
+use maquette_data::{Buffer, Result, require};
 use smallvec::SmallVec;
 
 use super::{Collective, Kind, Running, run};
@@ -134,6 +134,27 @@ impl<'a> Team<'a> {
             self.exchange.comm().owner().job().choices().choose_part(whole, &facts),
             operation,
         ))
+    }
+
+    /// Takes the time of having copied so many bytes.
+    #[inline]
+    pub(super) fn copied(&self, bytes: u64) -> impl Future<Output = ()> {
+        self.exchange.comm().owner().copied(bytes)
+    }
+
+    /// Puts a rank's message to itself in its place. The result takes the time of that.
+    pub(super) fn keep<'b>(
+        &'b self,
+        to: &Buffer,
+        from: &Buffer,
+    ) -> Result<impl Future<Output = ()> + use<'a, 'b>> {
+        let (sent, room) = (from.bytes(), to.bytes());
+        require!(
+            sent <= room,
+            Truncate,
+            "the rank's own block has {sent} bytes, but there is room for {room}"
+        );
+        Ok(self.copied(to.copy_from(from)))
     }
 
     #[inline]

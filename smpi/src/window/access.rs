@@ -7,7 +7,7 @@ use maquette_sim_core::Time;
 
 use super::network::Content;
 use super::{Pending, Shared, State, Window};
-use crate::{Request, Status};
+use crate::{Chore, Request, Status, chores};
 
 /// Elements in the window of some rank.
 #[derive(Clone, Debug)]
@@ -31,6 +31,8 @@ pub struct Access {
     result: Option<Buffer>,
     /// What the target must hold for the operation to apply.
     expected: Option<u64>,
+    /// The work of applying the operation, unless that only moves data.
+    reduction: Option<Chore>,
 }
 
 /// As much of an access as its time depends on.
@@ -42,8 +44,19 @@ pub struct Shape {
     pub sent: u64,
     /// The bytes that come back, if it reads.
     pub fetched: Option<u64>,
-    /// Whether it also sends what it expects there.
-    pub compares: bool,
+    /// What happens there.
+    pub deed: Deed,
+}
+
+/// What an access does at its target, beyond moving data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Deed {
+    /// Nothing.
+    Moves,
+    /// It compares with a value that it also sends.
+    Compares,
+    /// It reduces.
+    Reduces(Chore),
 }
 
 impl Shape {
@@ -51,8 +64,10 @@ impl Shape {
     pub fn phantom(self) -> (Access, Target) {
         let (data, result) = (Buffer::phantom(self.sent), self.fetched.map(Buffer::phantom));
         let count = self.fetched.unwrap_or(self.sent);
+        let expected = (self.deed == Deed::Compares).then_some(0);
+        let reduction = if let Deed::Reduces(chore) = self.deed { Some(chore) } else { None };
         (
-            Access { data, op: Op::REPLACE, result, expected: self.compares.then_some(0) },
+            Access { data, op: Op::REPLACE, result, expected, reduction },
             Target { rank: self.rank, displacement: 0, count, datatype: Datatype::BYTE },
         )
     }
@@ -78,7 +93,9 @@ impl Access {
 
     /// Combines `data` into it.
     pub fn accumulate(data: Buffer, op: Op) -> Access {
-        Access { data, op, result: None, expected: None }
+        let reduction =
+            (op != Op::REPLACE && op != Op::NO_OP).then(|| chores::reduction(data.bytes(), &data));
+        Access { data, op, result: None, expected: None, reduction }
     }
 
     /// Reads it into `result`, and then combines `data` into it.
@@ -102,7 +119,18 @@ impl Access {
     /// Its shape, when it is done to `target`.
     pub fn shape(&self, target: &Target) -> Shape {
         let fetched = self.result.as_ref().map(|_| target.count.saturating_mul(target.datatype.size()));
-        Shape { rank: target.rank, sent: self.data.bytes(), fetched, compares: self.expected.is_some() }
+        let deed = if self.expected.is_some() {
+            Deed::Compares
+        } else {
+            self.reduction.map_or(Deed::Moves, Deed::Reduces)
+        };
+        Shape { rank: target.rank, sent: self.data.bytes(), fetched, deed }
+    }
+
+    /// The packing of whichever of its buffers and its target are scattered.
+    pub fn packing(&self, target: &Target) -> Option<Chore> {
+        let there = Buffer::empty().at(0, target.count, target.datatype.clone());
+        chores::packing([&self.data, &there].into_iter().chain(&self.result))
     }
 
     fn check(&self, target: &Buffer) -> Result<()> {
@@ -146,8 +174,13 @@ pub(super) struct Effect {
 }
 
 impl Effect {
+    /// The work that the target must do first. There is none the next time.
+    pub(super) fn take_reduction(&mut self) -> Option<Chore> {
+        self.access.reduction.take()
+    }
+
     pub(super) fn apply(self, window: &Rc<Shared>, state: &mut State, origin: u32, target: u32) {
-        let Access { data, op, result, expected } = &self.access;
+        let Access { data, op, result, expected, .. } = &self.access;
         let finalized = |rank| window.job.engine().rank(window.group.member(rank)).finalized;
         let memory_is_gone = finalized(target) || (self.borrows && finalized(origin));
         if !memory_is_gone {

@@ -47,7 +47,7 @@ struct Message {
     bytes: u64,
     content: Content,
     left: Time,
-    /// How many of two things it still awaits: its own arrival, and the message before it.
+    /// How many things it still awaits: its own arrival and the message before it, or then its reduction.
     awaits: u8,
     next: Option<u32>,
 }
@@ -72,15 +72,14 @@ impl InFlight {
     /// Counts off one thing that a message awaits, and takes it out if that was the last.
     fn advance(&self, id: u32) -> Option<Message> {
         let mut messages = self.0.borrow_mut();
-        messages[id as usize].awaits -= 1;
-        (messages[id as usize].awaits == 0).then(|| messages.remove(id as usize))
+        let message = &mut messages[id as usize];
+        message.awaits -= 1;
+        (message.awaits == 0 && !message.begin_reduction(id)).then(|| messages.remove(id as usize))
     }
-}
 
-impl Listener for InFlight {
-    fn done(&self, id: u64) {
-        self.0.borrow()[id as usize].tell_arrival();
-        let mut next = Some(id as u32);
+    /// Delivers a message that awaits nothing more, and those that waited only for it.
+    fn release(&self, id: u32) {
+        let mut next = Some(id);
         while let Some(message) = next.and_then(|id| self.advance(id)) {
             next = message.next;
             message.deliver();
@@ -88,7 +87,36 @@ impl Listener for InFlight {
     }
 }
 
+impl Listener for InFlight {
+    fn done(&self, id: u64) {
+        self.0.borrow()[id as usize].tell_arrival();
+        self.release(id as u32);
+    }
+}
+
 impl Message {
+    /// Has an accumulate await its arithmetic, if that takes time. A target does one at a time.
+    fn begin_reduction(&mut self, id: u32) -> bool {
+        let Content::Access(effect) = &mut self.content else { return false };
+        let Some(chore) = effect.take_reduction() else { return false };
+        let (window, rank) = (self.window.clone(), self.window.group.member(self.to));
+        let burst = window.job.cost_of(rank, || chore);
+        if burst.is_zero() {
+            return false;
+        }
+        let (kernel, mut state) = (self.window.job.kernel(), self.window.state.borrow_mut());
+        let until = &mut state.member(self.to).reduces_until;
+        let queued = (*until).max(kernel.now()) - kernel.now();
+        *until = kernel.now() + queued + burst.span;
+        self.awaits = 1;
+        kernel.launch(async move {
+            window.job.kernel().sleep(queued).await;
+            window.job.rank(rank).toil(burst).await;
+            window.network.messages.release(id);
+        });
+        true
+    }
+
     /// What observers see of it at the end opposite `peer`.
     fn seen(&self, peer: u32) -> maquette_sim_core::Message {
         maquette_sim_core::Message {

@@ -6,6 +6,7 @@ pub(crate) mod fortran_kind;
 pub(crate) mod group;
 pub(crate) mod op;
 pub(crate) mod pack;
+pub(crate) mod scattered;
 
 pub(crate) use datatype::Committed;
 pub(crate) use group::new_group;

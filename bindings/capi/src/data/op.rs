@@ -2,6 +2,9 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use crate::prelude::*;
 
 static OPS: Table<Op> = Table::new(ObjectKind::Op);
@@ -25,23 +28,33 @@ pub(crate) fn mpi_op_create(
 ) -> Result<()> {
     // SAFETY: the program passed a function of this type.
     let function = unsafe { std::mem::transmute::<usize, UserFunction>(function.non_null()?) };
-    let owner = me.index();
+    let owner = Process::of(me.index());
     let combine = move |input: &Buffer, inout: &Buffer| {
-        maquette_loader::with_rank(owner, || {
-            for first in (0..inout.count()).step_by(i32::MAX as usize) {
-                let length = (inout.count() - first).min(i32::MAX as u64);
-                let [from, to] =
-                    [input, inout].map(|buffer| buffer.block(first.cast_signed(), length).as_ptr());
-                function(
-                    from,
-                    to,
-                    &mut length.cast_signed(),
-                    &mut numbers::datatype_handle(inout.datatype()).0,
-                );
-            }
+        let (count, datatype) = (inout.count(), numbers::datatype_handle(inout.datatype()));
+        let burst = maquette_loader::with_rank(owner.index(), || {
+            let pieces = (0..count).step_by(i32::MAX as usize).map(|first| {
+                let length = (count - first).min(i32::MAX as u64);
+                ([input, inout].map(|buffer| buffer.block(first.cast_signed(), length).as_ptr()), length)
+            });
+            let pieces: SmallVec<[_; 1]> = pieces.collect();
+            owner.call_back(|| {
+                for &([from, to], length) in &pieces {
+                    function(from, to, &mut length.cast_signed(), &mut { datatype.0 });
+                }
+            })
         });
+        owner.rank().operated(burst);
     };
-    op.answer(OPS.insert(me, Op::user(commutative, Rc::new(combine))))
+    op.answer(OPS.insert(me, Op::numbered(number_of(me, function), commutative, Rc::new(combine))))
+}
+
+/// The same for the same code on every rank.
+fn number_of(me: &Process, function: UserFunction) -> u32 {
+    #[derive(Default)]
+    struct Numbers(FxHashMap<usize, u32>);
+    let known = &mut me.shared::<Numbers>().0;
+    let next = known.len() as u32;
+    *known.entry(maquette_loader::original(function as usize)).or_insert(next)
 }
 
 pub(crate) use mpi_op_create as mpi_op_create_c;
@@ -60,6 +73,6 @@ pub(crate) fn mpi_reduce_local(me: &Process, input: Arg<Pointer>, inout: Data, o
     let aliased = input.value.address == inout.address.value.address && to.bytes() > 0;
     require!(!aliased, Buffer, "`inbuf` and `inoutbuf` are the same buffer");
     op.check(to.datatype())?;
-    op.apply(&from, &to);
+    me.perform(me.rank().reduce_locally(&op, &from, &to));
     Ok(())
 }

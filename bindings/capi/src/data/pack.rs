@@ -1,6 +1,7 @@
 //! Packing and unpacking (MPI 4.0, sections 5.2 and 5.3).
 
-use maquette_smpi::external32;
+use maquette_smpi::chores::copying;
+use maquette_smpi::{Chore, external32};
 
 use super::{elements, memory};
 use crate::prelude::*;
@@ -27,6 +28,7 @@ pub(crate) fn mpi_pack(
     _: CommRef,
 ) -> Result<()> {
     advance(me, packed, size, position, data.bytes())?.copy_from(&data);
+    me.chore(Some(copying(&data)));
     Ok(())
 }
 
@@ -39,6 +41,7 @@ pub(crate) fn mpi_unpack(
     _: CommRef,
 ) -> Result<()> {
     data.copy_from(&advance(me, packed, size, position, data.bytes())?);
+    me.chore(Some(copying(&data)));
     Ok(())
 }
 
@@ -65,6 +68,13 @@ impl FromC<Pointer> for External32 {
     }
 }
 
+/// Each basic element is converted by itself. Those of mixed types are taken to have eight bytes.
+fn converting(data: &Buffer) -> Chore {
+    let (bytes, span) = (data.bytes(), data.datatype().span(data.count()));
+    let runs = bytes.div_ceil(data.datatype().basic().map_or(8, |basic| basic.size()));
+    Chore::Pack { bytes, runs, reach: span.end.abs_diff(span.start) }
+}
+
 pub(crate) fn mpi_pack_external(
     me: &Process,
     _: External32,
@@ -75,6 +85,7 @@ pub(crate) fn mpi_pack_external(
 ) -> Result<()> {
     let bytes = data.count() * data.datatype().external_size();
     advance(me, packed, size, position, bytes)?.write(0, &external32::encode(&data));
+    me.chore(Some(converting(&data)));
     Ok(())
 }
 
@@ -88,6 +99,7 @@ pub(crate) fn mpi_unpack_external(
 ) -> Result<()> {
     let bytes = data.count() * data.datatype().external_size();
     external32::decode(&advance(me, packed, size, position, bytes)?.to_vec(), &data);
+    me.chore(Some(converting(&data)));
     Ok(())
 }
 

@@ -33,12 +33,18 @@ fn start(
         Together(place) => file.mode().check_seekable().map(|()| (place, true))?,
         Ordered => (Place::At(me.perform(file.take_turn(file.measure(direction, buffer)?))?), false),
     };
-    file.start(direction, buffer, place, collective)
+    if direction == Write {
+        me.pack(buffer);
+    }
+    let request = file.start(direction, buffer, place, collective)?;
+    if direction == Read {
+        me.unpack_later(buffer, request);
+    }
+    Ok(request)
 }
 
 fn finish(me: &Process, request: Request, status: StatusOut) -> Result<()> {
-    me.record(|| maquette_smpi::action::Action::Wait(request.0));
-    status.set(me.perform(me.rank().wait(request)).into_result()?);
+    status.set(me.wait(request).into_result()?);
     Ok(())
 }
 

@@ -33,8 +33,7 @@ fn finish(me: &Process, handle: Out<Handle>, status: StatusOut) -> Result<()> {
         set_empty(status);
         return Ok(());
     };
-    me.record(|| Action::Wait(request.0));
-    let mut completion = me.pass(me.rank().wait(request));
+    let mut completion = me.wait(request);
     let (lasting, subject) = REQUESTS.with(me, handle.argument(), |entry| {
         entry.active = None;
         (matches!(entry.kind, Kind::Persistent(_) | Kind::Partitioned(_)), entry.subject)

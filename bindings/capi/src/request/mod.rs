@@ -79,7 +79,7 @@ pub(crate) fn mpi_start(me: &Process, request: Out<Handle>) -> Result<()> {
             Err(handle.invalid_as(ErrorClass::Request, "it is still active; wait for it first"))
         }
         Kind::Persistent(restart) => restart.0(me),
-        Kind::Partitioned(operation) => Ok(operation.start()),
+        Kind::Partitioned(operation) => Ok(partitioned::start(me, &operation)),
     };
     let started = started.inspect_err(|_| blame(me, subject))?;
     REQUESTS.with(me, handle, |entry| entry.active = Some(started))
@@ -116,6 +116,7 @@ pub(crate) fn mpi_request_free(me: &Process, request: Out<Handle>) -> Result<()>
 
 /// Lets an operation go on with nobody to finish it.
 pub(crate) fn free(me: &Process, request: Request) {
+    me.take_deferred(request);
     me.record(|| Action::Free(request.0));
     me.rank().free(request);
 }

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use maquette_smpi::Partitioned;
 use maquette_smpi::action::{Action, Dependence, InParts};
+use maquette_smpi::{Partitioned, Request};
 
 use super::{Kind, REQUESTS, insert};
+use crate::data::scattered::Unpacking;
 use crate::prelude::*;
 
 /// The whole buffer of `partitions` times `data`'s count.
@@ -58,8 +59,19 @@ impl FromC<Handle> for Rc<Partitioned> {
     }
 }
 
+pub(super) fn start(me: &Process, operation: &Rc<Partitioned>) -> Request {
+    let request = operation.start();
+    me.defer(request, operation.packing(false).map(Unpacking::Whole));
+    request
+}
+
+fn ready(me: &Process, send: &Partitioned, partition: u32) -> Result<()> {
+    me.chore(send.packing(true));
+    me.perform(send.ready(partition))
+}
+
 pub(crate) fn mpi_pready(me: &Process, partition: Arg<i64>, send: Rc<Partitioned>) -> Result<()> {
-    me.perform(send.ready(partition.below(send.partitions())?))
+    ready(me, &send, partition.below(send.partitions())?)
 }
 
 pub(crate) fn mpi_pready_range(
@@ -69,7 +81,7 @@ pub(crate) fn mpi_pready_range(
     send: Rc<Partitioned>,
 ) -> Result<()> {
     let mut range = low.below(send.partitions())?..=high.below(send.partitions())?;
-    range.try_for_each(|partition| me.perform(send.ready(partition)))
+    range.try_for_each(|partition| ready(me, &send, partition))
 }
 
 pub(crate) fn mpi_pready_list(

@@ -36,6 +36,7 @@ fn issue(
         return request.map_or(Ok(()), |request| request.answer(nothing()));
     };
     let shape = access.shape(&target);
+    me.chore(access.packing(&target));
     // What an atomic operation fetches depends on which came before it.
     me.depend(shape.fetched.is_some() && shape.sent > 0, Dependence::SharedData);
     let Some(request) = request else {

@@ -12,7 +12,7 @@ pub(super) async fn run(all: Team<'_>, operation: &Collective) -> Result<()> {
     let Collective::Allgather { send, receive } = operation else {
         unreachable!("it serves only allgathers")
     };
-    place_own(all, send.as_ref(), receive)?;
+    place_own(all, send.as_ref(), receive).await?;
     in_runs(all, receive, async |pieces| exchange(all, pieces).await).await
 }
 
