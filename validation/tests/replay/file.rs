@@ -6,16 +6,17 @@ use rand::{Rng, SeedableRng};
 
 use crate::{built, calls, summary};
 
-/// Release 0.1.0 made the recordings by `maquette run -n 2 --compute counted --record …`, and replayed them
-/// with `--platform fat-tree` to give the summaries.
+/// Release 0.1.0 made the recordings by `maquette run -n 4 --compute counted --record …`, and replayed them
+/// on the platform beside them to give the summaries.
 #[test]
 fn recordings_of_version_2_replay_as_they_did() {
     for name in ["calls", "rest"] {
         let scratch = Scratch::default();
-        scratch.copy(&format!("validation/programs/replay/version-2/{name}.rec"));
-        scratch.copy(&format!("validation/programs/replay/version-2/{name}.json"));
+        for file in [&format!("{name}.rec"), &format!("{name}.json"), "platform.yaml"] {
+            scratch.copy(&format!("validation/programs/replay/version-2/{file}"));
+        }
         assert_eq!(scratch.bytes(&format!("{name}.rec"))[12..16], 2u32.to_le_bytes());
-        let now = summary(&scratch, "replay", &format!("{name}.rec --platform fat-tree"));
+        let now = summary(&scratch, "replay", &format!("{name}.rec --platform platform.yaml"));
         for (key, then) in scratch.json(&format!("{name}.json")).as_object().unwrap() {
             assert_eq!(&now[key], then, "{key} of {name}");
         }
