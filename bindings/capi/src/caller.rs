@@ -145,8 +145,9 @@ impl Caller {
     }
 
     /// Runs code of the program's for the library, and says what it takes. The caller lets that time pass.
-    pub(crate) fn call_back(&self, code: impl FnOnce()) -> maquette_sim_core::Burst {
-        self.meters().resume(self.index());
+    /// `work` is the same wherever the code does the same work.
+    pub(crate) fn call_back(&self, work: u64, code: impl FnOnce()) -> maquette_sim_core::Burst {
+        self.meters().resume_at(self.index(), || work);
         code();
         let burst = self.meters().pause(self.index());
         self.meters().settle(self.index());

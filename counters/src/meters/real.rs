@@ -8,6 +8,9 @@ use super::{Meters, State, node};
 use crate::event::REBUILD;
 use crate::{Error, EventId, Result};
 
+/// Keeps empty bursts out of the history of the program's own.
+const REHEARSAL_SITE: u64 = 1;
+
 /// The events for each level's misses, the best first.
 const MISSES: [(emulation::Event, &[&str]); 3] = [
     // AMD's Zen 1 and 2 have no preset for it.
@@ -22,7 +25,7 @@ impl Meters {
     pub fn rehearse(&self, rank: u32) {
         while self.0.counting.get() && self.0.state.borrow().tally.wants_rehearsal(self.worker(rank)) {
             self.0.state.borrow_mut().tally.is_rehearsing = true;
-            self.resume(rank);
+            self.resume_at(rank, || REHEARSAL_SITE);
             self.pause(rank);
             self.0.state.borrow_mut().tally.is_rehearsing = false;
         }

@@ -1,8 +1,9 @@
 //! Reduction operations (MPI 4.0, sections 6.9.5 to 6.9.7).
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::prelude::*;
@@ -28,7 +29,7 @@ pub(crate) fn mpi_op_create(
 ) -> Result<()> {
     // SAFETY: the program passed a function of this type.
     let function = unsafe { std::mem::transmute::<usize, UserFunction>(function.non_null()?) };
-    let owner = Process::of(me.index());
+    let (owner, number) = (Process::of(me.index()), number_of(me, function));
     let combine = move |input: &Buffer, inout: &Buffer| {
         let (count, datatype) = (inout.count(), numbers::datatype_handle(inout.datatype()));
         let burst = maquette_loader::with_rank(owner.index(), || {
@@ -37,7 +38,7 @@ pub(crate) fn mpi_op_create(
                 ([input, inout].map(|buffer| buffer.block(first.cast_signed(), length).as_ptr()), length)
             });
             let pieces: SmallVec<[_; 1]> = pieces.collect();
-            owner.call_back(|| {
+            owner.call_back(FxBuildHasher.hash_one((number, inout.bytes())), || {
                 for &([from, to], length) in &pieces {
                     function(from, to, &mut length.cast_signed(), &mut { datatype.0 });
                 }
@@ -45,7 +46,7 @@ pub(crate) fn mpi_op_create(
         });
         owner.rank().operated(burst);
     };
-    op.answer(OPS.insert(me, Op::numbered(number_of(me, function), commutative, Rc::new(combine))))
+    op.answer(OPS.insert(me, Op::numbered(number, commutative, Rc::new(combine))))
 }
 
 /// The same for the same code on every rank.
