@@ -59,7 +59,7 @@ fn the_rest_of_mpi_equals_a_live_counted_run_anywhere() {
     assert_eq!(replays_exactly(&scratch, "-n 5 --compute counted", "./program"), json!([]));
     for other in [
         SLOW,
-        "--platform simgrid.xml --placement random",
+        "--platform simgrid.xml --placement random --cfg=cluster.speed:10Gf",
         "--platform loggp --cfg=storage.bandwidth:10MB/s --synchronous-sends",
     ] {
         let live = summary(&scratch, "run", &format!("-n 5 --compute counted {other} ./program"));
@@ -125,7 +125,7 @@ fn a_replay_equals_a_live_counted_run_on_any_network_placement_and_algorithm() {
     assert_eq!(summary(&scratch, "replay", "r"), first);
     for other in [
         SLOW,
-        "--platform simgrid.xml --placement random",
+        "--platform simgrid.xml --placement random --cfg=cluster.speed:10Gf",
         "--cfg=smpi/coll-selector:ompi --synchronous-sends",
     ] {
         let live = summary(&scratch, "run", &format!("-n 6 --compute counted {other} ./program"));
