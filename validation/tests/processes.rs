@@ -143,6 +143,13 @@ fn the_entry_points_of_newer_compilers_work() {
     );
 }
 
+#[test]
+fn llvms_openmp_library_does_not_hang_several_ranks() {
+    let scratch = built("llvm.c", "-l:libomp.so.5");
+    let mut command = scratch.command("maquette run -n 3 --max-host-time 60s ./program");
+    Outcome::of(command.env("OMP_NUM_THREADS", "2")).success();
+}
+
 /// The time of a product on each of two ranks of four cores, with a build of the BLAS that `validation/set-up` fetched.
 fn products(build: &str, library: &str) -> impl Fn(&[(&str, &str)], &str) -> [f64; 2] + use<> {
     let folder = repository("target/blas/usr/lib/x86_64-linux-gnu").join(build).display().to_string();

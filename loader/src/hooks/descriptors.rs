@@ -67,7 +67,7 @@ fn making<T: PartialEq, const N: usize>(
 
 /// A rank must not be refused a descriptor because of those that the others have.
 #[cold]
-fn check_exhaustion() {
+pub(super) fn check_exhaustion() {
     let of_others =
         (0..OWNERS.with(|owners| owners.len()) as c_int).filter(|&each| is_another_ranks(each)).count();
     if of_others > 0 {

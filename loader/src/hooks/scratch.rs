@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use libc::{time_t, tm};
 
-use super::hooks;
+use super::{hooks, is_program};
 use crate::local::RankLocal;
 
 hooks! {
@@ -15,6 +15,8 @@ hooks! {
     c"gmtime" => gmtime [DATE];
     c"asctime" => asctime [TEXT];
     c"ctime" => ctime [DATE, TEXT];
+    c"mbrtowc" => mbrtowc [SHIFTS] if is_program;
+    c"mbrlen" | c"__mbrlen" => mbrlen [SHIFTS] if is_program;
     c"hcreate" => hcreate [TABLE];
     c"hsearch" => hsearch [TABLE];
     c"hdestroy" => hdestroy [TABLE];
@@ -23,12 +25,17 @@ hooks! {
 /// `struct hsearch_data`.
 type Table = [usize; 2];
 
+/// `mbstate_t`.
+type Shift = u64;
+
 /// `ENTRY`.
 #[repr(C)]
 struct Entry(*mut c_char, *mut c_void);
 
 unsafe extern "C" {
     pub(super) safe fn tzset();
+    #[link_name = "mbrtowc"]
+    fn decode(_: *mut c_void, _: *const c_char, _: usize, _: *mut Shift) -> usize;
     fn hcreate_r(_: usize, _: &mut Table) -> c_int;
     fn hsearch_r(_: Entry, _: c_int, _: &mut *mut Entry, _: &mut Table) -> c_int;
     fn hdestroy_r(_: &mut Table);
@@ -37,6 +44,8 @@ unsafe extern "C" {
 static POSITION: RankLocal<*mut c_char> = RankLocal::new(null_mut());
 static DATE: RankLocal<MaybeUninit<tm>> = RankLocal::new(MaybeUninit::zeroed());
 static TEXT: RankLocal<[c_char; 26]> = RankLocal::new([0; 26]);
+/// The unfinished characters of `mbrtowc` and of `mbrlen`.
+static SHIFTS: RankLocal<[Shift; 2]> = RankLocal::new([0; 2]);
 static TABLE: RankLocal<Table> = RankLocal::new([0; 2]);
 
 pub(super) fn prepare() {
@@ -73,6 +82,26 @@ unsafe extern "C" fn asctime(date: *const tm) -> *mut c_char {
 unsafe extern "C" fn ctime(time: *const time_t) -> *mut c_char {
     // SAFETY: the program's argument.
     unsafe { asctime(localtime(time)) }
+}
+
+/// The caller's state, or else the rank's own at `index`.
+fn shift(given: *mut Shift, index: usize) -> *mut Shift {
+    if given.is_null() { SHIFTS.as_ptr().cast::<Shift>().wrapping_add(index) } else { given }
+}
+
+unsafe extern "C" fn mbrtowc(
+    wide: *mut c_void,
+    bytes: *const c_char,
+    len: usize,
+    state: *mut Shift,
+) -> usize {
+    // SAFETY: the program's arguments.
+    unsafe { decode(wide, bytes, len, shift(state, 0)) }
+}
+
+unsafe extern "C" fn mbrlen(bytes: *const c_char, len: usize, state: *mut Shift) -> usize {
+    // SAFETY: the program's arguments.
+    unsafe { decode(null_mut(), bytes, len, shift(state, 1)) }
 }
 
 extern "C" fn hcreate(capacity: usize) -> c_int {

@@ -161,11 +161,11 @@ fn change<T>(make: impl FnOnce() -> T) -> T {
             Some(process) => process,
             empty => empty.insert(Process::new()?),
         };
-        let (result, errno) = (make(), io::Error::last_os_error().raw_os_error());
+        let (result, errno) = (make(), sys::last_error());
         process.observe()?;
         ANY_CHANGED.store(true, Relaxed);
         WANTED.with(|wanted| *wanted = Some(Box::new(process.installed)));
-        sys::fail_with(errno.unwrap_or(0));
+        sys::fail_with(errno);
         Ok(result)
     };
     recorded().unwrap_or_else(|error: io::Error| {

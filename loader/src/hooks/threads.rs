@@ -101,6 +101,21 @@ pub(super) fn forget_all() {
     LIVE.store(0, Ordering::Relaxed);
 }
 
+fn is_llvm_runtime(object: &Object) -> bool {
+    object.is_openmp_runtime() && !object.elf.soname().starts_with(b"libgomp.")
+}
+
+/// Starts Clang's or Intel's OpenMP library while its clock is still real. It reads that under a lock, which
+/// a rank would keep while the others ran.
+pub(super) fn start_runtime(object: &Object) {
+    if is_llvm_runtime(object)
+        && let Some(function) = sys::lookup(object.elf.handle(), c"omp_get_max_threads")
+    {
+        // SAFETY: OpenMP gives the function this signature.
+        unsafe { std::mem::transmute::<usize, extern "C" fn() -> c_int>(function)() };
+    }
+}
+
 fn expect_threads() {
     local::expect_threads();
     if !EVER_STARTED.swap(true, Ordering::Relaxed) && rank::able_to_block().is_some() {
@@ -109,8 +124,6 @@ fn expect_threads() {
              OpenMP and the threads of linked libraries are simulated",
         );
     }
-    // The new thread extrapolates from this reading.
-    clock::read_clock();
     announce();
 }
 
@@ -131,6 +144,10 @@ unsafe extern "C" fn create_worker(
 ) -> c_int {
     expect_threads();
     let runtime = catalog::holding(routine as usize);
+    // The new thread extrapolates from this reading. Other ranks may run in it, so no lock may be held.
+    if !runtime.is_some_and(is_llvm_runtime) {
+        clock::read_clock();
+    }
     if let Some(function) = runtime.and_then(|runtime| sys::lookup(runtime.elf.handle(), c"omp_in_parallel"))
     {
         // SAFETY: OpenMP gives the function this signature.
@@ -156,6 +173,7 @@ unsafe extern "C" fn create(
         }
     }
     expect_threads();
+    clock::read_clock();
     LIVE.fetch_add(1, Ordering::Relaxed);
     let task = Box::into_raw(Box::new((routine, argument)));
     // SAFETY: the program's arguments. The box is the thread's if there is one, and else still ours.

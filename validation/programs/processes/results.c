@@ -9,6 +9,7 @@
 #include <pwd.h>
 #include <time.h>
 #include <utmp.h>
+#include <wchar.h>
 
 /* Calls for a result, lets the others do so too, and looks at it again. */
 #define STAYS(type, call, text)       \
@@ -39,6 +40,12 @@ static void zones_and_locales(void) {
   others();
   CHECK(localtime_r(&(time_t){43200}, &date)->tm_hour == (rank ? 15 : 7));
   CHECK(uselocale(0) == own && (MB_CUR_MAX > 1) == (rank != 0));
+
+  /* Half a character waits for its other half. */
+  wchar_t wide;
+  if (rank) CHECK(mbrtowc(&wide, "\xc3", 1, NULL) == (size_t)-2);
+  others();
+  if (rank) CHECK(mbrtowc(&wide, "\xa9", 1, NULL) == 1 && wide == 0xe9);
 }
 
 int main(int argc, char **argv) {

@@ -1,10 +1,14 @@
 //! The threaded BLAS libraries: how to know each, how many threads it would use, and how to keep it to one.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use crate::catalog::{self, Object};
 use crate::elf::Elf;
+use crate::start::try_prepared;
 use crate::{arch, sys};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,8 +116,30 @@ extern "C" fn one() -> c_int {
     1
 }
 
+fn is_mkl_dispatcher(library: &Elf) -> bool {
+    library.soname().starts_with(b"libmkl_rt.")
+}
+
+/// The parts that MKL opens need each other, so its first cannot load if every symbol is bound at once. The
+/// dynamic linker reads that setting only when the process starts. If this returns, MKL will say what is wrong.
+fn restart_binding_late() {
+    let (Ok(line), Ok(program)) = (std::fs::read("/proc/self/cmdline"), std::env::current_exe()) else {
+        return;
+    };
+    let mut words =
+        line.strip_suffix(b"\0").unwrap_or_default().split(|&byte| byte == 0).map(OsStr::from_bytes);
+    let _ = Command::new(program)
+        .arg0(words.next().unwrap_or_default())
+        .args(words)
+        .env_remove("LD_BIND_NOW")
+        .exec();
+}
+
 /// Keeps a library from starting real threads. Its constructors may, so they should not have run yet.
 pub(crate) fn confine(library: &Elf) -> io::Result<()> {
+    if is_mkl_dispatcher(library) && try_prepared().is_none() && std::env::var_os("LD_BIND_NOW").is_some() {
+        restart_binding_late();
+    }
     for relocation in
         library.relocations().filter(|relocation| arch::relocation::is_of_symbol(relocation.kind))
     {
@@ -130,8 +156,9 @@ pub(crate) fn confine(library: &Elf) -> io::Result<()> {
 /// MKL loads its other parts by itself, so it has to be asked.
 pub(super) fn confine_mkl(library: &Object) {
     const SEQUENTIAL: c_int = 1;
-    let is_dispatcher = library.elf.soname().starts_with(b"libmkl_rt.");
-    if is_dispatcher && let Some(choose) = sys::lookup(library.elf.handle(), c"MKL_Set_Threading_Layer") {
+    if is_mkl_dispatcher(&library.elf)
+        && let Some(choose) = sys::lookup(library.elf.handle(), c"MKL_Set_Threading_Layer")
+    {
         // SAFETY: MKL gives the function this signature.
         unsafe { std::mem::transmute::<usize, extern "C" fn(c_int) -> c_int>(choose)(SEQUENTIAL) };
     }

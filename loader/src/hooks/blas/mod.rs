@@ -72,6 +72,8 @@ pub(super) fn replacement(name: &CStr, address: usize) -> Option<usize> {
 
 /// Has the calls that `object` makes to such routines go through wrappers. LAPACK's calls within OpenBLAS do too.
 pub(super) fn install(object: &Object) -> io::Result<()> {
+    // MKL starts its OpenMP library at the first routine, even for one thread.
+    super::threads::start_runtime(object);
     library::confine_mkl(object);
     if object.role != Role::Program && object.blas != Some(Blas::Open)
         || catalog::all().iter().all(|each| each.blas.is_none())

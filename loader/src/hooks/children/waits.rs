@@ -14,7 +14,7 @@ use super::progress::{self, Progress};
 use crate::hooks::{clock, handlers, hooks, sleep, timers};
 use crate::local::ByRank;
 use crate::start::{Work, prepared};
-use crate::{rank, sys};
+use crate::{memory, rank, sys};
 
 hooks! {
     c"wait" => wait;
@@ -134,10 +134,7 @@ fn choose_in_time(rank: u32, mut children: Vec<Child>, options: c_int) -> Result
         services.compute(rank, Work::of(computing));
         let interruption = sleep::rest_unless_interrupted(left - computing);
         match first {
-            Some(first) => {
-                FAMILY.with(|family| family.computed += first.computed(rank));
-                return Ok(first.id);
-            }
+            Some(first) => return Ok(first.id),
             None if options & WNOHANG != 0 => return Ok(0),
             None if interruption.is_some_and(|cut| !handlers::restarts(cut.signal)) => {
                 return Err(libc::EINTR);
@@ -198,7 +195,10 @@ fn await_child(wanted: pid_t, options: c_int, collect: impl FnOnce(pid_t) -> c_i
         Ok(id) => {
             let result = collect(id);
             if sys::keeping_errno(|| progress::news(id, 0)).is_err() {
-                FAMILY.with(|family| family.children.retain(|child| child.id != id));
+                let child =
+                    FAMILY.with(|family| family.children.extract_if(.., |child| child.id == id).next());
+                let computed = child.map(|child| child.computed(memory::resident())).unwrap_or_default();
+                FAMILY.with(|family| family.computed += computed);
             }
             result
         }

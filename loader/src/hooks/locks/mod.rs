@@ -6,7 +6,7 @@
 mod file;
 mod table;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_int;
 use std::io;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use self::file::{Locked, Refusal};
 use self::table::{END, Lock, Mode, Owner};
 use super::{children, clock, descriptors, handlers, hooks, identity, sleep, timers};
 use crate::catalog::Object;
-use crate::local::RankLocal;
+use crate::local::{ByRank, RankLocal};
 use crate::start::prepared;
 use crate::{memory, rank, sys};
 
@@ -33,6 +33,8 @@ type Identity = (u64, u64);
 
 /// Never swapped.
 static FILES: RankLocal<BTreeMap<Identity, Locked>> = RankLocal::new(BTreeMap::new());
+/// Those that the rank has asked to lock.
+static USED: ByRank<BTreeSet<Identity>> = ByRank::new();
 
 fn has_rivals(_: &Object) -> bool {
     prepared().ranks > 1 || prepared().threading.is_some()
@@ -86,6 +88,7 @@ fn await_turn(file: Identity, lock: &Lock, call: &'static str) -> bool {
 /// It fails with `EINTR` when a timer's signal is due.
 fn acquire(descriptor: c_int, mut lock: Lock, waits_in: Option<&'static str>) -> io::Result<()> {
     let file = identify(descriptor)?;
+    USED.with(|used| used.insert(file));
     loop {
         let (answer, is_shared) = with_file(file, |file| {
             file.admit(descriptor, &mut lock)?;
@@ -131,6 +134,7 @@ fn in_turn(mut work: impl FnMut() -> io::Result<()>) -> c_int {
             None => return 0,
             Some(libc::EINTR) if timers::ring_now().is_none_or(handlers::restarts) => continue,
             Some(libc::EAGAIN | libc::EACCES) => _ = sleep::pass(REFUSAL),
+            Some(libc::EMFILE) => descriptors::check_exhaustion(),
             Some(_) => {}
         }
         return sys::fail_with(code.unwrap_or_default());
@@ -219,8 +223,8 @@ unsafe extern "C" fn fcntl(descriptor: c_int, command: c_int, argument: usize) -
     in_turn(|| {
         let lock = interpret(rank, owner, descriptor, &request)?;
         match command {
-            // SAFETY: as above.
             libc::F_GETLK | libc::F_OFD_GETLK => {
+                // SAFETY: as above.
                 test(descriptor, lock, unsafe { &mut *(argument as *mut _) })
             }
             libc::F_SETLK | libc::F_OFD_SETLK => set(descriptor, lock, None),
@@ -265,7 +269,7 @@ extern "C" fn flock(descriptor: c_int, operation: c_int) -> c_int {
 pub(super) fn closing<R>(descriptor: c_int, close: impl FnOnce() -> R) -> R {
     let rank = memory::resident();
     let holds = |file: &Locked| file.table.locks().iter().any(|held| held.rank == rank);
-    let may_hold = FILES.with(|files| !files.is_empty()) && !children::is_child() && !rank::on_other_thread();
+    let may_hold = USED.if_any(|_| ()).is_some() && !children::is_child() && !rank::on_other_thread();
     let file = may_hold.then(|| identify(descriptor).ok()).flatten();
     let Some(file) = file.filter(|file| FILES.with(|files| files.get(file).is_some_and(holds))) else {
         return close();
@@ -287,19 +291,15 @@ pub(super) fn closing<R>(descriptor: c_int, close: impl FnOnce() -> R) -> R {
 
 /// Ends the locks of a rank that is exiting.
 pub(super) fn release(rank: u32) {
-    if FILES.with(|files| files.is_empty()) {
-        return;
-    }
+    let Some(used) = USED.if_any(std::mem::take) else { return };
     rank::unmeasured(|| ());
-    FILES.with(|files| {
-        for file in files.values_mut() {
+    for file in used {
+        with_file(file, |file| {
             let own = file.table.locks().iter().filter(|held| held.rank == rank);
             let owners: Vec<_> = own.map(|held| held.owner).collect();
             file.queue.retain(|(_, lock)| lock.rank != rank);
-            if !owners.is_empty() {
-                owners.into_iter().for_each(|owner| file.release(rank, owner));
-                file.serve();
-            }
-        }
-    });
+            owners.into_iter().for_each(|owner| file.release(rank, owner));
+            file.serve();
+        });
+    }
 }
