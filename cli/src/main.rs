@@ -24,6 +24,7 @@ mod wrappers;
 
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 use maquette_interruption::Interrupted;
 use maquette_session::{Candid, Language};
@@ -90,6 +91,9 @@ enum Command {
 }
 
 fn dispatch() -> anyhow::Result<ExitCode> {
+    maquette_process::submit_if_asked().context(
+        "this system does not let a sweep keep its points apart with ptrace and seccomp; to do without, give --unconfined",
+    )?;
     let definition = Cli::command();
     let run = definition.find_subcommand("run").expect("`run` is a command");
     match Cli::parse_from(smpirun::translate(wrappers::command_line(), run)?).command {

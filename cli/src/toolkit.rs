@@ -103,6 +103,11 @@ fn admit(cache: &Path) -> io::Result<()> {
 }
 
 impl Toolkit {
+    /// The user's cache, which holds the toolkit.
+    pub(crate) fn cache(&self) -> &Path {
+        self.root.parent().expect("the toolkit is in the cache")
+    }
+
     /// The simulation library.
     pub(crate) fn library(&self) -> PathBuf {
         self.library_dir().join(SONAME)

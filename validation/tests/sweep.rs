@@ -207,9 +207,10 @@ fn what_the_program_reads_unasked_is_an_input_too() {
     }
     plugin(2);
     assert_eq!([sweep("0", "./hidden"), sweep("1", "./hidden")], [(1, 10), (1, 11)]);
-    // What a child reads is not seen, so its results last only if the study lists its inputs.
-    assert_eq!([sweep("1", "./hidden shell"), sweep("1", "./hidden shell")], [(1, 13), (1, 13)]);
-    assert_eq!([(); 2].map(|()| sweep("1", "--input stream ./hidden shell")), [(1, 13), (0, 13)]);
+    assert_eq!([sweep("1", "./hidden shell"), sweep("1", "./hidden shell")], [(1, 13), (0, 13)]);
+    // What is read unconfined is not seen, so such results last only if the study lists its inputs.
+    assert_eq!([(); 2].map(|()| sweep("1", "--unconfined ./hidden x")), [(1, 13), (1, 13)]);
+    assert_eq!([(); 2].map(|()| sweep("1", "--unconfined --input stream ./hidden x")), [(1, 13), (0, 13)]);
     assert_eq!(sweep("1", "hidden.cpp"), (1, 11));
     scratch.write("hidden.h", "#define HEADER 2");
     assert_eq!(sweep("1", "hidden.cpp"), (1, 12));
@@ -233,8 +234,9 @@ fn fortrans_inputs_are_told_from_its_outputs_and_reach_replays() {
     scratch.write("deck", "2\n");
     assert_eq!([sweep(), sweep()], [(1, [5, 5]), (0, [5, 5])]);
     scratch.write("deck", "9\n");
-    // The first point rewrites it, and so is stale. The next sweep replays the second point's run.
-    assert_eq!([sweep(), sweep()], [(2, [19, 3]), (0, [3, 3])]);
+    // The program rewrites only its own copy.
+    assert_eq!([sweep(), sweep()], [(1, [19, 19]), (0, [19, 19])]);
+    assert_eq!(text(&scratch, "deck"), "9\n");
 }
 
 #[test]

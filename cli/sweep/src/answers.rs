@@ -1,5 +1,6 @@
 //! What the saved results say.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use maquette_analysis::profile::{self, Comparison, Profile, Scaling};
@@ -86,6 +87,32 @@ impl fmt::Display for Failure {
     }
 }
 
+/// What Maquette said in the runs of some points.
+#[derive(Serialize)]
+pub(crate) struct Warning {
+    message: String,
+    /// Never empty.
+    points: Vec<String>,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} (at {}", self.message.replace(char::is_control, " "), self.points[0])?;
+        match self.points.len() as u64 - 1 {
+            0 => out.write_str(")"),
+            more => write!(out, " and {})", maquette_text::counted(more, "other point")),
+        }
+    }
+}
+
+fn warnings<'a>(done: impl Iterator<Item = &'a Done<'a>>) -> Vec<Warning> {
+    let mut all = BTreeMap::<_, Vec<_>>::new();
+    for (point, measures) in done {
+        measures.warnings.iter().for_each(|it| all.entry(it.clone()).or_default().push(point.label.clone()));
+    }
+    all.into_iter().rev().map(|(message, points)| Warning { message, points }).collect()
+}
+
 #[derive(Serialize)]
 pub(crate) struct Answers {
     version: u32,
@@ -96,6 +123,8 @@ pub(crate) struct Answers {
     pub(crate) series: Vec<Series>,
     pub(crate) sensitivity: Vec<Response>,
     pub(crate) failures: Vec<Failure>,
+    /// Warnings, and then notes.
+    pub(crate) warnings: Vec<Warning>,
 }
 
 type Done<'a> = (&'a Point, Measures);
@@ -147,14 +176,15 @@ impl Answers {
         for point in &plan.points {
             match (store.load(point), point.probe) {
                 (Ok(measures), None) => done[point.series].push((point, measures)),
-                (Ok(measures), Some(probe)) => probed.push((&point.kin.run, probe, measures)),
+                (Ok(measures), Some(_)) => probed.push((point, measures)),
                 (Err(reason), _) => {
                     let log = format!("logs/{}", store.log(point).file_name().unwrap_or_default().display());
                     failures.push(Failure { point: point.label.clone(), reason, log });
                 }
             }
         }
-        let response = |(run, probe, changed): (&String, Probe, Measures)| {
+        let response = |(point, changed): &Done<'_>| {
+            let (run, probe) = (&point.kin.run, point.probe?);
             let base = done[0].iter().find(|(point, base)| point.kin.run == *run && base.seconds > 0.0)?;
             let noisy = changed.compute == "measured" && !changed.replayed;
             Some(Response { probe, time_ratio: changed.seconds / base.1.seconds, noisy })
@@ -186,9 +216,16 @@ impl Answers {
             threshold: study.threshold,
             varied: study.vary.keys().cloned().collect(),
             series: done.iter().zip(&plan.series).filter(|(done, _)| !done.is_empty()).map(series).collect(),
-            sensitivity: probed.into_iter().filter_map(response).collect(),
+            sensitivity: probed.iter().filter_map(response).collect(),
             failures,
+            warnings: warnings(done.iter().flatten().chain(&probed)),
         }
+    }
+
+    /// Whether any point left files.
+    pub(crate) fn has_files(&self) -> bool {
+        let rows = self.series.iter().flat_map(|series| &series.rows);
+        rows.flat_map(|row| &row.samples).any(|sample| sample.measures.files.is_some())
     }
 
     /// Where the time of computation came from.

@@ -2,19 +2,21 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result, bail};
-use maquette_process::supervise;
+use maquette_process::{Confinement, Sights, supervise};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use tempfile::TempDir;
 
 use crate::family::Notices;
+use crate::log::{self, Said};
 use crate::plan::Setup;
 use crate::point::Point;
-use crate::reads::{self, Reads};
+use crate::reads::Reads;
 use crate::store::{Measures, Store};
 
 #[derive(Deserialize)]
@@ -68,14 +70,6 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     Ok(serde_json::from_reader(BufReader::new(file))?)
 }
 
-/// Maquette's error near the end of a log, if there is one.
-fn complaint(log: &Path) -> Option<String> {
-    let (mut file, mut tail) = (File::open(log).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(1 << 16))).ok()?;
-    file.read_to_end(&mut tail).ok()?;
-    Some(String::from_utf8_lossy(&tail).rsplit_once("maquette: error: ")?.1.lines().next()?.to_owned())
-}
-
 type Simulated = (Measures, Option<Findings>);
 
 /// The children of one point.
@@ -87,11 +81,36 @@ pub(crate) struct Attempt<'a> {
     pub(crate) peak: u64,
     /// What the program read, on the way to the last result.
     pub(crate) reads: Reads,
+    /// What the last one wrote: a folder, and the parts of it for the working directory and for elsewhere.
+    pub(crate) files: Option<(TempDir, [Option<PathBuf>; 2])>,
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
+    pub(crate) fn new(setup: &'a Setup, point: &'a Point, store: &'a Store) -> Attempt<'a> {
+        Attempt { setup, point, store, peak: 0, reads: Reads::default(), files: None }
+    }
+
+    /// Runs a command to its end, and gives what it looked at.
+    fn confine(&mut self, command: &mut Command) -> Result<(ExitStatus, Option<Sights>)> {
+        let Attempt { setup, point, store, .. } = *self;
+        let private = store.scratch()?;
+        let own = ["scratch", "points", "programs"].map(|name| store.path(name));
+        let exempt = [&setup.exempt[..], &own, &[store.log(point)]].concat();
+        let mut confinement =
+            setup.is_confined.then(|| Confinement::new(private.path(), exempt)).transpose()?;
+        setup.surroundings.environment.impose(command);
+        let (status, peak) = supervise(command, confinement.as_mut()).context("cannot run it")?;
+        let (sights, parts) = confinement.map(Confinement::finish).unzip();
+        (self.peak, self.files) = (self.peak.max(peak), parts.map(|parts| (private, parts)));
+        Ok((status, sights))
+    }
+
     /// Runs `maquette VERB`, with the point's options and then `rest`.
-    fn simulate(&mut self, verb: &str, rest: impl FnOnce(&mut Command)) -> Result<Simulated> {
+    fn simulate(
+        &mut self,
+        verb: &str,
+        rest: impl FnOnce(&mut Command),
+    ) -> Result<(Simulated, Option<Sights>)> {
         let Attempt { setup, point, store, .. } = *self;
         maquette_interruption::check()?;
         let scratch = store.scratch()?;
@@ -103,11 +122,13 @@ impl Attempt<'_> {
             command.arg("--efficiency").arg(&efficiency).arg("--profile").arg(store.profile(point));
         }
         rest(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log));
-        let (status, peak) = supervise(&mut command).context("cannot start it")?;
-        self.peak = self.peak.max(peak);
+        let (status, sights) = self.confine(&mut command)?;
+        let Said { error, mut warnings } = log::read(&store.log(point));
         if !status.success() {
-            bail!(complaint(&store.log(point)).unwrap_or_else(|| format!("it ended with {status}")));
+            bail!(error.unwrap_or_else(|| format!("it ended with {status}")));
         }
+        // A replay notes what it assumes, which the sweep has checked.
+        warnings.retain(|it| verb == "run" || it.starts_with("warning"));
         setup.inputs.check_unchanged()?;
         let summary: Summary = read(&summary)?;
         if let Some(failure) = summary.failure {
@@ -122,24 +143,26 @@ impl Attempt<'_> {
             bytes: summary.bytes,
             compute: summary.compute,
             replayed: verb == "replay",
+            warnings,
+            files: None,
             pop: point.explained.then(|| read(&efficiency)).transpose()?,
         };
         // A rank's workers depend on its host's cores, and on who shares them.
         let has_workers = summary.tasks.is_some();
-        Ok((
-            measures,
-            summary.recording.map(|it| Findings { reads_host: it.reads_host || has_workers, ..it }),
-        ))
+        let findings =
+            summary.recording.map(|it| Findings { reads_host: it.reads_host || has_workers, ..it });
+        Ok(((measures, findings), sights))
     }
 
     fn execute(&mut self, options: &[&OsStr]) -> Result<Simulated> {
-        let Attempt { setup, point, store, .. } = *self;
-        let report = tempfile::NamedTempFile::new_in(store.path("scratch"))?;
-        let simulated = self.simulate("run", |command| {
-            command.env(reads::VARIABLE, report.path());
-            command.args(options).arg("--").arg(&setup.program).args(&point.arguments);
+        let Attempt { setup, point, .. } = *self;
+        let (outcome, taken) = setup.surroundings.input.feed(|input| {
+            self.simulate("run", |command| {
+                command.stdin(input).args(options).arg("--").arg(&setup.program).args(&point.arguments);
+            })
         })?;
-        self.reads = Reads::of(report.path(), &setup.surroundings);
+        let (simulated, sights) = outcome?;
+        self.reads = Reads::of(sights, taken, &setup.surroundings);
         Ok(simulated)
     }
 
@@ -156,6 +179,6 @@ impl Attempt<'_> {
         let replayed = self.simulate("replay", |command| {
             command.arg(file);
         });
-        Ok(replayed?.0)
+        Ok(replayed?.0.0)
     }
 }

@@ -3,11 +3,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
@@ -52,11 +52,29 @@ impl Inputs {
     pub(crate) fn add_named(&mut self, words: &[String]) -> Result<Vec<String>> {
         let names =
             words.iter().flat_map(|word| [word.as_str(), word.split_once('=').map_or("", |parts| parts.1)]);
-        names.map(Path::new).filter(|path| path.is_file()).map(|path| self.add(path)).collect()
+        let names = names.map(Path::new);
+        let is_pipe = |path: &&Path| path.metadata().is_ok_and(|file| file.file_type().is_fifo());
+        let is_inherited = |path: &&Path| path.starts_with("/dev/fd") && !path.ends_with("0");
+        if let Some(pipe) = names.clone().filter(is_inherited).find(is_pipe) {
+            bail!(
+                "{} is a pipe, which only one point could read\nSave its contents in a file, or send them to standard input.",
+                pipe.display()
+            );
+        }
+        names
+            .filter(|path| {
+                path.is_file() && !path.starts_with("/dev/stdin") && !path.starts_with("/dev/fd/0")
+            })
+            .map(|path| self.add(path))
+            .collect()
     }
 
-    /// Watches Maquette and the program's libraries. They are large, so their stamps stand for them.
-    pub(crate) fn add_installed(&mut self, maquette: &Path, program: &Path) -> Result<String> {
+    /// Watches Maquette and the program's libraries, and lists them. They are large, so their stamps stand for them.
+    pub(crate) fn add_installed(
+        &mut self,
+        maquette: &Path,
+        program: &Path,
+    ) -> Result<(String, Vec<PathBuf>)> {
         let listing = Command::new("ldd").arg(program).stdin(Stdio::null()).output();
         let listing = listing.context("cannot run ldd, to find the program's libraries")?.stdout;
         let listing = String::from_utf8_lossy(&listing);
@@ -65,7 +83,8 @@ impl Inputs {
             .filter_map(|line| Some(line.trim().rsplit(" => ").next()?.rsplit_once(" (0x")?.0));
         // Nodes of one cluster may each have their own copy of a library, so only Maquette is watched.
         self.0.insert(maquette.to_owned(), (stamp(maquette), String::new()));
-        digest(&libraries.map(Path::new).chain([maquette]).map(stamp).collect::<Vec<_>>())
+        let all: Vec<_> = libraries.map(PathBuf::from).chain([maquette.to_owned()]).collect();
+        Ok((digest(&all.iter().map(|path| stamp(path)).collect::<Vec<_>>())?, all))
     }
 
     pub(crate) fn check_unchanged(&self) -> Result<()> {

@@ -5,10 +5,12 @@
 
 mod answers;
 mod child;
+mod environment;
 mod exports;
 mod family;
 mod formula;
 mod inputs;
+mod log;
 mod options;
 mod page;
 mod plan;
@@ -20,11 +22,12 @@ mod reads;
 mod reuse;
 mod slurm;
 mod statistics;
+mod stdin;
 mod store;
 mod study;
 mod table;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use maquette_session::{print, say};
@@ -35,6 +38,9 @@ pub use crate::plan::Builder;
 pub use crate::pool::Resumable;
 use crate::store::Store;
 use crate::study::Study;
+
+/// Of those that are printed.
+const MOST_WARNINGS: usize = 20;
 
 const EXAMPLES: &str = "Examples:
   maquette sweep -n 1..64 --vary cluster.bandwidth=10Gbps,100Gbps ./solver input.dat
@@ -69,20 +75,27 @@ pub struct Args {
     /// An option for sbatch, such as --sbatch=--time=30
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<String>,
+    /// The most tasks in the job array; fewer are tried if Slurm refuses so many
+    #[arg(long, value_name = "N", requires = "slurm", default_value_t = 1000)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    array_size: u32,
     /// Run one task of a job array
     #[arg(long, hide = true, value_name = "FILE")]
     array_task: Option<PathBuf>,
 }
 
 /// Runs a study and prints its table. A failed point is an error, once the others have run.
-pub fn run(args: Args, build: Builder<'_>) -> Result<()> {
+/// Points share Maquette's `cache`.
+pub fn run(args: Args, build: Builder<'_>, cache: &Path) -> Result<()> {
+    let cache = cache.canonicalize()?;
     if let Some(file) = &args.array_task {
-        return slurm::run_task(file);
+        return slurm::run_task(file, cache);
     }
     let study = Study::new(args.study)?;
     let store = Store::create(&args.output)?;
     let _lock = store.lock()?;
-    let plan = plan::make(&study, &store, build)?;
+    let mut plan = plan::make(&study, &store, build)?;
+    plan.setup.exempt.push(cache);
     if args.dry_run {
         return Ok(print(
             &plan.points.iter().map(|point| plan.setup.shown(point) + "\n").collect::<String>(),
@@ -104,7 +117,7 @@ pub fn run(args: Args, build: Builder<'_>) -> Result<()> {
     say(&format!("maquette: {points}, {} to run\n", missing.len()));
     match args.slurm {
         _ if missing.is_empty() => {}
-        true => slurm::submit(&plan.setup, &missing, &store, args.jobs, &args.sbatch)?,
+        true => slurm::submit(&plan.setup, &missing, &store, args.jobs, args.array_size, &args.sbatch)?,
         false => pool::run(&plan.setup, &missing, &store, args.jobs, args.memory.map(Bytes::count))?,
     }
     if let Some((_, why)) = plan.stale(&store).first() {
@@ -113,6 +126,18 @@ pub fn run(args: Args, build: Builder<'_>) -> Result<()> {
     let answers = Answers::of(&study, &plan, &store);
     print(&table::text(&answers))?;
     exports::write(&answers, &store).context("the points are saved, but not the answers")?;
+    for warning in answers.warnings.iter().take(MOST_WARNINGS) {
+        say(&format!("maquette: {warning}\n"));
+    }
+    if answers.warnings.len() > MOST_WARNINGS {
+        say("maquette: the report has more warnings\n");
+    }
+    if answers.has_files() {
+        say(&format!(
+            "maquette: the files that the points wrote are in {}\n",
+            args.output.join("files").display()
+        ));
+    }
     say(&format!("maquette: the report is {}\n", args.output.join("report.html").display()));
     let failed = answers.failures.len();
     ensure!(

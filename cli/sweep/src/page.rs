@@ -91,6 +91,7 @@ pub(crate) fn write(answers: &Answers, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "<title>{title}</title><style>{STYLE}</style><h1>{title}</h1>")?;
     let failures = answers.failures.iter().map(ToString::to_string);
     list(out, "Failed points", &failures.collect::<Vec<_>>())?;
+    list(out, "Warnings", &answers.warnings.iter().map(ToString::to_string).collect::<Vec<_>>())?;
     if !answers.series.is_empty() {
         writeln!(
             out,

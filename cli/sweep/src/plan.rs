@@ -22,7 +22,7 @@ const MOST_POINTS: usize = 100_000;
 /// The keys of `vary` that are options of a run. `speed-up.REGION` is one too, and all others go to `--cfg`.
 const OPTIONS: [&str; 5] = ["platform", "placement", "hostfile", "scheduler", "workers"];
 
-/// The starts of the names of environment variables that change a simulation.
+/// The starts of the names of environment variables that change a simulation. Results for other values stay saved.
 const VARIABLES: [&str; 6] = ["OMP_", "GOMP_", "MAQUETTE_", "MPIEXEC_", "PAPI_", "LD_PRELOAD"];
 
 /// Finds a program by name. If it is source, builds it in the folder, for a run with the options.
@@ -36,6 +36,9 @@ pub(crate) struct Setup {
     pub(crate) inputs: Inputs,
     pub(crate) surroundings: Surroundings,
     pub(crate) replay: Replay,
+    pub(crate) is_confined: bool,
+    /// Files that every run reads, and that the points' keys already stand for. No link is in their paths.
+    pub(crate) exempt: Vec<PathBuf>,
 }
 
 impl Setup {
@@ -123,8 +126,15 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
     let variables: BTreeMap<_, _> =
         variables.filter(|(name, _)| VARIABLES.iter().any(|start| name.starts_with(start))).collect();
     let folder = std::env::current_dir()?.into_os_string();
-    let shared =
-        digest(&(files, inputs.add_installed(&maquette, &program)?, variables, folder, study.replay))?;
+    let (installed, mut exempt) = inputs.add_installed(&maquette, &program)?;
+    let shared = digest(&(files, installed, variables, folder, study.replay))?;
+    // The list of libraries differs between the nodes of a cluster.
+    exempt.push("/etc/ld.so.cache".into());
+    for values in &series {
+        exempt.extend(parse(&options(study, values, most, 0))?.platform.map(PathBuf::from));
+    }
+    let exempt: BTreeSet<_> =
+        exempt.iter().filter(|it| it.is_file()).flat_map(std::fs::canonicalize).collect();
 
     let facets = series.iter().map(|values| Facets::of(&options(study, values, most, 0), most, &mut inputs));
     let facets = facets.collect::<Result<Vec<_>>>()?;
@@ -174,7 +184,15 @@ pub(crate) fn make(study: &Study, store: &Store, build: Builder<'_>) -> Result<P
         family::count(points.iter_mut().map(|point| &mut point.kin).collect());
     }
     Ok(Plan {
-        setup: Setup { maquette, program, inputs, surroundings, replay: study.replay },
+        setup: Setup {
+            maquette,
+            program,
+            inputs,
+            surroundings,
+            replay: study.replay,
+            is_confined: !study.unconfined,
+            exempt: exempt.into_iter().collect(),
+        },
         series,
         points,
     })

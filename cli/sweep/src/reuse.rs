@@ -108,7 +108,7 @@ fn confirm(attempt: &Attempt<'_>, path: &str, seconds: f64) -> Result<Verdict> {
     let erratic = probes::erratic(&options::source(&point.options)?, point.ranks)?;
     let scratch = store.scratch()?;
     let point = &Point { explained: false, ..point.clone() };
-    let mut check = Attempt { setup, point, store, peak: 0, reads: Reads::default() };
+    let mut check = Attempt::new(setup, point, store);
     Ok(match check.record(&scratch.path().join("slow.rec"), &erratic) {
         Ok((slow, Some(found)))
             if !found.is_timing_dependent() && found.path == path && slow.seconds > 2.0 * seconds =>
@@ -141,8 +141,11 @@ fn measure(attempt: &mut Attempt<'_>) -> Result<Measures> {
 
 /// Returns the point's peak memory. A point that fails is saved as such, and is no error.
 pub(crate) fn run(setup: &Setup, point: &Point, store: &Store) -> Result<u64> {
-    let mut attempt = Attempt { setup, point, store, peak: 0, reads: Reads::default() };
+    let mut attempt = Attempt::new(setup, point, store);
     let result = measure(&mut attempt);
+    maquette_interruption::check()?;
+    let files = attempt.files.as_ref().map(|(_, parts)| store.keep(point, parts)).transpose()?.flatten();
+    let result = result.map(|measures| Measures { files, ..measures });
     store.save(point, result.map_err(|error| format!("{error:#}")), attempt.reads)?;
     Ok(attempt.peak)
 }

@@ -14,6 +14,8 @@ use crate::point::Point;
 use crate::reads::Reads;
 
 const VERSION: u32 = 1;
+/// Of the folder for a point's files.
+const LONGEST_NAME: usize = 200;
 
 /// What a point that reached its end came to. Times are the mean rank's.
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,6 +30,11 @@ pub(crate) struct Measures {
     pub(crate) compute: String,
     pub(crate) replayed: bool,
     pub(crate) pop: Option<Efficiency>,
+    /// Maquette's warnings and notes.
+    #[serde(default)]
+    pub(crate) warnings: Vec<String>,
+    /// Where the files that it wrote are, in the study's folder.
+    pub(crate) files: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,8 +96,34 @@ impl Store {
         self.path(&format!("points/{}.profile.json", point.key))
     }
 
-    fn result(point: &Point) -> String {
+    /// The name of a point's result.
+    pub(crate) fn result(point: &Point) -> String {
         format!("points/{}.json", point.key)
+    }
+
+    /// Moves what a point wrote, in the working directory and elsewhere, to a new folder. Gives its name.
+    pub(crate) fn keep(&self, point: &Point, parts: &[Option<PathBuf>; 2]) -> Result<Option<String>> {
+        if parts.iter().all(Option::is_none) {
+            return Ok(None);
+        }
+        let plain = |c: char| if c.is_ascii_alphanumeric() || "=.-".contains(c) { c } else { '_' };
+        let label: String = point.label.chars().map(plain).take(LONGEST_NAME).collect();
+        let keep = || {
+            fs::create_dir_all(self.path("files"))?;
+            let (mut name, mut run) = (format!("files/{label}"), 1);
+            while let Err(error) = fs::create_dir(self.path(&name)) {
+                if error.kind() != io::ErrorKind::AlreadyExists {
+                    return Err(error);
+                }
+                run += 1;
+                name = format!("files/{label}+{run}");
+            }
+            for (part, ending) in parts.iter().zip(["", ".outside"]) {
+                part.iter().try_for_each(|part| fs::rename(part, self.path(&format!("{name}{ending}"))))?;
+            }
+            Ok(Some(name))
+        };
+        keep().with_context(|| format!("cannot keep the files of {} in {}", point.label, self.0.display()))
     }
 
     pub(crate) fn save(&self, point: &Point, result: Result<Measures, String>, reads: Reads) -> Result<()> {

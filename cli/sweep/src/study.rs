@@ -84,7 +84,7 @@ struct Keys {
     /// An option of `maquette run` for every point, such as --option=--cfg=cluster.cores:8
     #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
     options: Vec<String>,
-    /// A file that is read by a process which the program starts; a change to it runs the points again
+    /// A file that stands for input which cannot be seen, such as a server's; a change to it runs the points again
     #[arg(long = "input", value_name = "FILE")]
     inputs: Vec<PathBuf>,
     /// Report where efficiency falls below this [default: 70%]
@@ -99,6 +99,9 @@ struct Keys {
     /// Also try more latency, more bandwidth and faster cores, at the most ranks
     #[arg(long)]
     sensitivity: bool,
+    /// Let the points write to the same files, and do not watch what they read
+    #[arg(long)]
+    unconfined: bool,
 }
 
 #[derive(clap::Args)]
@@ -131,6 +134,7 @@ pub(crate) struct Study {
     pub(crate) explain: Explain,
     pub(crate) replay: Replay,
     pub(crate) sensitivity: bool,
+    pub(crate) unconfined: bool,
 }
 
 fn read(path: &std::path::Path) -> Result<Keys> {
@@ -170,6 +174,7 @@ impl Study {
             explain: flags.explain.or(file.explain).unwrap_or_default(),
             replay: flags.replay.or(file.replay).unwrap_or_default(),
             sensitivity: flags.sensitivity || file.sensitivity,
+            unconfined: flags.unconfined || file.unconfined,
         };
         study
             .command

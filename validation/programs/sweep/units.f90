@@ -7,9 +7,7 @@ program units
   call MPI_Init()
   call MPI_Comm_rank(MPI_COMM_WORLD, rank)
   if (rank == 0) then
-    open (10, file='runs', position='append')
-    write (10, *) 'start'
-    close (10)
+    call execute_command_line('echo start >> runs')
     open (10, file='deck')
     read (10, *) rounds
     if (rounds == 9) then
