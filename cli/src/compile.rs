@@ -172,7 +172,8 @@ fn command(
     }
     if links {
         // Ahead of the user's folders, one of which may hold a real MPI.
-        command.arg(flag("-L", &toolkit.link_dir())).arg(flag("-Wl,-rpath,", &toolkit.library_dir()));
+        command.arg(flag("-L", &toolkit.link_dir()));
+        command.args(toolkit.run_path().map(|folder| flag("-Wl,-rpath,", &folder)));
     }
     command.args(arguments);
     if links {

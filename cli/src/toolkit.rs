@@ -2,13 +2,16 @@
 //!
 //! Each installed `maquette` has one folder in the user's cache, named after the binary's path.
 //! An upgrade replaces the files in it, so the paths in built programs and in CMake's caches stay
-//! good. Files are replaced by renaming, which leaves running simulations alone.
+//! good. It is checked at each use, and mended if need be.
 
-use std::fs::{self, DirBuilder, File};
+mod cache;
+mod folder;
+
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{env, io};
+use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
 
@@ -37,27 +40,38 @@ pub(crate) const WRAPPERS: [(&str, &str); 11] = [
     ("mpirun", "run"),
 ];
 
+/// The folders that the toolkit is unpacked into, each before those in it.
+fn parts() -> Vec<PathBuf> {
+    let headers: Vec<_> = HEADERS.iter().map(|(name, _)| Path::new("include").join(name)).collect();
+    let nested =
+        headers.iter().flat_map(|header| header.ancestors().skip(1)).filter(|it| *it != Path::new(""));
+    let all = ["lib", "link", "bin", "fallback", "counters"].map(Path::new).into_iter().chain(nested);
+    all.collect::<BTreeSet<_>>().into_iter().map(Path::to_owned).collect()
+}
+
 /// An up-to-date folder of libraries, headers and wrappers.
 pub(crate) struct Toolkit {
     root: PathBuf,
 }
 
-/// Finds the toolkit, unpacking it if this binary has not done so yet.
+/// Finds the toolkit, unpacking it if this binary has not done so yet or it is damaged.
 pub(crate) fn unpack() -> Result<Toolkit> {
     ensure!(!LIBRARY.is_empty(), "this binary was built without its library: build it with `cargo build`");
     let binary = env::current_exe().context("cannot find the maquette binary")?;
     let file = fs::metadata("/proc/self/exe").context("cannot read /proc/self/exe")?;
-    let stamp = format!("{} {} {}.{}\n", file.ino(), file.len(), file.mtime(), file.mtime_nsec());
+    let stamp = format!("{} {} {}.{}", file.ino(), file.len(), file.mtime(), file.mtime_nsec());
     let mut refusals = String::new();
-    for cache in caches() {
+    for cache in cache::candidates() {
         let toolkit = Toolkit { root: cache.join(fingerprint(binary.as_os_str().as_bytes())) };
-        match admit(&cache).and_then(|()| toolkit.refresh(&binary, &stamp)) {
+        match cache::admit(&cache)
+            .and_then(|()| folder::maintain(&toolkit.root, &parts(), &stamp, || toolkit.fill(&binary)))
+        {
             Ok(()) => return Ok(toolkit),
             Err(error) => refusals += &format!("\n  {}: {error}", cache.display()),
         }
     }
     anyhow::bail!(
-        "cannot unpack the simulation library:{refusals}\nSet MAQUETTE_CACHE to a folder of your own."
+        "cannot unpack the simulation library:{refusals}\nSet MAQUETTE_CACHE to a folder that only you can write in."
     )
 }
 
@@ -65,41 +79,6 @@ pub(crate) fn unpack() -> Result<Toolkit> {
 pub(crate) fn fingerprint(bytes: &[u8]) -> String {
     let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     format!("{:016x}", bytes.iter().fold(0xcbf2_9ce4_8422_2325, step))
-}
-
-fn user() -> u32 {
-    rustix::process::geteuid().as_raw()
-}
-
-/// The folders to try, best first.
-fn caches() -> Vec<PathBuf> {
-    let folder = |name| env::var_os(name).and_then(|path| std::path::absolute(path).ok());
-    if let Some(chosen) = folder("MAQUETTE_CACHE") {
-        return vec![chosen];
-    }
-    let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    let temporary =
-        [env::temp_dir(), "/tmp".into()].map(|folder| folder.join(format!("maquette-{}", user())));
-    let mut caches: Vec<_> = cache.map(|cache| cache.join("maquette")).into_iter().chain(temporary).collect();
-    caches.dedup();
-    caches
-}
-
-/// Makes `cache` if need be, and checks that code may be loaded from it.
-fn admit(cache: &Path) -> io::Result<()> {
-    let refuse = |reason| Err(io::Error::other(reason));
-    if cache.as_os_str().as_bytes().iter().any(|byte| b" :,;$".contains(byte)) {
-        return refuse("the linker cannot take a path with a space or one of `:,;$`");
-    }
-    DirBuilder::new().recursive(true).mode(0o700).create(cache)?;
-    let folder = fs::metadata(cache)?;
-    if folder.uid() != user() || fs::symlink_metadata(cache)?.uid() != user() || folder.mode() & 0o002 != 0 {
-        return refuse("another user could replace what is in it");
-    }
-    if rustix::fs::statvfs(cache)?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
-        return refuse("its file system is mounted with noexec");
-    }
-    Ok(())
 }
 
 impl Toolkit {
@@ -144,76 +123,55 @@ impl Toolkit {
         self.root.join("counters")
     }
 
-    /// Runs `make` in the toolkit's folder `name`, unless that has been done for `stamp`. Of
-    /// several processes that ask at once, one does the work and the others wait.
+    /// The folder in which built programs should look for the library, unless another user could come to own it.
+    pub(crate) fn run_path(&self) -> Option<PathBuf> {
+        (!cache::is_transient(self.cache())).then(|| self.library_dir())
+    }
+
+    /// Runs `make` in the toolkit's folder `name`, unless that has been done for `stamp` and its files are whole.
     pub(crate) fn once<E: From<io::Error>>(
         &self,
         name: &str,
         stamp: &str,
         make: impl FnOnce(&Path) -> Result<(), E>,
     ) -> Result<PathBuf, E> {
-        let folder = self.root.join(name);
-        let done = || fs::read(folder.join("stamp")).is_ok_and(|found| found == stamp.as_bytes());
-        if !done() {
-            fs::create_dir_all(&folder)?;
-            let lock = File::create(folder.join("lock"))?;
-            lock.lock()?;
-            if !done() {
-                make(&folder)?;
-                put(&folder.join("stamp"), stamp.as_bytes())?;
-            }
+        let mut path = self.root.clone();
+        for step in Path::new(name) {
+            path.push(step);
+            folder::own(&path)?;
         }
-        Ok(folder)
+        folder::maintain(&path, &[PathBuf::new()], stamp, || -> Result<(), E> {
+            folder::entries(&path).iter().try_for_each(|old| folder::remove(old))?;
+            make(&path)?;
+            Ok(folder::protect(&path)?)
+        })?;
+        Ok(path)
     }
 
-    fn refresh(&self, binary: &Path, stamp: &str) -> io::Result<()> {
-        // Cleaners of caches remove single files.
-        if !self.library().exists() {
-            fs::remove_file(self.root.join("stamp")).ok();
-        }
-        self.once("", stamp, |_| self.fill(binary)).map(drop)
-    }
-
+    /// Gives the toolkit's own folders their files, and no others.
     fn fill(&self, binary: &Path) -> io::Result<()> {
-        put(&self.library(), LIBRARY)?;
-        for name in RUN_TIME_NAMES {
-            link(Path::new(SONAME), &self.library_dir().join(name))?;
+        let (library, mpi_h, mpif_h) =
+            (self.library(), maquette_abi::header(), maquette_fortran_interfaces::mpif_h());
+        let generated = [("mpi.h", mpi_h.as_bytes()), ("mpif.h", mpif_h.as_bytes())];
+        let headers =
+            HEADERS.iter().chain(&generated).map(|&(name, text)| (self.include_dir().join(name), text));
+        let files: Vec<_> = headers.chain([(library.clone(), LIBRARY)]).collect();
+        let mut links = vec![(self.assembler_dir().join("as"), binary)];
+        links.extend(RUN_TIME_NAMES.map(|name| (self.library_dir().join(name), Path::new(SONAME))));
+        links.extend(CXX_NAMES.map(|name| (self.fallback_dir().join(name), &*library)));
+        links.extend(LINK_TIME_NAMES.map(|name| (self.link_dir().join(format!("lib{name}.so")), &*library)));
+        links.extend(WRAPPERS.map(|(name, _)| (self.wrapper_dir().join(name), binary)));
+        let parts: Vec<_> = parts().iter().map(|part| self.root.join(part)).collect();
+        let ours: BTreeSet<_> =
+            files.iter().map(|it| &it.0).chain(links.iter().map(|it| &it.0)).chain(&parts).collect();
+        for part in &parts {
+            folder::own(part)?;
+            folder::entries(part)
+                .iter()
+                .filter(|it| !ours.contains(it))
+                .try_for_each(|it| folder::remove(it))?;
         }
-        for name in CXX_NAMES {
-            link(&self.library(), &self.fallback_dir().join(name))?;
-        }
-        for name in LINK_TIME_NAMES {
-            link(&self.library(), &self.link_dir().join(format!("lib{name}.so")))?;
-        }
-        put(&self.include_dir().join("mpi.h"), maquette_abi::header().as_bytes())?;
-        put(&self.include_dir().join("mpif.h"), maquette_fortran_interfaces::mpif_h().as_bytes())?;
-        for (name, text) in HEADERS {
-            put(&self.include_dir().join(name), text)?;
-        }
-        for (name, _) in WRAPPERS {
-            link(binary, &self.wrapper_dir().join(name))?;
-        }
-        link(binary, &self.assembler_dir().join("as"))
+        files.iter().try_for_each(|(path, contents)| folder::put(path, contents))?;
+        links.iter().try_for_each(|(path, target)| folder::link(target, path))
     }
-}
-
-/// Leaves an unchanged file alone, so that an upgrade does not make Make rebuild everything.
-fn put(path: &Path, contents: &[u8]) -> io::Result<()> {
-    if fs::read(path).is_ok_and(|found| found == contents) {
-        return Ok(());
-    }
-    replace(path, |partial| fs::write(partial, contents))
-}
-
-fn link(target: &Path, path: &Path) -> io::Result<()> {
-    replace(path, |partial| symlink(target, partial))
-}
-
-/// The caller holds the folder's lock, so the partial file is its own.
-fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    let partial = path.with_file_name(".partial");
-    fs::create_dir_all(path.parent().expect("the path is in the toolkit"))?;
-    fs::remove_file(&partial).ok();
-    make(&partial)?;
-    fs::rename(partial, path)
 }
