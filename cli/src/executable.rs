@@ -2,7 +2,6 @@
 
 mod elf;
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use self::elf::{Elf, REBUILD};
+use crate::launch::Variables;
 use crate::toolkit::{CXX_NAMES, RUN_TIME_NAMES, SONAME, Toolkit};
 
 /// Libraries that hold no MPI. A program that needs no others is spared a search.
@@ -29,20 +29,21 @@ const RUNTIMES: [&str; 11] = [
 ];
 
 /// Checks `program`, and returns the command that starts it on the simulation library.
-pub(crate) fn command(program: &Path, toolkit: &Toolkit) -> Result<Command> {
+pub(crate) fn command(program: &Path, toolkit: &Toolkit, variables: &Variables) -> Result<Command> {
+    let variable = |name: &str| variables.get(OsStr::new(name)).cloned();
     let mut search_path =
-        joined([toolkit.library_dir().into(), env::var_os("LD_LIBRARY_PATH").unwrap_or_default()]);
+        joined([toolkit.library_dir().into(), variable("LD_LIBRARY_PATH").unwrap_or_default()]);
     let elf = Elf::read(program)?;
     let tools = check(program, &elf, toolkit, &mut search_path)?;
     // Our library must come before the C library, whose start-up it replaces, but after any PMPI tool.
-    let preloaded = env::var_os("LD_PRELOAD").into_iter().chain(tools.into_iter().map(OsString::from));
+    let preloaded = variable("LD_PRELOAD").into_iter().chain(tools.into_iter().map(OsString::from));
     let mut command = Command::new(runnable(program));
     command.env("LD_PRELOAD", joined(preloaded.chain([toolkit.library().into()])));
     command.env("LD_LIBRARY_PATH", search_path);
     if elf.needed.iter().any(|library| stem(library) == "libasan") {
         // Switching ranks copies globals with the sanitizer's red zones, and it cannot see what ranks still hold.
         let ours = "verify_asan_link_order=0:replace_intrin=0:detect_leaks=0";
-        command.env("ASAN_OPTIONS", joined([ours.into(), env::var_os("ASAN_OPTIONS").unwrap_or_default()]));
+        command.env("ASAN_OPTIONS", joined([ours.into(), variable("ASAN_OPTIONS").unwrap_or_default()]));
     }
     Ok(command)
 }

@@ -10,7 +10,9 @@ mod deadline;
 mod examples;
 mod executable;
 mod help;
+mod launch;
 mod misplaced;
+mod mpiexec;
 mod platform;
 mod profile;
 mod replay;
@@ -119,6 +121,9 @@ fn dispatch() -> anyhow::Result<ExitCode> {
 fn main() -> ExitCode {
     dispatch().unwrap_or_else(|error| {
         maquette_session::report(&error);
+        if error.is::<mpiexec::Refusal>() {
+            return 2.into();
+        }
         let resumable = error.downcast_ref().map(|maquette_sweep::Resumable(cause)| cause);
         error
             .downcast_ref()

@@ -1,7 +1,6 @@
 //! The `run` command. It becomes the program, whose start-up the simulation library takes over.
 
-use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
@@ -12,6 +11,7 @@ use anyhow::{Context, Result};
 use maquette_process::Shield;
 use maquette_session::{Language, OPTIONS_VARIABLE, Options};
 
+use crate::launch::{Launch, find};
 use crate::{compile, executable, toolkit};
 
 /// Names the library to which programs annotated with Intel's ITT report.
@@ -23,7 +23,8 @@ const ITT_GROUPS: &str = "INTEL_ITTNOTIFY_GROUPS";
 const EXAMPLES: &str = "Examples:
   maquette run -n 16 ring.c
   maquette run -n 1024 --platform cluster.yaml --summary out.json ./solver input.dat
-  maquette run -np 64 -platform cluster.xml -hostfile hosts ./solver    (as with smpirun)";
+  maquette run -np 64 -platform cluster.xml -hostfile hosts ./solver    (as with smpirun)
+  maquette run -n 8 -ppn 4 -genv OMP_NUM_THREADS 2 -l ./solver          (as with mpiexec)";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -43,6 +44,8 @@ pub(crate) struct Args {
     wrapper: Option<String>,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    launch: Launch,
 }
 
 impl Args {
@@ -60,8 +63,10 @@ impl Args {
 
 pub(crate) fn run(mut args: Args) -> Result<ExitCode> {
     crate::deadline::enforce(&mut args.options)?;
-    let name = Path::new(&args.command[0]);
-    args.options.subjects.extend(find(name).to_str().map(PathBuf::from));
+    args.options.start = args.launch.start()?;
+    let (called, variables) = (&args.command[0], args.launch.variables(&args.options.start)?);
+    let name = &*args.launch.find(Path::new(called));
+    args.options.subjects.extend(name.to_str().map(PathBuf::from));
     if maquette_tasks::Graph::is_named(name) {
         anyhow::ensure!(
             args.command.len() == 1,
@@ -82,15 +87,16 @@ pub(crate) fn run(mut args: Args) -> Result<ExitCode> {
         .context("cannot make a temporary folder")?;
     let program = match &scratch {
         Some(folder) => locate(name, folder.path(), &args.options)?,
-        None => find(name),
+        None => name.to_owned(),
     };
-    let direct = executable::command(&program, &toolkit)?;
+    let direct = executable::command(&program, &toolkit, &variables)?;
     // Counts repeat only if addresses do. A program's own PAPI calls cannot be foreseen, so this is for every run.
     maquette_counters::fix_addresses();
     let options = serde_json::to_string(&args.options).context("the paths in options must be UTF-8")?;
     let prepare = |command: &mut Command| {
+        args.launch.redirect(command.env_clear().envs(&variables));
         command.envs(direct.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        if env::var_os(ITT_COLLECTOR).is_none() {
+        if !variables.contains_key(OsStr::new(ITT_COLLECTOR)) {
             command.env(ITT_COLLECTOR, toolkit.library()).env(ITT_GROUPS, "structure");
         }
         // Ranks share the bound symbols; binding them lazily would be work for each.
@@ -102,7 +108,7 @@ pub(crate) fn run(mut args: Args) -> Result<ExitCode> {
         command.args(&tool[1..]).arg(direct.get_program());
         prepare(&mut command);
         // Preloaded, the library would simulate the tool itself.
-        command.env_remove("LD_PRELOAD").envs(env::var_os("LD_PRELOAD").map(|own| ("LD_PRELOAD", own)));
+        command.env_remove("LD_PRELOAD").envs(variables.get_key_value(OsStr::new("LD_PRELOAD")));
         return supervise(&mut command, scratch.is_some());
     }
 
@@ -112,30 +118,20 @@ pub(crate) fn run(mut args: Args) -> Result<ExitCode> {
         Some(file) => Command::new(format!("/proc/self/fd/{}", file.as_raw_fd())),
         None => Command::new(direct.get_program()),
     };
-    prepare(command.arg0(name));
+    prepare(command.arg0(called));
     Err(command.exec()).with_context(|| format!("cannot start {}", name.display()))
 }
 
 /// Finds the program. If it is source, builds it in `folder`.
 pub(crate) fn locate(name: &Path, folder: &Path, options: &Options) -> Result<PathBuf> {
     if Language::of(name).is_none() {
-        return Ok(find(name));
+        return Ok(find(name, None));
     }
-    let platform = maquette_platforms::load(options.platform.as_deref(), options.ranks, &options.cfg)?;
+    let platform = options.source()?.build(options.ranks)?;
     let built = folder.join(name.file_stem().unwrap_or_default());
     let calls_papi = compile::mentions(name, &["papi.h", "papi_"])?;
     compile::build(name, &built, options.counters.needs_emulation(&platform, calls_papi))?;
     Ok(built)
-}
-
-/// Looks for a bare name in the working directory, then in `PATH`.
-fn find(name: &Path) -> PathBuf {
-    if name.components().count() > 1 || name.is_file() {
-        return name.to_owned();
-    }
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let found = env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file());
-    found.unwrap_or_else(|| name.to_owned())
 }
 
 /// Becomes the tool, unless there is something to clean up after it.

@@ -4,16 +4,17 @@ use std::ffi::OsString;
 
 use anyhow::{Result, bail, ensure};
 
+use crate::mpiexec::{self, Translation};
+
 /// Options that mean the same here, with a second dash.
 const SAME: [&str; 11] =
     ["np", "platform", "hostfile", "machinefile", "map", "quiet", "wrapper", "gdb", "lldb", "vgdb", "help"];
 /// Options that change nothing here, and whether a value follows.
-const NEEDLESS: [(&str, bool); 6] = [
+const NEEDLESS: [(&str, bool); 5] = [
     ("analyze", false),
     ("foreground", false),
     ("keep-temps", false),
     ("no-privatize", false),
-    ("oversubscribe", false),
     ("tmpdir", true),
 ];
 
@@ -34,6 +35,14 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
     let mut words = line.into_iter().peekable();
     let mut options: Vec<OsString> = words.by_ref().take(2).collect();
     let (mut traced, mut time_independent, mut trace_file, mut verbatim) = (false, false, None, false);
+    // Where `mpiexec` has an option of the same name, two dashes choose ours. A list of hosts may need translating.
+    let is_own = |text: &str| {
+        let name = text.strip_prefix("--").and_then(|rest| rest.split('=').next());
+        name != Some("hosts")
+            && name.is_some()
+            && definition.get_arguments().any(|option| option.get_long() == name)
+    };
+    let mut translation = Translation::default();
     while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
         let text = word.to_string_lossy().into_owned();
         let name = text.trim_start_matches('-');
@@ -42,7 +51,9 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
                 verbatim = true;
                 break;
             }
-            "version" | "git-version" => return Ok(vec![options.swap_remove(0), "--version".into()]),
+            "V" | "version" | "git-version" | "info" => {
+                return Ok(vec![options.swap_remove(0), "--version".into()]);
+            }
             "bandwidth" | "latency" => {
                 let value = words.next().unwrap_or_default();
                 options.push(format!("--cfg={name}:{}", value.display()).into());
@@ -58,15 +69,22 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
             _ if name.starts_with("trace") && !text.starts_with("--") => {
                 bail!("{text} is not supported; -trace, -trace-ti and -trace-file are")
             }
+            _ if !is_own(&text) && translation.take(&word, &mut words)? => {}
             _ => match NEEDLESS.iter().find(|needless| needless.0 == name) {
                 Some(&(_, has_value)) => drop(words.next_if(|_| has_value)),
                 None => {
-                    options.push(if SAME.contains(&name) { format!("--{name}").into() } else { word });
-                    options.extend(words.next_if(|_| takes_value(name)));
+                    let is_same = SAME.contains(&name.split('=').next().unwrap_or(name));
+                    ensure!(
+                        is_same || text.starts_with("--") || is_short(name),
+                        mpiexec::unknown(&text, definition)
+                    );
+                    options.push(if is_same { format!("--{name}").into() } else { word });
+                    options.extend(words.next_if(|_| takes_value(if name == "qn" { "n" } else { name })));
                 }
             },
         }
     }
+    translation.finish(&mut options)?;
     if traced {
         let (option, usual) =
             if time_independent { ("--ti", "smpi_simgrid.txt") } else { ("--paje", "smpi_simgrid.trace") };
@@ -84,8 +102,16 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
         options[1] == "run" || program.is_empty(),
         "-replay takes no program: a replayer of your own is not supported"
     );
+    mpiexec::check_one_program(&program)?;
     crate::misplaced::note_option(&options, &program, definition);
     Ok([options, cfg, program].concat())
+}
+
+/// Whether these letters are short options of `run`, as in `-qn4`.
+fn is_short(letters: &str) -> bool {
+    let rest = letters.strip_prefix('q').unwrap_or(letters);
+    let count = rest.strip_prefix('n').map(|count| count.trim_start_matches('='));
+    ["", "h"].contains(&rest) || count.is_some_and(|count| count.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// SimGrid's logging has no counterpart. A program's own `--log=FILE` has no `.` or `:` of this form.

@@ -391,6 +391,7 @@ pub fn flush() {
         signals::stand_down();
         hooks::finish();
     }
+    hooks::streams::labels::finish();
 }
 
 /// Ends the run because of what the resident rank did.

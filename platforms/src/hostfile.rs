@@ -67,6 +67,9 @@ fn parse(content: &str, machine: &Machine) -> Result<Line> {
             return Ok(Line { hosts: vec![host], slots, ..Line::default() });
         }
     }
+    if crate::rankfile::after_keyword(content).is_some() {
+        return Err(Error::new("this is a line of a rankfile").help("give the file with --rankfile"));
+    }
     let joined = content.split('=').map(str::trim).collect::<Vec<_>>().join("=");
     let mut words = joined.split(|c: char| c.is_whitespace() || c == ':').filter(|word| !word.is_empty());
     let name = words.next().unwrap_or(content);

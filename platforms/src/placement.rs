@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Platform;
 use crate::machine::Machine;
+use crate::mapping::Mapping;
 use crate::noise::{Purpose, generator};
 use crate::numbers::MOST_HOSTS;
 
@@ -26,6 +27,15 @@ pub enum Placement {
     Random(u64),
     /// As a hostfile says, in SimGrid's, MPICH's or Open MPI's syntax.
     Hostfile(PathBuf),
+    /// On chosen hosts, so many to a host, or as a rankfile says.
+    Mapped(Mapping),
+}
+
+impl Placement {
+    /// How many ranks it puts on each host, if that is set.
+    pub fn ranks_per_host(&self) -> Option<u32> {
+        if let Placement::Mapped(mapping) = self { mapping.ranks_per_host } else { None }
+    }
 }
 
 impl Platform {
@@ -70,12 +80,9 @@ impl Platform {
                 (0..count(cores)? as u64).map(|rank| cores_of.host(draw(rank % cores))).collect()
             }
             Placement::Hostfile(path) => {
-                let entries = crate::hostfile::read(path, machine, ranks)?;
-                let count = count(entries.iter().map(|(_, slots)| u64::from(*slots)).sum())?;
-                let slots =
-                    entries.iter().flat_map(|&(host, slots)| std::iter::repeat_n(host, slots as usize));
-                slots.cycle().take(count).collect()
+                Mapping { hostfile: Some(path.clone()), ..Mapping::default() }.place(machine, ranks, count)?
             }
+            Placement::Mapped(mapping) => mapping.place(machine, ranks, count)?,
         })
     }
 }

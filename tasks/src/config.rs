@@ -48,9 +48,10 @@ impl Config {
         hosts.iter().map(|&host| self.workers.unwrap_or_else(|| share(host))).collect()
     }
 
-    /// The settings that give the default platform a host for each locality, and a core for each worker.
-    pub fn fitting(&self, localities: u32) -> Vec<(String, String)> {
-        let values = [("cluster.hosts", localities), ("cluster.cores", self.workers.unwrap_or(1))];
+    /// The settings that give the default platform a host for `each` localities, and a core for each worker.
+    pub(crate) fn fitting(&self, localities: u32, each: u32) -> Vec<(String, String)> {
+        let cores = self.workers.unwrap_or(1).saturating_mul(each);
+        let values = [("cluster.hosts", localities.div_ceil(each)), ("cluster.cores", cores)];
         values.map(|(key, value)| (key.to_owned(), value.to_string())).into()
     }
 }

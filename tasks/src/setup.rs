@@ -1,7 +1,7 @@
 //! What the command, and the launchers of task programs and of MPI programs, do alike before a run.
 
 use maquette_counters::{Meters, Options, Program};
-use maquette_platforms::{Placement, Platform};
+use maquette_platforms::{Placement, Platform, Source};
 use maquette_sim_core::HostId;
 use maquette_text::{Error, Result};
 
@@ -45,10 +45,17 @@ impl Setup {
             Placement::Auto if fitted.is_some_and(|config| config.workers > Some(1)) => Placement::Cyclic,
             chosen => chosen,
         };
-        let cfg = fitted.map(|config| config.fitting(localities.unwrap_or(1))).unwrap_or_default();
-        let default = || maquette_platforms::load(None, localities, &[cfg, self.cfg].concat());
+        let per_host = placement.ranks_per_host();
+        let each = per_host.unwrap_or(1);
+        let cfg = fitted.map(|config| config.fitting(localities.unwrap_or(1), each)).unwrap_or_default();
+        let default = || {
+            Source::open("default")?
+                .configure(&[cfg, self.cfg].concat())?
+                .spread(localities, per_host)?
+                .build(localities)
+        };
         let mut platform = self.platform.map_or_else(default, Ok)?;
-        let hosts = platform.place(localities.or(fitted.map(|_| 1)), &placement)?;
+        let hosts = platform.place(localities.or(fitted.map(|_| each)), &placement)?;
         platform.compute.papi_events = self.events.or(platform.compute.papi_events);
         let workers = tasks.map(|config| config.workers_on(&platform, &hosts)).unwrap_or_default();
         Ok(Layout { platform, hosts, workers, counters: self.counters })

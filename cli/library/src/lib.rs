@@ -31,6 +31,7 @@ const DATA: Data = Data {
 #[unsafe(no_mangle)]
 pub fn maquette_main(program: Program) -> i32 {
     simulate(program).unwrap_or_else(|error| {
+        loader::flush();
         report(&error);
         1
     })
@@ -60,6 +61,16 @@ fn simulate(program: Program) -> Result<i32> {
     // Nothing is freed: the process is about to end, and a million ranks take a while to drop.
     let session: &'static Session = Box::leak(Box::new(Session::prepare(&options, driver)?));
     let job = &session.job;
+    if let Some(folder) = &options.start.directory {
+        std::env::set_current_dir(folder).with_context(|| format!("cannot start in {}", folder.display()))?;
+    }
+    options
+        .start
+        .label
+        .as_deref()
+        .map(loader::label_output)
+        .transpose()
+        .context("cannot label the output")?;
     let stack_size = options.stack_size.or(job.platform().compute.stack_size).map(|bytes| bytes as usize);
     let running = &*Box::leak(Box::new(Cell::new(None)));
     let end = move |rank, status, message: &str| -> std::convert::Infallible {

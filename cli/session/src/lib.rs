@@ -21,7 +21,7 @@ pub use driver::Driver;
 pub use limits::{Exceeded, Limits, TERMINATED};
 pub use memory::{Candid, available_memory};
 pub use messages::{print, quote, report, say};
-pub use options::{MOST_RANKS, Options, key_and_value};
+pub use options::{MOST_RANKS, Options, Start, key_and_value};
 pub use output::Output;
 pub use products::Products;
 pub use session::Session;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use maquette_platforms::Placement;
+use maquette_platforms::{self as platforms, Mapping, Placement, Source};
 use maquette_tasks::{Config, Setup};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,15 @@ enum Order {
     Random,
 }
 
+/// What the library does before it starts the ranks.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Start {
+    /// Their working directory.
+    pub directory: Option<PathBuf>,
+    /// The pattern that begins each line of their output.
+    pub label: Option<String>,
+}
+
 /// What to simulate on, and what to report.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[group(id = "session")]
@@ -39,8 +48,17 @@ pub struct Options {
     /// The host of each rank, in SimGrid's, MPICH's or Open MPI's syntax
     #[arg(long, alias = "machinefile", value_name = "FILE")]
     pub hostfile: Option<PathBuf>,
-    /// How to place ranks without a hostfile [default: block]
-    #[arg(long, value_name = "HOW", conflicts_with = "hostfile", ignore_case = true)]
+    /// The hosts to use, such as node-0,node-3:4
+    #[arg(long, value_name = "LIST")]
+    pub hosts: Option<String>,
+    /// Put this many ranks on each host [default: as many as it has cores or slots]
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_RANKS)))]
+    pub ranks_per_host: Option<u32>,
+    /// The host of each rank by its number, in Open MPI's syntax
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["ranks_per_host", "placement"])]
+    pub rankfile: Option<PathBuf>,
+    /// The order in which ranks take their places [default: block]
+    #[arg(long, value_name = "HOW", ignore_case = true)]
     placement: Option<Order>,
     /// Set one of SimGrid's keys, or a value of the platform
     #[arg(long, value_name = "KEY:VALUE", value_parser = key_and_value)]
@@ -72,6 +90,9 @@ pub struct Options {
     /// The program or the recordings, which no output may replace.
     #[arg(skip)]
     pub subjects: Vec<PathBuf>,
+    /// How `mpiexec`'s options have the program started.
+    #[arg(skip)]
+    pub start: Start,
     /// Outputs.
     #[command(flatten)]
     pub products: Products,
@@ -96,14 +117,26 @@ impl Options {
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &Path> {
         let counters = &self.counters;
         let fit = counters.fit.iter().filter(|_| counters.fit != counters.save_fit);
-        let files = self.subjects.iter().chain(&self.hostfile).chain(&self.products.tool).chain(fit);
+        let files = self
+            .subjects
+            .iter()
+            .chain(&self.hostfile)
+            .chain(&self.rankfile)
+            .chain(&self.products.tool)
+            .chain(fit);
         let files = files.chain(&counters.print_counter_destination).map(PathBuf::as_path);
         files.chain(self.platform.iter().map(Path::new))
     }
 
+    /// The platform's description, with the changes that the options make.
+    pub fn source(&self) -> maquette_text::Result<Source> {
+        let source = Source::open(self.platform.as_deref().unwrap_or("default"))?;
+        source.configure(&self.cfg)?.spread(self.ranks, self.ranks_per_host)
+    }
+
     /// The machine and the counters. If it `is_fitted`, the default platform has a core for each worker.
     pub(crate) fn setup(&self, tasks: Option<&Config>, is_fitted: bool) -> maquette_text::Result<Setup> {
-        let load = || maquette_platforms::load(self.platform.as_deref(), self.ranks, &self.cfg);
+        let load = || self.source()?.build(self.ranks);
         Ok(Setup {
             platform: (self.platform.is_some() || !is_fitted).then(load).transpose()?,
             cfg: self.cfg.clone(),
@@ -115,13 +148,21 @@ impl Options {
 
     /// Ranks that were given several workers are dealt to the hosts in turn, to leave cores for those.
     fn placement(&self, tasks: Option<&Config>) -> Placement {
-        match (&self.hostfile, self.placement) {
-            (Some(file), _) => Placement::Hostfile(file.clone()),
-            (None, Some(Order::Block)) => Placement::Block,
-            (None, Some(Order::Cyclic)) => Placement::Cyclic,
-            (None, Some(Order::Random)) => Placement::Random(self.seed),
-            (None, None) if tasks.is_some_and(|config| config.workers > Some(1)) => Placement::Cyclic,
-            (None, None) => Placement::Auto,
+        let (order, anywhere) = match self.placement {
+            Some(Order::Block) => (platforms::Order::Block, Placement::Block),
+            Some(Order::Cyclic) => (platforms::Order::Cyclic, Placement::Cyclic),
+            Some(Order::Random) => (platforms::Order::Random(self.seed), Placement::Random(self.seed)),
+            None if tasks.is_some_and(|config| config.workers > Some(1)) => {
+                (platforms::Order::Block, Placement::Cyclic)
+            }
+            None => (platforms::Order::Block, Placement::Auto),
+        };
+        let Options { hostfile, hosts, ranks_per_host, rankfile, .. } = self.clone();
+        let mapping = Mapping { hostfile, hosts, ranks_per_host, rankfile, order };
+        if mapping == (Mapping { order, ..Mapping::default() }) {
+            anywhere
+        } else {
+            Placement::Mapped(mapping)
         }
     }
 }

@@ -13,7 +13,8 @@ use crate::inputs::{Inputs, digest};
 use crate::options;
 
 /// The options that a replay applies anew, and the ranks, which each point adds for itself.
-const REPLAYED: [&str; 6] = ["platform", "cfg", "hostfile", "placement", "speed_up", "ranks"];
+const REPLAYED: [&str; 9] =
+    ["platform", "cfg", "hostfile", "hosts", "rankfile", "ranks_per_host", "placement", "speed_up", "ranks"];
 
 /// What a program's path may depend on, beyond its input and the time.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -69,13 +70,15 @@ impl Facets {
         let (options, source) = (options::parse(words)?, options::source(words)?);
         let (platform, description) = (source.build(Some(ranks))?, source.description());
         let whole = digest(&(description.to_yaml(), inputs.add_named(words)?))?;
-        let hostfile = options.hostfile.as_deref().map(|file| inputs.add(file)).transpose()?;
+        let files = options.hostfile.iter().chain(&options.rankfile).map(|file| inputs.add(file));
+        let files = files.collect::<Result<Vec<_>>>()?;
         let fit = options.counters.fit.as_deref().map(|file| inputs.add(file)).transpose()?;
         let is_counted = options.counters.needs_emulation(&platform, false);
 
         let mut kept = serde_json::to_value(options)?;
         let mut hosts = hosts(description)?;
-        let layout = digest(&(&hosts, hostfile, &kept["placement"]))?;
+        let layout =
+            digest(&(&hosts, files, ["placement", "hosts", "ranks_per_host"].map(|key| &kept[key])))?;
         extract(&mut kept, &REPLAYED);
         let mut cores = if is_counted { extract(&mut hosts, &["caches", "costs"]) } else { Vec::new() };
         cores.retain(|part| !part.is_null() && part.as_array().is_none_or(|list| !list.is_empty()));

@@ -20,8 +20,9 @@ pub(crate) fn parse(words: &[String]) -> Result<Options> {
     Ok(run.options)
 }
 
-/// The platform of a run with these options.
+/// The platform of runs with these options, whatever their ranks.
 pub(crate) fn source(options: &[String]) -> Result<Source> {
-    let options = parse(options)?;
-    Ok(Source::open(options.platform.as_deref().unwrap_or("default"))?.configure(&options.cfg)?)
+    let mut options = parse(options)?;
+    options.ranks = None;
+    Ok(options.source()?)
 }

@@ -20,7 +20,8 @@ use crate::study::{Explain, Replay, Study};
 const MOST_POINTS: usize = 100_000;
 
 /// The keys of `vary` that are options of a run. `speed-up.REGION` is one too, and all others go to `--cfg`.
-const OPTIONS: [&str; 5] = ["platform", "placement", "hostfile", "scheduler", "workers"];
+const OPTIONS: [&str; 7] =
+    ["platform", "placement", "hostfile", "rankfile", "ranks-per-host", "scheduler", "workers"];
 
 /// The starts of the names of environment variables that change a simulation. Results for other values stay saved.
 const VARIABLES: [&str; 6] = ["OMP_", "GOMP_", "MAQUETTE_", "MPIEXEC_", "PAPI_", "LD_PRELOAD"];

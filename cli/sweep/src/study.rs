@@ -73,6 +73,9 @@ struct Keys {
     /// The platform; to compare several, vary `platform`
     #[arg(long, value_name = "FILE|NAME")]
     platform: Option<String>,
+    /// Put this many ranks on each host; to compare several, vary `ranks-per-host`
+    #[arg(long, value_name = "K")]
+    ranks_per_host: Option<u32>,
     /// Where the duration of computation comes from: measured, counted or none [default: measured]
     #[arg(long, value_name = "HOW")]
     compute: Option<String>,
@@ -109,7 +112,7 @@ pub(crate) struct Flags {
     /// A YAML study; flags override it
     #[arg(long = "study", value_name = "FILE")]
     file: Option<PathBuf>,
-    /// Try each value of a --cfg key, or of `platform`, `placement`, `hostfile`, `scheduler`, `workers` or `speed-up.REGION`
+    /// Try each value of a --cfg key, or of `platform`, `placement`, `hostfile`, `rankfile`, `ranks-per-host`, `scheduler`, `workers` or `speed-up.REGION`
     #[arg(long = "vary", value_name = "KEY=VALUE,...", value_parser = axis)]
     axes: Vec<(String, Vec<String>)>,
     #[command(flatten)]
@@ -159,8 +162,11 @@ impl Study {
         ranks.dedup();
         let mut vary = BTreeMap::<_, Vec<_>>::new();
         axes.into_iter().for_each(|(key, values)| vary.entry(key).or_default().extend(values));
-        let named =
-            [("platform", flags.platform.or(file.platform)), ("compute", flags.compute.or(file.compute))];
+        let named = [
+            ("platform", flags.platform.or(file.platform)),
+            ("compute", flags.compute.or(file.compute)),
+            ("ranks-per-host", flags.ranks_per_host.or(file.ranks_per_host).map(|it| it.to_string())),
+        ];
         let named = named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
         let study = Study {
             command: either(flags.command, file.command),

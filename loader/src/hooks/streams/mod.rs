@@ -6,6 +6,7 @@
 //! in place whenever it runs.
 
 pub(super) mod calls;
+pub(crate) mod labels;
 
 use std::ffi::{CStr, c_int};
 use std::io::{self, IsTerminal};
@@ -109,7 +110,7 @@ fn index_of(file: *mut FILE) -> Option<usize> {
 fn with_own<R>(use_map: impl FnOnce(&mut FxHashMap<u32, Own>) -> R) -> R {
     let mut own = OWN.lock().unwrap_or_else(PoisonError::into_inner);
     let result = use_map(&mut own);
-    ANY_OWN.store(!own.is_empty(), Relaxed);
+    ANY_OWN.store(!own.is_empty() || labels::are_wanted(), Relaxed);
     result
 }
 
@@ -263,6 +264,7 @@ pub(crate) fn write_finished_lines() {
     for index in OUTPUTS.into_iter().filter(|&index| has_output(index)) {
         write_lines(index, |_| ());
     }
+    labels::pass_on(rank::current());
 }
 
 fn point(index: usize, descriptor: c_int) {
@@ -276,6 +278,7 @@ fn point(index: usize, descriptor: c_int) {
 #[inline]
 pub(crate) fn enter(rank: u32) {
     if ANY_OWN.load(Relaxed) {
+        labels::pass_on(None);
         with_own(|all| {
             let Some(own) = all.get_mut(&rank) else { return };
             for index in 0..3 {
@@ -318,21 +321,23 @@ fn set_aside(rank: u32, all: &mut FxHashMap<u32, Own>) {
             });
         }
     }
+    labels::pass_on(Some(rank));
 }
 
 /// Writes the unfinished lines of a rank that has left for good, and closes its descriptors.
 pub(crate) fn release(rank: u32) {
     if ANY_OWN.load(Relaxed) {
-        with_own(|all| all.remove(&rank)).into_iter().for_each(|own| own.release(b""));
+        with_own(|all| all.remove(&rank)).into_iter().for_each(|own| own.release(rank, b""));
     }
 }
 
 impl Own {
-    fn release(self, line_end: &[u8]) {
+    fn release(self, rank: u32, line_end: &[u8]) {
         for index in OUTPUTS.into_iter().filter(|&index| !self.unfinished[index].is_empty()) {
             put(index, &[&self.unfinished[index], line_end].concat());
             write_all(index);
         }
+        labels::pass_on(Some(rank));
         for descriptor in self.descriptors.into_iter().flatten() {
             // SAFETY: the rank's own copy.
             unsafe { libc::close(descriptor) };
@@ -348,7 +353,7 @@ pub(super) fn finish() {
         }
         let mut ranks: Vec<_> = all.drain().collect();
         ranks.sort_by_key(|(rank, _)| *rank);
-        ranks.into_iter().for_each(|(_, own)| own.release(b"\n"));
+        ranks.into_iter().for_each(|(rank, own)| own.release(rank, b"\n"));
         write_all(1);
     }
     // SAFETY: flushes every open file.
