@@ -207,3 +207,22 @@ fn slurms_limits_outages_and_lag_lose_nothing() {
     shell(&scratch, line).success();
     assert_eq!((scratch.text("offers").as_str(), outcome(&scratch)), ("4\n1\n", (5, vec![5; 5])));
 }
+
+#[test]
+fn intervals_cover_the_uncertainty_of_measurement_in_replays_too() {
+    let scratch = Scratch::default();
+    let line = "maquette sweep -n 2 --replay trusted --explain none --vary cluster.latency=1us,2us heat.c";
+    let table = scratch.copy("examples/heat.c").run(line).success().stdout;
+    let series = &scratch.json("sweep/results.json")["series"];
+    let [run, replay] = [0, 1].map(|index| &series[index]["rows"][0]);
+    let share = run["samples"][0]["uncertainty"].as_f64().unwrap();
+    assert!(
+        share > 0.0 && replay["samples"][0]["replayed"] == true && table.matches('±').count() == 2,
+        "{table}"
+    );
+    for row in [run, replay] {
+        let figures = [&row["samples"][0]["compute_seconds"], &row["interval_seconds"], &row["seconds"]];
+        let [computed, half, whole] = figures.map(|it| it.as_f64().unwrap());
+        assert!((0.999 * share * computed..1.001 * share * whole).contains(&half), "{row}");
+    }
+}

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::plan::{Plan, series_name};
 use crate::point::Point;
 use crate::probes::Probe;
-use crate::statistics::{Law, interval};
+use crate::statistics::{Law, interval, widened};
 use crate::store::{Measures, Store};
 use crate::study::Study;
 
@@ -33,7 +33,7 @@ pub(crate) struct Sample {
 pub(crate) struct Row {
     pub(crate) ranks: u32,
     pub(crate) seconds: f64,
-    /// Half the width of the 95% interval.
+    /// Half the width of the 95% interval, from the seeds' scatter and the uncertainty of measurement.
     pub(crate) interval_seconds: Option<f64>,
     pub(crate) speedup: f64,
     pub(crate) efficiency: f64,
@@ -149,8 +149,9 @@ fn rows(done: &[Done<'_>], scaling: Scaling) -> Vec<Row> {
     let mut base = None;
     let row = |same: &[Done<'_>]| {
         let ranks = same[0].0.ranks;
-        let (seconds, interval_seconds) =
-            interval(&same.iter().map(|done| done.1.seconds).collect::<Vec<_>>());
+        let (seconds, scatter) = interval(&same.iter().map(|done| done.1.seconds).collect::<Vec<_>>());
+        let doubt = |(_, it): &Done<'_>| Some(it.uncertainty? * it.decisive_seconds);
+        let interval_seconds = widened(scatter, &same.iter().filter_map(doubt).collect::<Vec<_>>());
         let (fewest, base_seconds) = *base.get_or_insert((ranks, seconds));
         let ratio = if seconds == base_seconds { 1.0 } else { base_seconds / seconds };
         let growth = f64::from(ranks) / f64::from(fewest);

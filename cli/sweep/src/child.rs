@@ -22,6 +22,12 @@ use crate::store::{Measures, Store};
 #[derive(Deserialize)]
 struct Spread {
     mean: f64,
+    max: f64,
+}
+
+#[derive(Deserialize)]
+struct Measurement {
+    uncertainty: f64,
 }
 
 #[derive(Deserialize)]
@@ -34,6 +40,7 @@ struct Summary {
     messages: u64,
     bytes: u64,
     compute: String,
+    measurement: Option<Measurement>,
     recording: Option<Findings>,
     tasks: Option<IgnoredAny>,
 }
@@ -143,6 +150,12 @@ impl<'a> Attempt<'a> {
             bytes: summary.bytes,
             compute: summary.compute,
             replayed: verb == "replay",
+            uncertainty: summary.measurement.map(|it| it.uncertainty),
+            // A rank that waits may be waiting for another's computation.
+            decisive_seconds: summary
+                .compute_seconds
+                .max
+                .max(summary.compute_seconds.mean + summary.waiting_seconds.mean),
             warnings,
             files: None,
             pop: point.explained.then(|| read(&efficiency)).transpose()?,

@@ -20,9 +20,9 @@ enum Verdict {
     /// It cannot be made, or holds only for its own timing.
     Unusable,
     /// The program read the clock, perhaps only to report the time.
-    Doubtful { path: String, seconds: f64 },
-    /// It holds for runs of up to so many seconds.
-    Valid { up_to: f64 },
+    Doubtful { path: String, seconds: f64, uncertainty: Option<f64> },
+    /// It holds for runs of up to so many seconds, whose computation is as uncertain as its own.
+    Valid { up_to: f64, uncertainty: Option<f64> },
 }
 
 fn notices_file(point: &Point) -> String {
@@ -91,8 +91,12 @@ fn record(attempt: &mut Attempt<'_>) -> Result<Measures> {
     let family = point.kin.family(notices);
     let verdict = match found.reads_clock && setup.replay != Replay::Trusted {
         _ if found.is_timing_dependent() => Verdict::Unusable,
-        true => Verdict::Doubtful { path: found.path, seconds: measures.seconds },
-        false => Verdict::Valid { up_to: f64::MAX },
+        true => Verdict::Doubtful {
+            path: found.path,
+            seconds: measures.seconds,
+            uncertainty: measures.uncertainty,
+        },
+        false => Verdict::Valid { up_to: f64::MAX, uncertainty: measures.uncertainty },
     };
     // An older verdict must never be found beside this recording.
     store.remove(&store.path(&verdict_file(family)))?;
@@ -103,7 +107,7 @@ fn record(attempt: &mut Attempt<'_>) -> Result<Measures> {
 }
 
 /// Runs the program on a slow and erratic machine. If it takes the same path, it did not act on the time.
-fn confirm(attempt: &Attempt<'_>, path: &str, seconds: f64) -> Result<Verdict> {
+fn confirm(attempt: &Attempt<'_>, path: &str, seconds: f64, uncertainty: Option<f64>) -> Result<Verdict> {
     let Attempt { setup, point, store, .. } = *attempt;
     let erratic = probes::erratic(&options::source(&point.options)?, point.ranks)?;
     let scratch = store.scratch()?;
@@ -113,7 +117,7 @@ fn confirm(attempt: &Attempt<'_>, path: &str, seconds: f64) -> Result<Verdict> {
         Ok((slow, Some(found)))
             if !found.is_timing_dependent() && found.path == path && slow.seconds > 2.0 * seconds =>
         {
-            Verdict::Valid { up_to: slow.seconds }
+            Verdict::Valid { up_to: slow.seconds, uncertainty }
         }
         _ => Verdict::Unusable,
     })
@@ -124,17 +128,19 @@ fn measure(attempt: &mut Attempt<'_>) -> Result<Measures> {
     let family = family(point, store);
     match verdict(setup, family, store) {
         None if family.size > 1 => record(attempt),
-        Some((Verdict::Doubtful { path, seconds }, reads)) if is_checked(family) => {
-            decide(family, store, &confirm(attempt, &path, seconds)?, &reads)?;
+        Some((Verdict::Doubtful { path, seconds, uncertainty }, reads)) if is_checked(family) => {
+            decide(family, store, &confirm(attempt, &path, seconds, uncertainty)?, &reads)?;
             measure(attempt)
         }
-        Some((Verdict::Valid { up_to }, reads)) => match attempt.replay(&recording(family, store)) {
-            Ok(measures) if measures.seconds <= up_to => {
-                attempt.reads = reads;
-                Ok(measures)
+        Some((Verdict::Valid { up_to, uncertainty }, reads)) => {
+            match attempt.replay(&recording(family, store)) {
+                Ok(measures) if measures.seconds <= up_to => {
+                    attempt.reads = reads;
+                    Ok(Measures { uncertainty, ..measures })
+                }
+                _ => attempt.live(),
             }
-            _ => attempt.live(),
-        },
+        }
         _ => attempt.live(),
     }
 }

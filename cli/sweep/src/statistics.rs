@@ -27,6 +27,12 @@ pub(crate) fn interval(values: &[f64]) -> (f64, Option<f64>) {
     (centre, (freedom > 0).then(|| student(freedom) * (spread / freedom as f64).sqrt()))
 }
 
+/// Widens half an interval by an independent doubt about each of its values, which their number does not lessen.
+pub(crate) fn widened(half: Option<f64>, doubts: &[f64]) -> Option<f64> {
+    let doubt = (!doubts.is_empty()).then(|| mean(doubts.iter().copied()));
+    half.into_iter().chain(doubt).reduce(f64::hypot)
+}
+
 /// Time on p ranks as `constant + coefficient · p^power · log2(p)^logs`: Extra-P's normal form, with one term.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Law {
@@ -103,6 +109,12 @@ mod tests {
         for (freedom, tabulated) in [(11, 2.201), (20, 2.086), (120, 1.980)] {
             assert!((student(freedom) - tabulated).abs() < 1e-3);
         }
+    }
+
+    #[test]
+    fn doubt_adds_in_quadrature_and_does_not_average_away() {
+        assert_eq!([widened(Some(3.0), &[4.0; 100]), widened(None, &[4.0])], [Some(5.0), Some(4.0)]);
+        assert_eq!([widened(Some(3.0), &[]), widened(None, &[])], [Some(3.0), None]);
     }
 
     #[test]

@@ -30,6 +30,11 @@ pub(crate) struct Measures {
     pub(crate) compute: String,
     pub(crate) replayed: bool,
     pub(crate) pop: Option<Efficiency>,
+    /// Of measured computation, as a share of it: half the width of a 95% interval that repeats do not narrow.
+    pub(crate) uncertainty: Option<f64>,
+    /// The part of the time that computation may account for.
+    #[serde(default)]
+    pub(crate) decisive_seconds: f64,
     /// Maquette's warnings and notes.
     #[serde(default)]
     pub(crate) warnings: Vec<String>,
@@ -167,5 +172,19 @@ impl Store {
             true => Err("it left no profile".into()),
             false => Ok(measures),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::reads::Surroundings;
+
+    #[test]
+    fn a_result_of_the_first_release_opens_and_is_not_trusted() {
+        let saved: Saved = serde_json::from_str(include_str!("../fixtures/result-1.json")).unwrap();
+        // 33 ms of work, and 1 MB at 12.5 GB/s after 1 us.
+        assert_eq!((saved.version, saved.result.unwrap().seconds), (VERSION, 0.033_081));
+        assert!(saved.reads.change(&Surroundings::new(false).unwrap()).is_some());
     }
 }
