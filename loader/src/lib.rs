@@ -44,7 +44,6 @@ pub use hooks::deadlines::clock_of;
 pub use hooks::exit::exit;
 pub use hooks::identity::process_id;
 pub use hooks::lent::{Lender, lend_memory};
-pub use hooks::reads::note_open;
 pub use hooks::streams::labels::label_output;
 pub use hooks::streams::{erase_line_before_output, lost_output};
 pub use hooks::system_calls::system_call;

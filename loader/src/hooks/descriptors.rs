@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use libc::{DIR, FILE, mode_t};
 
-use super::{children, fortified, hooks, identity, limits, locks, reads, streams, timers};
+use super::{children, fortified, hooks, identity, limits, locks, streams, timers};
 use crate::local::{ByRank, RankLocal};
 use crate::memory::{self, NOBODY};
 use crate::{rank, sys};
@@ -132,9 +132,7 @@ unsafe fn at_path<T>(path: *const c_char, open: impl FnOnce(*const c_char) -> T)
 
 unsafe extern "C" fn openat(folder: c_int, path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
     // SAFETY: the program's arguments. The mode is read only if the flags call for one.
-    opening(|| unsafe {
-        at_path(path, |path| reads::opening(folder, path, flags, || libc::openat(folder, path, flags, mode)))
-    })
+    opening(|| unsafe { at_path(path, |path| libc::openat(folder, path, flags, mode)) })
 }
 
 unsafe extern "C" fn open(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
@@ -162,10 +160,7 @@ unsafe extern "C" fn open_checked(path: *const c_char, flags: c_int) -> c_int {
 
 unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut FILE {
     // SAFETY: the program's arguments.
-    opening_stream(|| unsafe {
-        reads::opening_stream(path, mode);
-        at_path(path, |path| libc::fopen(path, mode))
-    })
+    opening_stream(|| unsafe { at_path(path, |path| libc::fopen(path, mode)) })
 }
 
 extern "C" fn tmpfile() -> *mut FILE {
@@ -175,7 +170,7 @@ extern "C" fn tmpfile() -> *mut FILE {
 
 unsafe extern "C" fn opendir(path: *const c_char) -> *mut DIR {
     // SAFETY: the program's argument, and then an open directory.
-    unsafe { making(null_mut(), || reads::opendir(path), |&directory| [libc::dirfd(directory)]) }
+    unsafe { making(null_mut(), || libc::opendir(path), |&directory| [libc::dirfd(directory)]) }
 }
 
 unsafe extern "C" fn closedir(directory: *mut DIR) -> c_int {

@@ -63,9 +63,6 @@ pub(crate) fn hide_simulator() {
         }
         std::env::remove_var("LD_BIND_NOW");
         std::env::remove_var("MAQUETTE_OPTIONS");
-        if super::reads::is_watching() {
-            std::env::remove_var(super::reads::VARIABLE);
-        }
     }
 }
 

@@ -27,7 +27,6 @@ mod options;
 mod polls;
 mod protection;
 mod random;
-pub(crate) mod reads;
 mod refused;
 mod results;
 mod scratch;
@@ -103,7 +102,6 @@ static TABLES: &[&[Hook]] = &[
     protection::HOOKS,
     polls::HOOKS,
     random::HOOKS,
-    reads::HOOKS,
     refused::HOOKS,
     results::HOOKS,
     scratch::HOOKS,
@@ -161,9 +159,6 @@ pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, 
         let is_simulator = object.extent.contains(&catalog::own_address());
         // The unwinder must be told of replicas.
         let is_unwinder = object.elf.soname().starts_with(b"libgcc_s.");
-        if object.role == Role::Program && !object.elf.is_executable() {
-            reads::note(reads::Use::Read, object.elf.path());
-        }
         let failed = |cause| Error::Rebinding { object: object.elf.file_name(), cause };
         blas::install(object).and_then(|()| cycles::install(object)).map_err(failed)?;
         if object.role == Role::Host && !is_simulator && !is_unwinder {

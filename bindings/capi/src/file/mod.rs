@@ -100,11 +100,6 @@ pub(crate) fn mpi_file_open(
     handle: Out<Handle>,
 ) -> Result<()> {
     handle.set(MPI_FILE_NULL);
-    let ways = [(MPI_MODE_WRONLY, libc::O_WRONLY), (MPI_MODE_CREATE, libc::O_RDWR)];
-    maquette_loader::note_open(
-        &path,
-        ways.iter().find(|way| mode & way.0 != 0).map_or(libc::O_RDONLY, |way| way.1),
-    );
     let file = Rc::new(OpenFile {
         file: me.perform(File::open(comm.intra()?, path, access_mode(mode)))?,
         flags: mode,

@@ -14,7 +14,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::{FILE, pid_t, posix_spawn_file_actions_t, posix_spawnattr_t};
 
-use super::reads::{self, Use};
 use super::{descriptors, has_other_ranks, hooks, is_program, limits, masks, streams, threads};
 use crate::local::{ByRank, RankLocal};
 use crate::{signals, sys};
@@ -53,7 +52,6 @@ pub(crate) fn is_child() -> bool {
 
 /// Has `spawn` start a child with what it inherits from the running rank, and give its number.
 fn start(spawn: impl FnOnce() -> pid_t) -> pid_t {
-    reads::note(Use::Child, "".as_ref());
     waits::adopt(|| {
         streams::before_child();
         limits::lending(spawn)

@@ -10,7 +10,7 @@ use super::{
     __fpurge, INPUT, INPUT_IS_SWAPPED, OUTPUTS, before_child, index_of, point, put, redirect, standard,
     stream, write_all, write_lines,
 };
-use crate::hooks::{children, descriptors, fortified, hooks, reads, timers};
+use crate::hooks::{children, descriptors, fortified, hooks, timers};
 use crate::{memory, sys};
 
 hooks! {
@@ -47,7 +47,6 @@ unsafe extern "C" fn read(descriptor: c_int, bytes: *mut c_void, len: usize) -> 
     if !timers::await_expiry(descriptor) {
         return sys::fail_with(libc::EINTR) as isize;
     }
-    reads::reading(descriptor);
     // SAFETY: the program's arguments.
     unsafe { libc::read(descriptor, bytes, len) }
 }
@@ -107,7 +106,6 @@ fn reopen(index: usize, descriptor: c_int) {
 unsafe extern "C" fn freopen(path: *const c_char, mode: *const c_char, file: *mut FILE) -> *mut FILE {
     // SAFETY: the program's arguments.
     unsafe {
-        reads::opening_stream(path, mode);
         let Some(index) = index_of(file) else { return libc::freopen(path, mode, file) };
         if !path.is_null() {
             let opened = libc::fopen(path, mode);
