@@ -129,10 +129,23 @@ pub fn fail_with(code: c_int) -> c_int {
     -1
 }
 
-/// Whether a debugger is attached.
+/// The nanoseconds for which this thread has run. It is a system call.
+pub(crate) fn thread_nanos() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the kernel writes one `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &raw mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Whether a debugger is attached. A sweep traces its points too, but passes every signal on unseen.
 pub(crate) fn is_traced() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().filter_map(|line| line.strip_prefix("TracerPid:")).any(|pid| pid.trim() != "0")
+    let is_sweep = |pid: &str| {
+        let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+        line.split(|&byte| byte == 0).nth(1) == Some(b"sweep")
+    };
+    let mut tracers = status.lines().filter_map(|line| Some(line.strip_prefix("TracerPid:")?.trim()));
+    tracers.any(|pid| pid != "0" && !is_sweep(pid))
 }
 
 /// What `ulimit -v` allows, in bytes.

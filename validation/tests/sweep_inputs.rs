@@ -226,3 +226,14 @@ fn intervals_cover_the_uncertainty_of_measurement_in_replays_too() {
         assert!((0.999 * share * computed..1.001 * share * whole).contains(&half), "{row}");
     }
 }
+
+/// The loader does less under a debugger, and must not take a sweep for one.
+#[test]
+fn a_point_is_simulated_as_a_run_is() {
+    let scratch = Scratch::default();
+    scratch.copy("validation/programs/sweep/cycles.c").run("maquette cc cycles.c -o cycles").success();
+    let alone = scratch.run("maquette run -n 1 --compute none ./cycles").success().stdout;
+    scratch.run("maquette sweep -n 1 --compute none ./cycles").success();
+    let log = shell(&scratch, "cat sweep/logs/*").stdout;
+    assert!(alone.starts_with("cycles") && log.contains(&alone), "{alone}{log}");
+}

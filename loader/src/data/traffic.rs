@@ -72,8 +72,8 @@ struct Watch {
     has_evicted: bool,
     traps: u32,
     turns: u32,
-    /// The start of the turn, with the overhead so far.
-    since: Option<(Instant, u64)>,
+    /// The start of the turn in processor time, as bursts are timed, with the overhead so far.
+    since: Option<(u64, u64)>,
     total: Traffic,
 }
 
@@ -106,6 +106,7 @@ static STATE: SingleThread<State> = unsafe {
 
 /// Handlers use it only in a phase that is not `Off`, and this sets that phase first.
 fn with_watch<R>(work: impl FnOnce(&mut Watch) -> R) -> R {
+    DISPATCH.store(0, Relaxed);
     STATE.is_busy.set(true);
     let phase = STATE.phase.replace(Phase::Off);
     // SAFETY: as above.
@@ -232,11 +233,13 @@ fn time_traps() -> Option<u64> {
             watch.ranges = vec![address..address + PAGE; 1];
             watch.protect(0, 1);
         });
-        let start = Instant::now();
+        // Under a sweep a trap also waits for the tracer, which is no part of a burst.
+        DISPATCH.store(0, Relaxed);
+        let [early, start] = [(); 2].map(|()| sys::thread_nanos());
         // SAFETY: the handler makes it readable.
         unsafe { (address as *const u8).add(PAGE / 2).read_volatile() };
-        let cost = (start.elapsed().as_nanos() as u64).saturating_sub(super::take_overhead());
         DISPATCH.store(0, Relaxed);
+        let cost = (sys::thread_nanos() - start).saturating_sub(start - early + super::take_overhead());
         with_watch(Watch::disarm);
         cost
     });
@@ -289,17 +292,17 @@ impl Watch {
         }
         (self.stride, self.missed, self.has_evicted, self.traps) = (stride, 0, false, 0);
         self.turns += 1;
-        self.since = Some((Instant::now(), OFF_THE_CLOCK.load(Relaxed)));
+        self.since = Some((sys::thread_nanos(), OFF_THE_CLOCK.load(Relaxed)));
     }
 
     fn restart_clock(&mut self) {
-        self.since = self.since.map(|_| (Instant::now(), OFF_THE_CLOCK.load(Relaxed)));
+        self.since = self.since.map(|_| (sys::thread_nanos(), OFF_THE_CLOCK.load(Relaxed)));
     }
 
     fn disarm(&mut self) {
         let Some((since, overhead)) = self.since.take() else { return };
         let overhead = OFF_THE_CLOCK.load(Relaxed).saturating_sub(overhead);
-        *self.total.during.get_or_insert(0) += (since.elapsed().as_nanos() as u64).saturating_sub(overhead);
+        *self.total.during.get_or_insert(0) += (sys::thread_nanos() - since).saturating_sub(overhead);
         self.total.bytes += if self.has_evicted { self.missed } else { 0 };
         // One call for each range also joins the mappings that the sample has split.
         self.ranges.iter().for_each(|range| _ = allow(range, sys::READ_WRITE));
