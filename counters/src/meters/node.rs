@@ -32,8 +32,9 @@ impl Meters {
         }
     }
 
-    /// The processor as each of a rank's workers has it. With `dram`, the last cache is its share. A miss
-    /// there then costs time, unless the platform says which misses do, or a fit has timed them already.
+    /// The processor as each of a rank's workers has it. With `dram`, the last cache is its share. Each
+    /// line that misses it then takes a stream's time, which bounds what one core can draw, unless the
+    /// platform says which misses cost time, or a fit has timed them already.
     pub(super) fn core(&self, rank: u32) -> Cow<'_, Processor> {
         let mut core = Cow::Borrowed(self.processor(rank));
         if self.0.platform.topology.dram(self.0.workers.host(rank)).is_some()
@@ -44,6 +45,7 @@ impl Meters {
             last.size = (self.last_cache(rank) / set).max(1) * set;
             if costs.misses.is_none() && self.0.options.fit.is_none() {
                 costs.misses = Some(true);
+                last.random_miss = last.sequential_miss;
                 nearer.iter_mut().for_each(|cache| (cache.random_miss, cache.sequential_miss) = (0.0, 0.0));
             }
         }
