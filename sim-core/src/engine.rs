@@ -95,6 +95,10 @@ impl Engine {
         Ok(())
     }
 
+    pub(crate) fn has_one_latency(&self) -> bool {
+        !matches!(self.network, Network::Flow(_))
+    }
+
     pub(crate) fn least_latency(&mut self, now: Time, ends: (HostId, HostId), bytes: u64) -> Span {
         match &mut self.network {
             Network::Flow(flows) => flows.least_latency(now, ends, bytes),

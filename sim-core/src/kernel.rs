@@ -229,6 +229,11 @@ impl Kernel {
         }
     }
 
+    /// Whether every transfer has the same latency, at all times.
+    pub fn has_one_latency(&self) -> bool {
+        self.0.engine.borrow().has_one_latency()
+    }
+
     /// The latency of an empty transfer between two hosts, or that of one of `bytes` if it is less.
     pub fn least_latency(&self, from: HostId, to: HostId, bytes: u64) -> Span {
         self.0.engine.borrow_mut().least_latency(self.now(), (from, to), bytes)

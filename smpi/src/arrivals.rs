@@ -31,6 +31,7 @@ pub(crate) struct Arrivals {
     /// Whether it has asked for any source with a tag, and with any tag.
     asked: [bool; 2],
     /// For each such pattern, each sender's first message that fits, by arrival and then by sending.
+    /// Where all latencies are equal, those that are travelling come last, at [`Time::NEVER`].
     firsts: BTreeMap<(Envelope, Time, u64), u32>,
     /// Receives from any source, and all that were posted behind one, by pattern and then in order.
     receives: BTreeMap<(Envelope, u64), (Request, Time)>,
@@ -107,6 +108,16 @@ impl Engine {
         arrival <= self.kernel.now()
     }
 
+    /// Whether the candidate of a receive from any source is sure to be the first. Where all latencies are
+    /// equal, only a message that is already travelling can arrive before it. Deciding early there keeps
+    /// its place among what its host sends.
+    fn is_first(&mut self, model: &MpiModel, pattern: Envelope, id: u32) -> bool {
+        let travelling = (pattern, Time::NEVER, 0)..=(pattern, Time::NEVER, u64::MAX);
+        let rank = self.messages[id].to;
+        self.kernel.has_one_latency() && self.arrivals(rank).firsts.range(travelling).next().is_none()
+            || self.has_arrived(model, id)
+    }
+
     /// The timer of [`Engine::has_arrived`] has ended. If the message has gone, there is nothing to do.
     pub(crate) fn envelope_arrives(&mut self, model: &MpiModel, id: u32) {
         let Transmission { to, envelope, .. } = self.messages[id];
@@ -117,10 +128,13 @@ impl Engine {
     /// Lists, for a pattern with any source, the first message that fits it from an envelope's sender.
     fn list_first(&mut self, model: &MpiModel, rank: u32, pattern: Envelope, envelope: Envelope) {
         let named = Envelope::new(pattern.context(), envelope.source(), pattern.tag());
-        if let Some(id) = self.rank(rank).matcher.peek_message(named)
-            && let Some(arrival) = self.arrival(model, id)
-        {
-            let number = self.messages[id].id;
+        let Some(id) = self.rank(rank).matcher.peek_message(named) else { return };
+        let (number, arrival) = (self.messages[id].id, self.arrival(model, id));
+        if self.kernel.has_one_latency() {
+            let firsts = &mut self.arrivals(rank).firsts;
+            firsts.remove(&(pattern, Time::NEVER, number));
+            firsts.insert((pattern, arrival.unwrap_or(Time::NEVER), number), id);
+        } else if let Some(arrival) = arrival {
             self.arrivals(rank).firsts.insert((pattern, arrival, number), id);
         }
     }
@@ -185,9 +199,8 @@ impl Engine {
         if !self.rank(to).matcher.cancel_message(envelope, id) {
             return false;
         }
-        if self.rank(to).arrivals.is_some()
-            && let Some(arrival) = self.arrival(model, id)
-        {
+        if self.rank(to).arrivals.is_some() {
+            let arrival = self.arrival(model, id).unwrap_or(Time::NEVER);
             let arrivals = self.arrivals(to);
             arrivals.awaited.remove(&number);
             for pattern in arrivals.patterns(envelope) {
@@ -229,7 +242,7 @@ impl Engine {
         while let Some(pattern) = doubtful.pop() {
             let Some((order, request, posted)) = self.arrivals(rank).first_receive(pattern) else { continue };
             let Some(id) = self.candidate(model, rank, pattern) else { continue };
-            if pattern.source().is_none() && !self.has_arrived(model, id) {
+            if pattern.source().is_none() && !self.is_first(model, pattern, id) {
                 continue;
             }
             let envelope = self.messages[id].envelope;
@@ -270,7 +283,7 @@ impl Engine {
         let (rank, now) = (self.request(request).owner, self.kernel.now());
         let is_named = pattern.source().is_some();
         let candidate = self.candidate(model, rank, pattern);
-        if let Some(id) = candidate.filter(|&id| is_named || self.has_arrived(model, id)) {
+        if let Some(id) = candidate.filter(|&id| is_named || self.is_first(model, pattern, id)) {
             if !self.is_claimed(id) {
                 self.withdraw(model, id);
                 self.collect(model, id, request, room);

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use maquette_platforms::{Behaviours, Platform};
-use maquette_sim_core::Span;
+use maquette_sim_core::{LogGp, NetworkModel, Span};
 use maquette_smpi::{Communicator, Error, Mode};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
@@ -134,6 +134,29 @@ fn a_cancelled_wildcard_lets_the_receive_behind_it_match() {
     assert_eq!(time, us(501));
 }
 
+/// A message takes 500 us, and its bytes after the first take a nanosecond each.
+fn loggp() -> Platform {
+    let network = NetworkModel::LogGp(LogGp { latency: us(500), gap: Span::ZERO, gap_per_byte: 1e-9 });
+    let mut platform = star(&[1; 4]);
+    platform.network = network;
+    platform
+}
+
+#[test]
+fn under_loggp_a_large_message_keeps_its_turn_to_leave_and_yields_to_one_that_arrives_first() {
+    let (large, small) = (Send { from: 1, at: us(100), tag: 0, bytes: LARGE }, 1);
+    let behind = [large, Send { at: us(101), tag: 1, bytes: small, ..large }];
+    let time = receive(loggp(), &behind, async |world| {
+        let first = world.irecv::<u8>(LARGE, None, 0)?;
+        world.recv::<u8>(1, 1).await?;
+        let time = world.now().since_start();
+        first.wait().await.map(|_| time)
+    });
+    assert_eq!(time, us(600) + Span::from_nanos(LARGE as u64 - 1));
+    let ahead = [Send { from: 2, at: us(99), tag: 0, bytes: small }, large];
+    assert_eq!(outcome(loggp(), &ahead, vec![(None, None); 2]), [Some(0), Some(1)]);
+}
+
 /// Latencies of four senders, and their sends, which are `gap` apart at most.
 fn traffic(random: &mut SmallRng, gap: Span, sizes: &[usize]) -> (Vec<u64>, Vec<Send>) {
     let latencies = (0..4).map(|_| random.random_range(1..2_000)).collect();
@@ -170,8 +193,8 @@ fn random_messages_are_taken_in_the_order_of_arrival() {
 type Pattern = (Option<u32>, Option<i32>);
 
 /// Posts receives 10 us apart, and gives the place of the send that each has got a second later.
-fn outcome(latencies: &[u64], sends: &[Send], patterns: Vec<Pattern>) -> Vec<Option<usize>> {
-    receive(star(latencies), sends, async move |world| {
+fn outcome(platform: Platform, sends: &[Send], patterns: Vec<Pattern>) -> Vec<Option<usize>> {
+    receive(platform, sends, async move |world| {
         let mut receives = Vec::new();
         for &(source, tag) in &patterns {
             receives.push(world.irecv::<u8>(LARGE, source, tag)?);
@@ -197,7 +220,7 @@ fn random_receives_keep_the_order_of_sends_and_of_posting() {
             (random.random_bool(0.6).then_some(source), random.random_bool(0.6).then_some(tag))
         };
         let patterns: Vec<Pattern> = sends.iter().map(|_| pattern()).collect();
-        let got = outcome(&latencies, &sends, patterns.clone());
+        let got = outcome(if seed % 3 == 0 { loggp() } else { star(&latencies) }, &sends, patterns.clone());
         // MPI's rules: each receive in turn gets some sender's first message that fits and is left.
         let mut left: Vec<usize> = (0..sends.len()).collect();
         for (&(source, tag), got) in patterns.iter().zip(got) {
