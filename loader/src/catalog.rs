@@ -75,6 +75,7 @@ pub(crate) struct Object {
     /// Read at the first need.
     pub(crate) symbols: OnceLock<Option<Mutex<Symbols>>>,
     imports: FxHashSet<&'static CStr>,
+    counters: OnceLock<Option<usize>>,
     /// Empty if the dynamic linker ran them before we could stop it.
     constructors: Range<usize>,
     destructors: Range<usize>,
@@ -223,6 +224,7 @@ impl Object {
             elf,
             role,
             symbols: OnceLock::new(),
+            counters: OnceLock::new(),
             imports,
             constructors: 0..0,
             destructors: 0..0,
@@ -284,6 +286,11 @@ impl Object {
         let reader = object::ReadCache::new(std::fs::File::open(path).ok()?);
         let address = object::File::parse(&reader).ok()?.section_by_name(section)?.address();
         Some(self.elf.bias + address as usize)
+    }
+
+    /// Whether one of its addresses is among the counters of its counted code.
+    pub(crate) fn holds_counters(&self, address: usize) -> bool {
+        self.counters.get_or_init(|| self.counters()).is_some_and(|start| memory::original(address) >= start)
     }
 
     /// Runs the constructors for the running rank.

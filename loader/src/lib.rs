@@ -36,6 +36,7 @@ mod sys;
 mod thread;
 mod tls;
 mod unwind;
+mod waiting;
 
 pub use arch::float::DefaultFloats;
 pub use hooks::calendar::{Calendar, epoch};
@@ -59,3 +60,4 @@ pub use thread::{
     Thread, Threading, compute, destroy_thread_locals, run_thread, thread_id, threading, unwind_thread,
 };
 pub use unwind::call_stack;
+pub use waiting::{Dial, Idling, Nap, note_answer, note_poll, note_reading};

@@ -271,6 +271,7 @@ pub fn block_on_movable<F: Future + Unpin>(mut future: F) -> F::Output {
         refuse_to_block();
     }
     CALLS.store(calls() + 1, Relaxed);
+    crate::waiting::rouse_disturbed();
     let waker = match RUNNING.yielder.get().is_null() {
         true => Waker::noop(),
         // SAFETY: while a rank runs, this points at the waker with which it is being polled.

@@ -34,7 +34,7 @@ pub struct Waiter(pub u32);
 
 /// What the loader needs from the simulation. Methods that name a rank are called on that rank's
 /// stack, while it runs its own code, and may use [`block_on`](crate::block_on).
-pub trait Services {
+pub trait Services: crate::Idling {
     /// The rank is about to run its first constructor.
     fn begin(&self, _rank: u32) {}
 

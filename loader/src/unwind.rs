@@ -114,6 +114,22 @@ pub(crate) fn entry_into_program() -> usize {
     found.unwrap_or(0)
 }
 
+/// Where the address lies at which the running call into the simulator returns.
+pub(crate) fn slot_of_return_from_simulator() -> Option<usize> {
+    extern "C" fn visit(frame: *mut c_void, found: usize) -> c_int {
+        // SAFETY: the unwinder passes a frame, and the address of the variable below.
+        let (address, callee, found) =
+            unsafe { (_Unwind_GetIP(frame), _Unwind_GetCFA(frame), &mut *(found as *mut Option<usize>)) };
+        let is_outside = catalog::holding(address).is_some() && !catalog::in_simulator(address);
+        *found = is_outside.then(|| arch::return_slot(callee));
+        is_outside.into()
+    }
+    let mut found: Option<usize> = None;
+    // SAFETY: `visit` is given a variable that outlives the call.
+    unsafe { _Unwind_Backtrace(visit, &raw mut found as usize) };
+    found
+}
+
 /// The innermost return address on this stack that is in the program's own code.
 pub(crate) fn innermost_of_program() -> Option<usize> {
     extern "C" fn visit(frame: *mut c_void, found: usize) -> c_int {

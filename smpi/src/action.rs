@@ -353,6 +353,8 @@ pub enum Action {
     Operator { number: u32, call: u64, applications: Vec<Application> },
     /// Where a call with an `Operator` ended. Only files have it.
     Applied { call: u64, applications: Vec<Application> },
+    /// The trips that were skipped of a loop that only waits.
+    Nap(Box<crate::Nap>),
 }
 
 /// One run of the program's reduction operator.

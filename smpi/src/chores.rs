@@ -14,7 +14,6 @@ use maquette_data::{Buffer, Op};
 use maquette_sim_core::Burst;
 
 use crate::action::{self, Action, Application};
-use crate::rank::NOTICEABLE;
 use crate::{Collective, Job, Journal, Rank};
 
 #[derive(Default)]
@@ -121,13 +120,12 @@ impl Rank {
             burst.span =
                 job.platform().perturb(index, host, self.now(), burst.span, job.settings().seed, number);
             let domain = job.meters().get().and_then(|meters| meters.domain(index, 0));
-            let expected = if burst.bytes > 0 { NOTICEABLE } else { burst.span };
-            let work = async { _ = job.kernel().compute_burst(host, domain, burst).await };
-            let took = self.busy(expected, work).await;
+            let since = self.now();
+            job.kernel().compute_burst(host, domain, burst).await;
             let mut engine = self.engine();
             let state = engine.rank(index);
             if state.process == Some(job.kernel().current()) {
-                state.transfers += took;
+                state.transfers += self.now() - since;
             }
         })
     }

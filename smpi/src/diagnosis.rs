@@ -176,8 +176,7 @@ pub(crate) fn deadlock(engine: &Engine, tasks: &[String]) -> String {
 
 fn describe_rank(engine: &Engine, rank: u32, awaits: &[Await]) -> String {
     let state = &engine.ranks[rank as usize];
-    let polls =
-        state.polling.as_ref().is_some_and(|polling| polling.is_running() && !polling.watchers.is_empty());
+    let polls = state.polling.as_ref().is_some_and(|polling| polling.nappers > 0);
     let verb = if polls { "polls" } else { "waits" };
     let mut text = format!("\n  rank {rank} {verb} in {}", engine.warnings.describe(*state.call));
     for (place, item) in awaits.iter().take(3).enumerate() {

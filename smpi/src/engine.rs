@@ -10,7 +10,7 @@ use crate::arrivals::Arrivals;
 use crate::buffered::Backlog;
 use crate::call::{Call, KnownCalls};
 use crate::matching::{Envelope, Matcher};
-use crate::polling::{Activity, Polling};
+use crate::polling::{Failures, Polling};
 use crate::pool::Pool;
 use crate::warnings::Warnings;
 
@@ -95,10 +95,8 @@ pub(crate) struct RankState {
     pub(crate) stats: Stats,
     /// What `stats` will be charged for when it ends, and since when.
     pub(crate) occupied: Option<(Occupation, Time)>,
-    /// Made when it first polls or probes.
+    /// Made when it first naps or probes.
     pub(crate) polling: Option<Box<Polling>>,
-    /// Whether it has read the clock since its last poll.
-    pub(crate) timed: bool,
     pub(crate) bursts: u64,
     /// How long the program has been blocked after its peers were ready.
     pub(crate) transfers: Span,
@@ -112,14 +110,6 @@ pub(crate) struct RankState {
 }
 
 impl RankState {
-    /// The rank has turned to something else.
-    #[inline]
-    pub(crate) fn stop_polling(&mut self) {
-        if let Some(polling) = &mut self.polling {
-            polling.abandon();
-        }
-    }
-
     pub(crate) fn new(host: HostId) -> RankState {
         RankState {
             host,
@@ -130,7 +120,6 @@ impl RankState {
             stats: Stats::default(),
             occupied: None,
             polling: None,
-            timed: false,
             bursts: 0,
             transfers: Span::ZERO,
             lent: 0,
@@ -313,7 +302,7 @@ pub(crate) struct Engine {
     /// The payload of the messages that are travelling.
     pub(crate) bytes_travelling: u64,
     pub(crate) calls: KnownCalls,
-    pub(crate) activity: Activity,
+    pub(crate) failures: Failures,
     pub(crate) warnings: Warnings,
 }
 
@@ -400,7 +389,7 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn notify(&mut self, rank: u32) {
         if let Some(polling) = &mut self.ranks[rank as usize].polling {
-            polling.end(&self.kernel);
+            polling.tell(&self.kernel);
         }
     }
 

@@ -52,7 +52,7 @@ impl Rank {
     /// Sleeps as a thread does: if there are workers, others may use this one meanwhile.
     pub async fn sleep_as_thread(&self, span: Span) {
         match self.tasks() {
-            Some(tasks) => _ = self.busy(span, tasks.suspend(span)).await,
+            Some(tasks) => tasks.suspend(span).await,
             None => self.sleep(span).await,
         }
     }

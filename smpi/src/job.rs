@@ -14,7 +14,6 @@ use crate::call::KnownCalls;
 use crate::collective::Choices;
 use crate::engine::{Engine, Occupation, RankState};
 use crate::meeting::Meetings;
-use crate::polling::Activity;
 use crate::pool::Pool;
 use crate::warnings::Warnings;
 use crate::{Call, Context, Failure, Rank, Stats};
@@ -119,7 +118,7 @@ impl Job {
                 most_messages: u64::MAX,
                 backlogs: Default::default(),
                 calls: KnownCalls::new(),
-                activity: Activity::default(),
+                failures: Default::default(),
                 warnings: Warnings::new(settings.describe_site),
             }),
             kernel,

@@ -93,6 +93,7 @@ pub use maquette_counters::{Chore, Work};
 pub use maquette_data::*;
 pub use partitioned::Partitioned;
 pub use point_to_point::Message;
+pub use polling::{Nap, Sought};
 pub use protocol::Mode;
 pub use rank::Rank;
 pub use recording::Journal;

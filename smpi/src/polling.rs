@@ -1,42 +1,57 @@
-//! The cost of a test or probe that fails.
+//! The cost of a test or probe that fails, and naps in place of many.
 //!
-//! Each failure takes the platform's poll time. Simulating every one of a long wait would cost as
-//! much as the wait itself, so a rank that does nothing but poll, while something else is under
-//! way, naps instead. A nap ends at the first poll after any news for the rank, which is when
-//! polling would have noticed it. Otherwise it lasts 1/64 of the wait so far, which bounds how late
-//! a loop notices anything else. A loop that reads the clock may be waiting for a timeout, so it naps
-//! even when nothing is under way, and for 1/1024 of the wait.
+//! Each failure takes the platform's poll time. Only the program's own code can show that a loop does
+//! nothing but poll, so whoever runs that code decides when a rank naps.
 
 use std::future::poll_fn;
-use std::pin::pin;
 use std::task::Poll;
 
-use maquette_sim_core::{Cause, Kernel, ProcessId, Span, Time};
-use rustc_hash::FxHashSet;
+use maquette_sim_core::{Cause, Event, Kernel, ProcessId, Span, Time};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::Rank;
+use crate::action::{Incoming, RequestId};
+use crate::engine::Occupation;
+use crate::matching::Envelope;
+use crate::{Rank, Request};
 
-/// Failures in a row before a rank first naps. A loop that gives up sooner is never affected.
-const PATIENCE: u64 = 100_000;
-/// The same, once a wait of that rank has ended with news: it has shown that it polls until then.
-const SHORT_PATIENCE: u64 = 64;
-const NAP_DIVISOR: u64 = 64;
-const TIMED_NAP_DIVISOR: u64 = 1024;
-/// A rank that computes this much for each poll is working, not just polling.
-const WORK_PER_POLL: Span = Span::from_nanos(100);
-/// Failures in the whole job, with nothing else under way, after which the pollers count as blocked.
-const HOPELESS: u64 = 30_000_000;
+/// So many failures in the whole job, with no message sent, earn a note.
+const SUSPICIOUS: u64 = 100_000_000;
 
-/// A rank's run of failed polls, and who waits for its news.
+/// What a poll looks for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sought {
+    /// It has the same result whatever happens.
+    Nothing,
+    /// That one of these requests is complete.
+    Any(Vec<RequestId>),
+    /// That all of them are.
+    All(Vec<RequestId>),
+    /// A message.
+    Message(Incoming),
+    /// Something that may have come once [`Rank::news`] is no longer this.
+    News(u64),
+}
+
+/// A nap as a recording has it. Times are in picoseconds.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Nap {
+    /// What ends it early.
+    pub sought: Sought,
+    /// How long it lasts otherwise.
+    pub span: u64,
+    /// How much longer the loop takes to notice.
+    pub lag: u64,
+    /// Whether the loop polls. One that only reads a clock counts as asleep.
+    pub polls: bool,
+}
+
+/// Who waits for a rank's news.
 #[derive(Default)]
 pub(crate) struct Polling {
-    polls: u64,
-    /// The time that they took.
-    waited: Span,
-    /// The rank's compute time when it began.
-    compute: Span,
-    waits_for_news: bool,
+    news: u64,
+    /// How many of its threads are napping.
+    pub(crate) nappers: u32,
     /// The processes to wake when a message comes or a request completes.
     pub(crate) watchers: SmallVec<[ProcessId; 2]>,
 }
@@ -44,62 +59,20 @@ pub(crate) struct Polling {
 impl Polling {
     /// There is news.
     #[inline(never)]
-    pub(crate) fn end(&mut self, kernel: &Kernel) {
-        self.waits_for_news |= self.polls >= SHORT_PATIENCE;
-        self.polls = 0;
+    pub(crate) fn tell(&mut self, kernel: &Kernel) {
+        self.news += 1;
         while let Some(watcher) = self.watchers.pop() {
             kernel.wake(watcher);
         }
     }
-
-    /// The rank has turned to something else without news.
-    #[inline]
-    pub(crate) fn abandon(&mut self) {
-        self.waits_for_news &= self.polls < SHORT_PATIENCE;
-        self.polls = 0;
-    }
-
-    pub(crate) fn is_running(&self) -> bool {
-        self.polls > 0
-    }
 }
 
-/// Whether the job does anything that could bring news.
+/// The job's run of failed polls.
 #[derive(Default)]
-pub(crate) struct Activity {
-    /// Transfers, computations and sleeps under way.
-    under_way: u64,
-    /// Failed polls since the last of them.
-    quiet_polls: u64,
-    nappers: FxHashSet<u32>,
-    /// The nappers in the order in which they first dozed off, so that waking them is repeatable.
-    to_wake: Vec<ProcessId>,
-}
-
-impl Activity {
-    #[inline]
-    pub(crate) fn begin(&mut self) {
-        self.under_way += 1;
-    }
-
-    #[inline]
-    pub(crate) fn end(&mut self, kernel: &Kernel) {
-        self.under_way -= 1;
-        if self.under_way == 0 && !self.to_wake.is_empty() {
-            self.nappers.clear();
-            self.to_wake.drain(..).for_each(|process| kernel.wake(process));
-        }
-    }
-}
-
-enum Pause {
-    OnePoll,
-    /// It ends early when nothing is under way any more, unless the loop is timed.
-    Nap {
-        span: Span,
-        timed: bool,
-    },
-    UntilNews,
+pub(crate) struct Failures {
+    count: u64,
+    /// How many messages had been sent when it began.
+    messages_sent: u64,
 }
 
 impl Rank {
@@ -114,76 +87,103 @@ impl Rank {
     }
 
     async fn pause(&self, poll: Span) {
-        let (kernel, poll) = (self.job().kernel(), poll.max(Span::from_nanos(1)));
-        let since = kernel.now();
-        match self.plan_pause(poll) {
-            Pause::OnePoll => kernel.sleep(poll).await,
-            Pause::UntilNews => poll_fn(|_| self.poll_news()).await,
-            Pause::Nap { span, timed } => {
-                {
-                    let mut nap = pin!(kernel.sleep(span));
-                    poll_fn(|context| {
-                        if self.poll_news().is_ready() || !timed && self.engine().activity.under_way == 0 {
-                            return Poll::Ready(());
-                        }
-                        nap.as_mut().poll(context)
-                    })
-                    .await;
-                }
-                let polls = (kernel.now() - since).as_picos().div_ceil(poll.as_picos());
-                kernel.sleep_until(since + poll * polls.max(1)).await;
-            }
-        }
-        let now = kernel.now();
-        let mut engine = self.engine();
-        engine.rank(self.index()).polling.get_or_insert_default().waited += now - since;
+        let since = self.now();
+        self.job().kernel().sleep(poll.max(Span::from_nanos(1))).await;
+        let (now, engine) = (self.now(), &mut *self.engine());
         engine.blocked(self.index(), since, now, [Cause::Poll; 2]);
+        if engine.failures.messages_sent != engine.messages_sent {
+            engine.failures = Failures { count: 0, messages_sent: engine.messages_sent };
+        }
+        engine.failures.count += 1;
+        if engine.failures.count == SUSPICIOUS {
+            let call = engine.warnings.describe(*engine.ranks[self.index() as usize].call);
+            eprintln!(
+                "maquette: note: {SUSPICIOUS} polls have failed since the last message was sent, the latest in {call} \
+                 on rank {}. The loop may do more than wait, so each poll is simulated. If it never ends, make it a \
+                 blocking call, and the deadlock will be reported.",
+                self.index()
+            );
+        }
     }
 
-    fn poll_news(&self) -> Poll<()> {
-        let mut engine = self.engine();
-        if !engine.rank(self.index()).polling.get_or_insert_default().is_running() {
-            return Poll::Ready(());
-        }
-        engine.watch(self.index());
-        Poll::Pending
+    /// A number that changes whenever a message comes for the rank, or a request of its completes.
+    pub fn news(&self) -> u64 {
+        self.engine().rank(self.index()).polling.get_or_insert_default().news
     }
 
-    fn plan_pause(&self, poll: Span) -> Pause {
-        let engine = &mut *self.engine();
-        let (state, activity) = (&mut engine.ranks[self.index() as usize], &mut engine.activity);
-        let streak = state.polling.get_or_insert_default();
-        if streak.polls == 0 {
-            (streak.waited, streak.compute) = (Span::ZERO, state.stats.compute);
-            activity.quiet_polls = 0;
+    /// Has a rank that naps ask again whether that is over.
+    pub fn rouse(&self) {
+        self.engine().notify(self.index());
+    }
+
+    /// Whether a poll would find what it looks for. Looking takes no time.
+    pub fn finds(&self, sought: &Sought) -> bool {
+        let is_complete = |&request: &RequestId| self.is_complete(Request(request));
+        match sought {
+            Sought::Nothing => false,
+            Sought::Any(requests) => requests.iter().any(is_complete),
+            Sought::All(requests) => requests.iter().all(is_complete),
+            Sought::Message(Incoming { comm, source, tag }) => {
+                let pattern = Envelope::new(comm << 1, *source, *tag);
+                self.engine().visible(self.job().model(), self.index(), pattern).is_some()
+            }
+            Sought::News(seen) => self.news() != *seen,
         }
-        streak.polls += 1;
-        let timed = std::mem::take(&mut state.timed);
-        let patience = if streak.waits_for_news { SHORT_PATIENCE } else { PATIENCE };
-        if state.stats.compute - streak.compute > WORK_PER_POLL * streak.polls {
-            activity.quiet_polls = 0;
-            return Pause::OnePoll;
+    }
+
+    /// Stands in for a loop that only waits: until `limit` or until it `is_over`, and then until that is
+    /// `noticed`. As nothing of the rank's is under way meanwhile, a nap that cannot end is a deadlock.
+    pub async fn nap(
+        &self,
+        limit: Option<Time>,
+        is_over: impl Fn() -> bool,
+        noticed: impl FnOnce(Time) -> Time,
+        polls: bool,
+    ) {
+        let (since, index) = (self.now(), self.index());
+        let is_asleep = !polls && self.tasks().is_none();
+        {
+            let mut engine = self.engine();
+            engine.rank(index).polling.get_or_insert_default().nappers += 1;
+            engine.rank(index).occupied = is_asleep.then_some((Occupation::Asleep, since));
         }
-        if activity.under_way == 0 && !timed {
-            activity.quiet_polls += 1;
-            let hopeless = activity.quiet_polls > HOPELESS && streak.polls > patience;
-            return if hopeless { Pause::UntilNews } else { Pause::OnePoll };
+        self.doze(limit, is_over).await;
+        self.doze(Some(noticed(self.now())), || false).await;
+        let (now, mut engine) = (self.now(), self.engine());
+        let state = engine.rank(index);
+        state.polling.get_or_insert_default().nappers -= 1;
+        if is_asleep {
+            (state.stats.asleep, state.occupied) = (state.stats.asleep + (now - since), None);
+            engine.emit(index, Event::Slept { since });
+        } else if polls {
+            engine.blocked(index, since, now, [Cause::Poll; 2]);
         }
-        let divisor = if timed { TIMED_NAP_DIVISOR } else { NAP_DIVISOR };
-        let polls = streak.waited.as_picos() / divisor / poll.as_picos();
-        if streak.polls <= patience || polls < 2 {
-            return Pause::OnePoll;
-        }
-        if activity.nappers.insert(self.index()) {
-            activity.to_wake.push(engine.kernel.current());
-        }
-        Pause::Nap { span: poll * polls, timed }
+    }
+
+    /// A thread that dozes frees its worker.
+    async fn doze(&self, limit: Option<Time>, is_over: impl Fn() -> bool) {
+        let (kernel, mut alarm) = (self.job().kernel(), limit);
+        poll_fn(|_| {
+            if limit.is_some_and(|limit| kernel.now() >= limit) || is_over() {
+                return Poll::Ready(());
+            }
+            alarm.take().inspect(|&time| kernel.wake_at(time, kernel.current()));
+            self.engine().watch(self.index());
+            Poll::Pending
+        })
+        .await;
+    }
+
+    /// Takes a nap that was recorded.
+    pub async fn repeat_nap(&self, nap: &Nap) {
+        let limit = self.now() + Span::from_picos(nap.span);
+        let noticed = |time| time + Span::from_picos(nap.lag);
+        self.nap(Some(limit), || self.finds(&nap.sought), noticed, nap.polls).await;
     }
 
     /// Reads the clock as the program asked, and then spends the time that reading it takes.
     pub async fn read_clock(&self) -> Time {
         let now = self.now();
-        self.engine().rank(self.index()).timed = true;
         self.spend(self.job().model().wtime).await;
         now
     }

@@ -85,7 +85,6 @@ impl Engine {
             request
         });
         let sender = &mut self.ranks[send.from as usize];
-        sender.stop_polling();
         sender.stats.messages_sent += 1;
         sender.stats.bytes_sent += bytes;
         let message = &mut self.messages[id];
@@ -150,7 +149,6 @@ impl Engine {
     ) -> Request {
         let request = self.new_request(owner);
         self.emit(owner, Event::Post { request: request.0, internal: is_collective(pattern.context()) });
-        self.rank(owner).stop_polling();
         if self.minds_arrivals(model, owner, pattern) {
             if self.post_in_order(model, request, pattern, buffer) {
                 return request;
@@ -243,12 +241,10 @@ impl Engine {
         let (from, to) = (self.ranks[message.from as usize].host, self.ranks[message.to as usize].host);
         self.kernel.start_transfer_since(since, (from, to), message.bytes, self.listener, id.into());
         self.bytes_travelling = self.bytes_travelling.wrapping_add(message.bytes);
-        self.activity.begin();
     }
 
     #[inline(always)]
     pub(crate) fn arrive(&mut self, model: &MpiModel, id: u32) {
-        self.activity.end(&self.kernel);
         if self.is_observed() {
             self.tell_arrival(id);
         }

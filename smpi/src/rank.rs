@@ -11,9 +11,6 @@ use crate::engine::{Engine, Occupation};
 use crate::waiting::Spending;
 use crate::{Call, Comm, Context, Failure, Job};
 
-/// Anything shorter is taken for a polling loop's own instructions, not for activity.
-pub(crate) const NOTICEABLE: Span = Span::from_micros(1);
-
 /// A rank of the world.
 #[derive(Clone)]
 pub struct Rank {
@@ -114,19 +111,6 @@ impl Rank {
         self.engine().rank(self.index).call
     }
 
-    /// Awaits something of about that length, which polling ranks may be waiting for.
-    pub(crate) async fn busy(&self, expected: Span, work: impl Future<Output = ()>) -> Span {
-        let since = self.now();
-        if expected < NOTICEABLE {
-            work.await;
-        } else {
-            self.engine().activity.begin();
-            work.await;
-            self.engine().activity.end(self.job.kernel());
-        }
-        self.now() - since
-    }
-
     /// Lets time pass inside the library. It counts as communication.
     #[inline]
     pub fn spend(&self, span: Span) -> impl Future<Output = ()> {
@@ -144,7 +128,8 @@ impl Rank {
     pub async fn sleep(&self, span: Span) {
         let since = self.now();
         self.engine().rank(self.index).occupied = Some((Occupation::Asleep, since));
-        let slept = self.busy(span, self.job.kernel().sleep(span)).await;
+        self.job.kernel().sleep(span).await;
+        let slept = self.now() - since;
         let mut engine = self.engine();
         let state = engine.rank(self.index);
         (state.stats.asleep, state.occupied) = (state.stats.asleep + slept, None);
@@ -171,7 +156,7 @@ impl Rank {
         }
         if let Some(tasks) = self.tasks() {
             // Boxed, so that ranks without tasks are no larger for it.
-            self.busy(burst.span, Box::pin(tasks.occupy(burst))).await;
+            Box::pin(tasks.occupy(burst)).await;
             return;
         }
         let (host, number) = {
@@ -185,25 +170,23 @@ impl Rank {
         let seed = self.job.settings().seed;
         burst = burst.resized(self.job.kernel().observers().paced(|| self.place().task, burst.span));
         burst.span = self.job.platform().perturb(self.index, host, since, burst.span, seed, number);
-        let (took, stalled) = if burst.bytes == 0 {
-            (self.busy(burst.span, self.job.kernel().compute_for(host, burst.span)).await, Span::ZERO)
+        let stalled = if burst.bytes == 0 {
+            self.job.kernel().compute_for(host, burst.span).await;
+            Span::ZERO
         } else {
             Box::pin(self.compute_and_draw(host, burst)).await
         };
         let mut engine = self.engine();
         let state = engine.rank(self.index);
-        (state.stats.compute, state.occupied) = (state.stats.compute + took, None);
+        (state.stats.compute, state.occupied) = (state.stats.compute + (self.now() - since), None);
         drop(engine);
         self.emit(Event::Computed { since, stalled });
     }
 
-    /// Returns how long the burst took, and how much of that was lost to memory.
-    async fn compute_and_draw(&self, host: HostId, burst: Burst) -> (Span, Span) {
+    /// Returns how much time the burst lost to memory.
+    async fn compute_and_draw(&self, host: HostId, burst: Burst) -> Span {
         let domain = self.job.meters().get().and_then(|meters| meters.domain(self.index, 0));
-        let mut stalled = Span::ZERO;
-        let work = async { stalled = self.job.kernel().compute_burst(host, domain, burst).await };
-        // However short it is by itself, others can hold it up for long.
-        (self.busy(burst.span.max(NOTICEABLE), work).await, stalled)
+        self.job.kernel().compute_burst(host, domain, burst).await
     }
 
     /// `MPI_Init`.

@@ -8,7 +8,6 @@ use maquette_sim_core::{Cause, Span, Time};
 use smallvec::SmallVec;
 
 use crate::engine::Engine;
-use crate::rank::NOTICEABLE;
 use crate::{Completion, Rank, Request};
 
 /// As `poll_fn`, but always compiled into what polls it.
@@ -27,31 +26,21 @@ impl<T, F: FnMut() -> Poll<T> + Unpin> Future for Polled<F> {
 pub(crate) struct Spending {
     until: Time,
     armed: bool,
-    /// Whether polling ranks count it as activity.
-    noticed: bool,
 }
 
 impl Spending {
     #[inline]
     pub(crate) fn new(engine: &mut Engine, span: Span) -> Spending {
-        let noticed = span >= NOTICEABLE;
-        if noticed {
-            engine.activity.begin();
-        }
-        Spending { until: engine.kernel.now() + span, armed: false, noticed }
+        Spending { until: engine.kernel.now() + span, armed: false }
     }
 
     #[inline(always)]
     pub(crate) fn poll(&mut self, engine: &mut Engine) -> Poll<()> {
         #[inline(never)]
-        fn poll(engine: &mut Engine, until: Time, mut armed: bool, noticed: bool) -> Poll<()> {
-            ready!(engine.kernel.poll_sleep(until, &mut armed));
-            if noticed {
-                engine.activity.end(&engine.kernel);
-            }
-            Poll::Ready(())
+        fn poll(engine: &mut Engine, until: Time, mut armed: bool) -> Poll<()> {
+            engine.kernel.poll_sleep(until, &mut armed)
         }
-        poll(engine, self.until, std::mem::replace(&mut self.armed, true), self.noticed)
+        poll(engine, self.until, std::mem::replace(&mut self.armed, true))
     }
 }
 

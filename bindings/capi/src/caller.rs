@@ -2,6 +2,7 @@
 //! burst resumes. MPI, PAPI and the annotations all enter the library this way, and nothing here knows
 //! their handles or their state.
 
+pub(crate) mod idling;
 mod place;
 mod recording;
 mod runtime;

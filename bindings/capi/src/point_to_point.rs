@@ -3,8 +3,9 @@
 use maquette_smpi::action::{self, Incoming};
 use maquette_smpi::action::{Action, Dependence};
 use maquette_smpi::chores::copying;
-use maquette_smpi::{Message, Mode, Request};
+use maquette_smpi::{Message, Mode, Request, Sought};
 
+use crate::caller::idling::Poll;
 use crate::error::handler::{Subject, blame};
 use crate::prelude::*;
 use crate::request::completion::report;
@@ -281,14 +282,20 @@ pub(crate) fn mpi_isendrecv_replace(
     mpi_isendrecv(me, set_aside(me, &buffer, dest), dest, send_tag, buffer, source, tag, comm, request)
 }
 
+fn incoming(comm: &CommRef, pattern: Option<(Option<u32>, Option<i32>)>) -> Option<Incoming> {
+    pattern.map(|(source, tag)| Incoming { comm: comm.id(), source, tag })
+}
+
 /// Looks; if nothing is found, spends a probe's time and looks again.
-fn poll<T>(me: &Process, flag: Out<bool>, look: impl Fn() -> Option<T>) -> Option<T> {
+fn poll<T>(me: &Process, flag: Out<bool>, from: Option<Incoming>, look: impl Fn() -> Option<T>) -> Option<T> {
     me.depend(true, Dependence::Polling);
+    let poll = Poll::begin(me);
     let found = look().or_else(|| {
         me.record(|| Action::FailedProbe);
         me.perform(me.rank().idle_probe());
         look()
     });
+    poll.end(found.is_some(), || from.map_or(Sought::Nothing, Sought::Message));
     flag.set(found.is_some());
     found
 }
@@ -317,8 +324,9 @@ pub(crate) fn mpi_iprobe(
     status: StatusOut,
 ) -> Result<()> {
     let pattern = pattern(me, source, tag, &comm)?;
-    let found =
-        poll(me, flag, || pattern.map_or(Some(FROM_NOBODY), |(source, tag)| comm.iprobe(source, tag)));
+    let found = poll(me, flag, incoming(&comm, pattern), || {
+        pattern.map_or(Some(FROM_NOBODY), |(source, tag)| comm.iprobe(source, tag))
+    });
     if let Some(found) = found.filter(|_| pattern.is_some()) {
         me.record(|| Action::Probe(Incoming::found(&comm, found)));
     }
@@ -363,7 +371,9 @@ pub(crate) fn mpi_improbe(
     status: StatusOut,
 ) -> Result<()> {
     let pattern = pattern(me, source, tag, &comm)?;
-    match poll(me, flag, || pattern.map_or(Some(None), |(source, tag)| comm.improbe(source, tag).map(Some))) {
+    match poll(me, flag, incoming(&comm, pattern), || {
+        pattern.map_or(Some(None), |(source, tag)| comm.improbe(source, tag).map(Some))
+    }) {
         Some(found) => hand_over(me, found, &comm, message, status),
         None => message.answer(MPI_MESSAGE_NULL),
     }

@@ -2,7 +2,9 @@
 
 mod context;
 mod counter;
+mod detour;
 pub(crate) mod float;
+mod interpreter;
 mod jumps;
 pub(crate) mod relocation;
 mod thread;
@@ -10,6 +12,8 @@ mod touch;
 
 pub(crate) use context::Registers;
 pub(crate) use counter::{CounterRead, TRAP, TRAP_CODE, counter_reads, possible_counter_reads, trap};
+pub(crate) use detour::{Returning, SPARED_STACK, detour};
+pub(crate) use interpreter::{Interpreter, KEPT_REGISTERS, Machine};
 pub(crate) use jumps::{jump_if, pass_caller};
 pub(crate) use thread::{ControlBlock, set_thread_pointer, thread_identity};
 pub(crate) use touch::touch;

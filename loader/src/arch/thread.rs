@@ -29,6 +29,14 @@ pub(crate) fn thread_identity() -> usize {
     pointer
 }
 
+/// Where the running code's thread-local variables are found from.
+pub(super) fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: a control block starts with its own address.
+    unsafe { asm!("mov {}, fs:0", out(reg) pointer, options(nostack, readonly, preserves_flags)) };
+    pointer
+}
+
 /// Makes the calling thread find its thread-local variables through `control_block`.
 ///
 /// # Safety

@@ -9,6 +9,7 @@ use libc::{clock_t, clockid_t, time_t, timespec, timeval};
 use super::{calendar, children, hooks, threads, timers};
 use crate::local::RankLocal;
 use crate::start::prepared;
+use crate::waiting::{Dial, Waiting, note_reading};
 use crate::{memory, rank};
 
 hooks! {
@@ -21,35 +22,28 @@ hooks! {
     c"getrusage" => getrusage;
 }
 
-/// Readings closer than this, plus twice what a reading itself takes, have no real work between them.
-const IDLE_GAP: Duration = Duration::from_nanos(250);
-/// So many idle readings in a row are taken for a loop that waits for a deadline.
-const SPIN_READINGS: u32 = 4096;
-/// Such a loop then skips this fraction of the time that it has waited, within these bounds, at
-/// each reading. So it overshoots its deadline by a thousandth at most.
-const SKIP_DIVISOR: u32 = 1000;
-const SKIPS: (Duration, Duration) = (Duration::from_nanos(10), Duration::from_millis(1));
+/// Where computation and readings take no time, a loop that waits for a deadline would never end. So
+/// after this many readings at one instant, each takes about as long as a real one.
+const FREE_READINGS: u32 = 4096;
+const READING: Duration = Duration::from_nanos(20);
 
 #[derive(Default)]
 pub(crate) struct Clock {
-    last: Duration,
+    pub(crate) last: Duration,
     /// The value of `rank::calls` at the last reading.
     calls: u64,
     /// When the last reading was taken in real time, if threads may need to know.
     taken: Option<Instant>,
-    /// How many readings there have been since the rank last called on the simulation.
-    readings: u32,
-    idle_readings: u32,
-    /// What a reading takes, once the rank has made enough of them for it to matter.
-    reading_cost: Option<Duration>,
-    spin_start: Duration,
+    /// How many readings in a row have found that no time had passed.
+    standstill: u32,
     pub(super) slept: Duration,
+    pub(crate) waiting: Waiting,
 }
 
 /// Indexed by rank and never swapped, so that programs that read no clock pay nothing.
 static CLOCKS: RankLocal<Vec<Clock>> = RankLocal::new(Vec::new());
 
-pub(super) fn with_clock<R>(use_clock: impl FnOnce(&mut Clock) -> R) -> R {
+pub(crate) fn with_clock<R>(use_clock: impl FnOnce(&mut Clock) -> R) -> R {
     if let Some(thread) = crate::thread::running() {
         return use_clock(&mut thread.clock.borrow_mut());
     }
@@ -62,33 +56,11 @@ pub(super) fn with_clock<R>(use_clock: impl FnOnce(&mut Clock) -> R) -> R {
 }
 
 impl Clock {
-    /// Notes a reading, and says how much time to skip because the rank only spins.
-    fn observe(&mut self, now: Duration, called_simulation: bool) -> Duration {
-        self.readings = if called_simulation { 0 } else { self.readings.saturating_add(1) };
-        let is_idle = now.saturating_sub(self.last) < IDLE_GAP + 2 * self.reading_cost.unwrap_or_default();
-        // An interrupt makes one gap long, and must not undo the whole count.
-        self.idle_readings = match (called_simulation, is_idle) {
-            (true, _) => 0,
-            (false, true) => (self.idle_readings + 1).min(2 * SPIN_READINGS),
-            (false, false) => self.idle_readings.saturating_sub(64),
-        };
-        if self.idle_readings == 0 {
-            self.spin_start = now;
-        }
-        let skip = match is_idle && self.idle_readings >= SPIN_READINGS {
-            true => (now.saturating_sub(self.spin_start) / SKIP_DIVISOR).clamp(SKIPS.0, SKIPS.1),
-            false => Duration::ZERO,
-        };
-        self.last = now + skip;
-        skip
-    }
-
-    /// Whether many readings in a row have seemed to have work between them, which may only be
-    /// because readings are slow.
-    fn is_due_for_calibration(&mut self) -> bool {
-        self.readings == SPIN_READINGS
-            && self.idle_readings < SPIN_READINGS / 2
-            && self.reading_cost.is_none()
+    /// Notes a reading, and says how much time to add because the clock stands still.
+    fn observe(&mut self, now: Duration) -> Duration {
+        self.standstill = if now == self.last { self.standstill.saturating_add(1) } else { 0 };
+        self.last = if self.standstill > FREE_READINGS { now + READING } else { now };
+        self.last - now
     }
 
     /// Threads cannot ask the simulation, so their clock runs on from the last reading in real time.
@@ -101,38 +73,34 @@ impl Clock {
 }
 
 /// The running rank, if it can let simulated time pass.
-pub(super) fn simulated_rank() -> Option<u32> {
+pub(crate) fn simulated_rank() -> Option<u32> {
     rank::able_to_block().filter(|_| !threads::are_busy())
 }
 
 /// The simulated time since the start, as the running rank's clocks show it.
 ///
-/// Call it from the program's side of [`Services`](crate::Services), on any thread. It ends loops
-/// that spin on the clock, and rings alarms.
+/// Call it from the program's side of [`Services`](crate::Services), on any thread. It rings alarms.
 pub fn read_clock() -> Duration {
     let Some(rank) = simulated_rank() else { return with_clock(Clock::extrapolate) };
-    let (services, calls) = (prepared().services, rank::calls());
+    let services = prepared().services;
     let now = services.now(rank);
-    let skip = with_clock(|clock| clock.observe(now, clock.calls != calls));
-    if !skip.is_zero() {
+    let added = with_clock(|clock| clock.observe(now));
+    if !added.is_zero() {
         static WARNING: Once = Once::new();
         WARNING.call_once(|| {
             services.warn(&format!(
-                "rank {rank} read the clock or yielded {SPIN_READINGS} times with no measurable work in \
-                 between. Such loops are taken to be waiting, and their clock is moved forward."
+                "rank {rank} read the clock or yielded {FREE_READINGS} times while no simulated time passed. So \
+                 that a loop that waits for a deadline ends, each further reading took {} ns.",
+                READING.as_nanos()
             ));
         });
-        services.sleep(rank, skip);
+        services.sleep(rank, added);
     }
     with_clock(|clock| {
         (clock.calls, clock.taken) = (rank::calls(), threads::ever_started().then(Instant::now))
     });
-    timers::ring(now + skip);
-    if with_clock(Clock::is_due_for_calibration) {
-        let readings = [(); 8].map(|()| read_clock());
-        with_clock(|clock| clock.reading_cost = readings.windows(2).map(|pair| pair[1] - pair[0]).min());
-    }
-    now + skip
+    timers::ring(now + added);
+    now + added
 }
 
 /// The reading of a clock that `clock_gettime` knows.
@@ -179,22 +147,37 @@ pub(super) fn store<T>(place: Option<&mut T>, value: T) {
     }
 }
 
+fn address<T>(place: &Option<&mut T>) -> Option<usize> {
+    place.as_deref().map(|place| std::ptr::from_ref(place) as usize)
+}
+
+/// Passes on a reading that the running call, which has so many `arguments`, gives on `dial`.
+fn show(time: Duration, arguments: usize, dial: Option<Dial>) -> Duration {
+    note_reading(arguments, time, dial.as_slice());
+    time
+}
+
 extern "C" fn clock_gettime(clock: clockid_t, time: Option<&mut timespec>) -> c_int {
     if clock > libc::CLOCK_TAI {
         return crate::sys::fail_with(libc::EINVAL);
     }
-    store(time, to_timespec(read(clock)));
+    let place = address(&time);
+    store(time, to_timespec(show(read(clock), 2, place.map(|at| Dial::Stored(at, 1)))));
     0
 }
 
 extern "C" fn gettimeofday(time: Option<&mut timeval>, zone: Option<&mut [c_int; 2]>) -> c_int {
-    store(time, to_timeval(read(libc::CLOCK_REALTIME)));
+    let dial = address(&time).map(|at| Dial::Stored(at, 1000));
+    store(time, to_timeval(show(read(libc::CLOCK_REALTIME), 2, dial)));
     store(zone, [0, 0]);
     0
 }
 
 extern "C" fn time(copy: Option<&mut time_t>) -> time_t {
-    let seconds = read(libc::CLOCK_REALTIME).as_secs() as time_t;
+    let now = read(libc::CLOCK_REALTIME);
+    let dials = [Dial::Returned(1_000_000_000), Dial::StoredSeconds(address(&copy).unwrap_or(0))];
+    note_reading(1, now, &dials[..=usize::from(copy.is_some())]);
+    let seconds = now.as_secs() as time_t;
     store(copy, seconds);
     seconds
 }
@@ -205,7 +188,7 @@ extern "C" fn timespec_get(time: Option<&mut timespec>, base: c_int) -> c_int {
 }
 
 extern "C" fn clock() -> clock_t {
-    processor_time().as_micros() as clock_t
+    show(processor_time(), 0, Some(Dial::Returned(1000))).as_micros() as clock_t
 }
 
 extern "C" fn times(usage: Option<&mut libc::tms>) -> clock_t {
@@ -225,40 +208,11 @@ unsafe extern "C" fn getrusage(who: c_int, usage: *mut c_void) -> c_int {
             let time = if who == libc::RUSAGE_CHILDREN {
                 children::waits::processor_time()
             } else {
-                processor_time()
+                show(processor_time(), 2, Some(Dial::Usage(usage as usize)))
             };
             (*usage).ru_utime = to_timeval(time);
             (*usage).ru_stime = to_timeval(Duration::ZERO);
         }
         result
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_spin_ends_promptly_and_within_a_thousandth() {
-        for gap in [0, 40].map(Duration::from_nanos) {
-            for deadline in [1_000, 1_000_000, 60_000_000].map(Duration::from_micros) {
-                let (mut clock, mut now, mut readings) = (Clock::default(), Duration::ZERO, 0);
-                while now < deadline {
-                    now += gap + clock.observe(now + gap, false);
-                    readings += 1;
-                }
-                assert!(now - deadline <= deadline / 1000 + gap, "{now:?} for {deadline:?}");
-                assert!(readings < 100_000, "{readings} readings for {deadline:?}");
-            }
-        }
-    }
-
-    #[test]
-    fn timing_short_work_is_not_a_spin() {
-        let (mut clock, mut now) = (Clock::default(), Duration::ZERO);
-        for gap in [30, 1_000].map(Duration::from_nanos).into_iter().cycle().take(100_000) {
-            now += gap;
-            assert_eq!(clock.observe(now, false), Duration::ZERO);
-        }
     }
 }

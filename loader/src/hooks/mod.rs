@@ -36,7 +36,7 @@ pub(crate) mod streams;
 mod symbols;
 pub(crate) mod system_calls;
 pub(crate) mod threads;
-mod timers;
+pub(crate) mod timers;
 
 use std::ffi::CStr;
 use std::io;

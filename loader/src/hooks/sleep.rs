@@ -115,7 +115,7 @@ extern "C" fn clock_nanosleep(clock: clockid_t, flags: c_int, time: &timespec, l
 /// A loop that yields waits for another rank, which gets its turn as the clock moves on.
 extern "C" fn sched_yield() -> c_int {
     match clock::simulated_rank() {
-        Some(_) => _ = clock::read_clock(),
+        Some(_) => crate::note_reading(0, clock::read_clock(), &[]),
         None => std::thread::yield_now(),
     }
     0

@@ -156,6 +156,13 @@ fn until_first(chosen: impl Fn(Name, c_int) -> bool) -> Option<Duration> {
     Some(first.saturating_sub(prepared().services.now(clock::simulated_rank()?)))
 }
 
+/// How long it is until the first timer expires, for a rank that keeps its core meanwhile.
+pub(crate) fn until_expiry() -> Option<Duration> {
+    let reading = readings(prepared().services.now(clock::simulated_rank().filter(|_| are_set())?));
+    let left = |timer: &Timer| Some(timer.due?.saturating_sub(reading(timer)));
+    TIMERS.if_any(|timers| timers.iter().filter_map(left).min())?
+}
+
 /// How long it is until a signal would cut a wait short.
 pub(super) fn until_interruption() -> Option<Duration> {
     until_first(|_, signal| signal != 0 && !masks::blocked().has(signal) && !handlers::ignores(signal))

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use maquette_platforms::MpiModel;
 use maquette_sim_core::Span;
-use maquette_smpi::{Blocks, Buffer, Collective, Comm, Counts, Neighbors, Role, Status};
+use maquette_smpi::{Blocks, Buffer, Collective, Comm, Counts, Neighbors, Role, Sought, Status};
 
 use super::Player;
 use super::seat::{Object, ROOM, check_peer, check_size};
@@ -21,6 +21,16 @@ impl Player<'_> {
             Action::Probe(from) => _ = seat.channel(from)?.probe(from.source, from.tag).await,
             Action::DrainBuffer => rank.drain_buffer().await,
             Action::FailedProbe => rank.idle_probe().await,
+            Action::Nap(mut nap) => {
+                match &mut nap.sought {
+                    Sought::Any(ids) | Sought::All(ids) => {
+                        ids.iter_mut().try_for_each(|id| seat.request(*id).map(|request| *id = request.0))?;
+                    }
+                    Sought::Message(from) => from.comm = seat.channel(*from)?.id(),
+                    Sought::Nothing | Sought::News(_) => {}
+                }
+                rank.repeat_nap(&nap).await;
+            }
             Action::Mprobe(from, id) => {
                 seat.name(id, Object::Message(seat.channel(from)?.mprobe(from.source, from.tag).await.0));
             }

@@ -1,5 +1,6 @@
 //! The job's numbers for requests and communicators depend on timing, so each rank gets its own.
 
+use maquette_smpi::Sought;
 use rustc_hash::FxHashMap;
 
 use crate::Action;
@@ -117,6 +118,13 @@ impl Numbering {
             AwaitAll(requests) | AwaitAny(requests) => {
                 requests.iter_mut().try_for_each(|it| self.find(it))?
             }
+            Nap(nap) => match &mut nap.sought {
+                Sought::Any(requests) | Sought::All(requests) => {
+                    requests.iter_mut().try_for_each(|it| self.find(it))?
+                }
+                Sought::Message(from) => self.known(rank, &mut from.comm)?,
+                Sought::Nothing | Sought::News(_) => {}
+            },
             Cancel(request) => self.find(request)?,
             _ => {}
         }

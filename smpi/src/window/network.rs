@@ -144,7 +144,8 @@ impl Message {
     fn count_receipt(&self) {
         let (window, mut engine) = (&self.window, self.window.job.engine());
         window.tell(&engine, self.to, || Event::Receive(self.seen(self.from)));
-        engine.activity.end(window.job.kernel());
+        // It may write what a loop that naps is reading.
+        engine.notify(window.group.member(self.to));
         let stats = &mut engine.rank(window.group.member(self.to)).stats;
         stats.messages_received += 1;
         stats.bytes_received += self.bytes;
@@ -207,7 +208,6 @@ impl Shared {
 
         let mut engine = self.job.engine();
         self.tell(&engine, from, || Event::Send(message.seen(to)));
-        engine.activity.begin();
         engine.admit_message();
         let stats = &mut engine.rank(self.group.member(from)).stats;
         stats.messages_sent += 1;

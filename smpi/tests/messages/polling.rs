@@ -3,11 +3,11 @@ use maquette_sim_core::Span;
 use crate::{machine, on, us};
 
 #[test]
-fn polling_ends_at_the_first_poll_after_the_arrival_and_skips_most_of_a_long_wait() {
+fn polling_ends_at_the_first_poll_after_the_arrival_and_makes_every_poll() {
     let run = on(machine(2)).run(|world| async move {
         let mut polls = 0_u64;
         if world.rank() == 0 {
-            world.sleep(Span::from_secs(1_000)).await;
+            world.sleep(us(20_000)).await;
             world.send(&[0_u8; 250], 1, 0).await?;
         } else {
             let receive = world.irecv::<u8>(250, 0, 0)?;
@@ -17,10 +17,8 @@ fn polling_ends_at_the_first_poll_after_the_arrival_and_skips_most_of_a_long_wai
         }
         Ok((world.now().since_start(), polls))
     });
-    // It arrives 10.25 us after it is sent, and polls are 100 ns apart: there would be 10^10 of them.
-    let (end, polls) = run.unwrap().results[1];
-    assert_eq!(end, Span::from_secs(1_000) + Span::from_nanos(10_300));
-    assert!(polls < 200_000, "{polls}");
+    // It arrives 10.25 us after it is sent, and polls are 100 ns apart. The last of them succeeds.
+    assert_eq!(run.unwrap().results[1], (us(20_000) + Span::from_nanos(10_300), 200_102));
 }
 
 #[test]

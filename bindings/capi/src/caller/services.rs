@@ -16,7 +16,7 @@ pub fn services() -> &'static dyn Services {
     &Simulated
 }
 
-struct Simulated;
+pub(super) struct Simulated;
 
 fn to_span(time: Duration) -> Span {
     Span::from_picos(u64::try_from(time.as_nanos() * 1000).unwrap_or(u64::MAX))

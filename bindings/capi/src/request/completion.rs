@@ -1,10 +1,11 @@
 //! The wait and test families (MPI 3.1, sections 3.7.3 to 3.7.6).
 
 use maquette_smpi::action::{Action, Dependence, ids};
-use maquette_smpi::{Completion, Request};
+use maquette_smpi::{Completion, Request, Sought};
 use smallvec::SmallVec;
 
 use super::{Kind, REQUESTS};
+use crate::caller::idling::Poll;
 use crate::error::handler::blame;
 use crate::prelude::*;
 
@@ -64,17 +65,27 @@ fn finish_each(me: &Process, handles: impl Iterator<Item = Out<Handle>>, statuse
 }
 
 /// Looks; if nothing is found, spends a poll's time and looks again.
-fn poll<T>(me: &Process, look: impl Fn() -> Option<T>) -> Option<T> {
+fn poll<T>(me: &Process, sought: impl FnOnce() -> Sought, look: impl Fn() -> Option<T>) -> Option<T> {
     me.depend(true, Dependence::Polling);
-    look().or_else(|| {
+    let poll = Poll::begin(me);
+    let found = look().or_else(|| {
         me.record(|| Action::FailedTest);
         me.perform(me.rank().idle());
         look()
-    })
+    });
+    poll.end(found.is_some(), sought);
+    found
 }
 
 fn is_done(me: &Process, requests: &[Request]) -> bool {
-    poll(me, || requests.iter().all(|&request| me.rank().is_complete(request)).then_some(())).is_some()
+    if requests.is_empty() {
+        // A loop that tests several requests in turn goes on testing those that it has finished.
+        me.depend(true, Dependence::Polling);
+        Poll::begin(me).end(false, || Sought::Nothing);
+        return true;
+    }
+    let all = || requests.iter().all(|&request| me.rank().is_complete(request)).then_some(());
+    poll(me, || Sought::All(ids(requests)), all).is_some()
 }
 
 /// The active requests of an array.
@@ -99,7 +110,7 @@ impl Actives {
     /// The position of the one that completed first. Only a test may find none.
     fn first(&self, me: &Process, wait: bool) -> Option<usize> {
         let any = || self.requests.iter().any(|&request| me.rank().is_complete(request)).then_some(());
-        (wait || poll(me, any).is_some()).then(|| {
+        (wait || poll(me, || Sought::Any(ids(&self.requests)), any).is_some()).then(|| {
             me.depend(self.requests.len() > 1, Dependence::FirstCompletion);
             me.record(|| Action::AwaitAny(ids(&self.requests)));
             me.perform(me.rank().wait_any(&self.requests))
@@ -135,7 +146,7 @@ pub(crate) fn mpi_request_get_status(
         set_empty(status);
         return flag.answer(true);
     };
-    let completion = poll(me, || me.rank().peek(request));
+    let completion = poll(me, || Sought::Any(ids(&[request])), || me.rank().peek(request));
     flag.set(completion.is_some());
     if completion.is_some() {
         me.record(|| Action::AwaitAny(vec![request.0]));

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use maquette_smpi::action::{Action, Dependence, InParts};
-use maquette_smpi::{Partitioned, Request};
+use maquette_smpi::{Partitioned, Request, Sought};
 
 use super::{Kind, REQUESTS, insert};
+use crate::caller::idling::Poll;
 use crate::data::scattered::Unpacking;
 use crate::prelude::*;
 
@@ -105,11 +106,13 @@ pub(crate) fn mpi_parrived(
     let receive: Rc<Partitioned> = request.get(me)?;
     let partition = partition.below(receive.partitions())?;
     me.depend(true, Dependence::Polling);
+    let poll = Poll::begin(me);
     if !receive.has_arrived(partition)? {
         me.record(|| Action::FailedTest);
         me.perform(me.rank().idle());
     }
     let has_arrived = receive.has_arrived(partition)?;
+    poll.end(has_arrived, || Sought::News(me.rank().news()));
     if has_arrived {
         receive.record(InParts::Arrived(partition));
     }

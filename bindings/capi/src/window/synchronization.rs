@@ -1,9 +1,11 @@
 //! The calls that synchronise a window (MPI 4.0, section 12.5).
 
+use maquette_smpi::Sought;
 use maquette_smpi::action::{Action, Dependence, OneSided};
 use maquette_smpi::window::LockKind;
 
 use super::WinRef;
+use crate::caller::idling::Poll;
 use crate::prelude::*;
 
 /// What the program promises, as `MPI_MODE_` flags.
@@ -66,7 +68,7 @@ pub(crate) fn mpi_win_wait(me: &Process, window: WinRef) -> Result<()> {
 }
 
 pub(crate) fn mpi_win_test(me: &Process, window: WinRef, flag: Out<bool>) -> Result<()> {
-    let since = me.rank().now();
+    let (poll, since) = (Poll::begin(me), me.rank().now());
     let is_closed = me.perform(window.test())?;
     me.depend(true, Dependence::Polling);
     if me.rank().now() > since {
@@ -75,6 +77,7 @@ pub(crate) fn mpi_win_test(me: &Process, window: WinRef, flag: Out<bool>) -> Res
     if is_closed {
         me.record(|| Action::Window(window.id(), OneSided::Wait));
     }
+    poll.end(is_closed, || Sought::News(me.rank().news()));
     flag.answer(is_closed)
 }
 
@@ -105,27 +108,40 @@ pub(crate) fn mpi_win_unlock_all(me: &Process, window: WinRef) -> Result<()> {
     window.act(me, window.unlock_all(), |()| OneSided::UnlockAll)
 }
 
+/// A flush with nothing to complete is a poll.
+fn flush(
+    me: &Process,
+    window: &WinRef,
+    work: impl Future<Output = Result<()>>,
+    call: OneSided,
+) -> Result<()> {
+    let poll = Poll::begin(me);
+    window.act(me, work, |()| call).map(|()| poll.end(false, || Sought::Nothing))
+}
+
 pub(crate) fn mpi_win_flush(me: &Process, rank: Arg<i64>, window: WinRef) -> Result<()> {
     let target @ Some(_) = window.target(rank)? else { return Ok(()) };
-    window.act(me, window.flush(target), |()| OneSided::Flush(target))
+    flush(me, &window, window.flush(target), OneSided::Flush(target))
 }
 
 pub(crate) fn mpi_win_flush_all(me: &Process, window: WinRef) -> Result<()> {
-    window.act(me, window.flush(None), |()| OneSided::Flush(None))
+    flush(me, &window, window.flush(None), OneSided::Flush(None))
 }
 
 pub(crate) fn mpi_win_flush_local(me: &Process, rank: Arg<i64>, window: WinRef) -> Result<()> {
     let target @ Some(_) = window.target(rank)? else { return Ok(()) };
-    window.act(me, window.flush_local(target), |()| OneSided::FlushLocal(target))
+    flush(me, &window, window.flush_local(target), OneSided::FlushLocal(target))
 }
 
 pub(crate) fn mpi_win_flush_local_all(me: &Process, window: WinRef) -> Result<()> {
-    window.act(me, window.flush_local(None), |()| OneSided::FlushLocal(None))
+    flush(me, &window, window.flush_local(None), OneSided::FlushLocal(None))
 }
 
 pub(crate) fn mpi_win_sync(me: &Process, window: WinRef) -> Result<()> {
     me.depend(true, Dependence::SharedData);
     me.record(|| Action::Window(window.id(), OneSided::Sync));
+    let poll = Poll::begin(me);
     me.perform(window.sync());
+    poll.end(false, || Sought::Nothing);
     Ok(())
 }
