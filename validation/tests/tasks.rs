@@ -102,3 +102,18 @@ fn mistakes_in_a_graph_are_shown_where_they_are() {
         scratch.write(name, text).run(&format!("maquette run {name}")).fails_with(words);
     }
 }
+
+/// 10 and 20 Gflop in a chain take 3 s at 10 Gflop/s.
+#[test]
+fn a_negative_size_in_dot_is_a_dependence_without_data() {
+    let scratch = Scratch::default();
+    scratch.write("ten.yaml", "hosts: [{name: node, speed: 10Gf, cores: 2}]\n");
+    let chain =
+        |edge| format!("digraph {{ cut [size=\"1e10\"]; glue [size=\"2e10\"]; cut -> glue [{edge}] }}");
+    for edge in ["size=\"-1\"", "size=-1.0", "size=0"] {
+        scratch.write("chain.dot", chain(edge));
+        scratch.run("maquette run -n 1 --platform ten.yaml --summary s.json chain.dot").success();
+        assert_eq!(scratch.json("s.json")["simulated_seconds"], 3.0, "{edge}");
+    }
+    scratch.write("chain.dot", chain("bytes=-1")).run("maquette run chain.dot").fails_with(&["chain.dot:1"]);
+}

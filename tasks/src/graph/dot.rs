@@ -248,12 +248,16 @@ impl<'a> Parser<'a> {
         if let [nodes] = &ends[..] {
             nodes.iter().try_for_each(|&node| self.describe(node, &attributes))?;
         }
-        let mut sizes =
-            [&attributes, &defaults.edge].into_iter().flat_map(|it| [it.get("bytes"), it.get("size")]);
-        let size = sizes.find_map(|size| size).filter(|(value, _)| ends.len() > 1 && !value.is_empty());
-        let bytes = size
-            .map(|(value, offset)| value.parse::<Bytes>().map_err(|error| self.place(error, *offset)))
-            .transpose()?;
+        let mut sizes = [&attributes, &defaults.edge]
+            .into_iter()
+            .flat_map(|it| ["bytes", "size"].map(|key| Some((key, it.get(key)?))));
+        let size = sizes.find_map(|size| size).filter(|(_, (value, _))| ends.len() > 1 && !value.is_empty());
+        let bytes = size.map(|(key, (value, offset))| {
+            // In SimGrid's graphs, a negative size marks a dependence that carries no data.
+            let is_control = key == "size" && value.parse::<f64>().is_ok_and(f64::is_sign_negative);
+            if is_control { "0" } else { value }.parse::<Bytes>().map_err(|error| self.place(error, *offset))
+        });
+        let bytes = bytes.transpose()?;
         for pair in ends.windows(2) {
             if self.edges.len() + pair[0].len() * pair[1].len() > MOST_EDGES {
                 return Err(self.place(
