@@ -47,6 +47,9 @@ def point_to_point(sends: dict[Any, list[End]], receives: dict[Any, list[End]]) 
             if receive.began.enter < send.completed.leave:
                 send.completed.wait("late_receiver", receive.began.enter)
             inbox[receive.completed.rank].append((send, receive))
+    # In a call that both sends and receives, a late receiver costs only what a late sender has not.
+    for call in {send.completed for sent in sends.values() for send in sent}:
+        call.waits["late_receiver"] -= call.waits["late_sender"]
     for messages in inbox.values():
         earliest_left_over = float("inf")
         for send, receive in sorted(messages, key=lambda pair: pair[1].completed.enter, reverse=True):

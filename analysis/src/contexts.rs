@@ -17,6 +17,13 @@ pub struct SourceFrame {
     pub position: String,
 }
 
+impl SourceFrame {
+    /// The file and the line, if the position is one.
+    pub(crate) fn line(&self) -> Option<(&str, u32)> {
+        self.position.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)))
+    }
+}
+
 /// Access to the running program.
 #[derive(Clone, Copy)]
 pub struct Symbols {
@@ -111,6 +118,12 @@ impl Contexts {
     /// A task's outermost context.
     pub(crate) fn own(&self, task: TaskId) -> Context {
         self.stacks.get(&task).and_then(|stack| stack.open.first()).map_or(Context::ROOT, |open| open.context)
+    }
+
+    /// The name of the simulator's function, if that is what a context is.
+    pub(crate) fn call(&self, context: Context) -> Option<&str> {
+        let Frame::Call(name) = self.nodes[context.0 as usize].1 else { return None };
+        Some(self.names.text(name))
     }
 
     pub(crate) fn describe(&self, address: usize) -> Vec<SourceFrame> {

@@ -13,14 +13,17 @@ mod text;
 mod timeline;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use maquette_sim_core::{Event, Observer, Place, RegionKind, Span, Time};
+use maquette_sim_core::{Event, Observer, Place, RegionKind, Span, TaskId, Time};
 use rustc_hash::FxHashMap;
 
 use self::counters::Counters;
 use self::state::{ByState, State};
 use self::timeline::Timeline;
 use crate::clock::picos;
+use crate::idling::{Idling, is_lock};
+use crate::unfinished::unfinished;
 use crate::{Context, SharedContexts, Timers};
 
 /// The most rows and columns of the communication matrix.
@@ -34,6 +37,26 @@ struct Worker {
     running: bool,
     /// The end of a computation whose context is not known until the next event.
     computed_until: Option<Time>,
+    /// What that computation lost to memory.
+    stalled: Span,
+    /// When its task last began a phase.
+    resumed: Time,
+}
+
+/// The workers' time, by where and by when they spent it.
+struct Spent {
+    by_context: Vec<ByState>,
+    timeline: Timeline,
+}
+
+impl Spent {
+    fn add(&mut self, place: Place, state: State, context: Context, time: Range<Time>) {
+        if !time.is_empty() {
+            self.by_context.resize(self.by_context.len().max(context.0 as usize + 1), ByState::default());
+            self.by_context[context.0 as usize][state as usize] += (time.end - time.start).as_picos() as f64;
+            self.timeline.add(place, state, context, picos(time.start)..picos(time.end));
+        }
+    }
 }
 
 /// Records what a report shows, beyond the ground truth.
@@ -41,8 +64,8 @@ pub struct Report {
     contexts: SharedContexts,
     localities: u32,
     workers: FxHashMap<(u32, u32), Worker>,
-    by_context: Vec<ByState>,
-    timeline: Timeline,
+    idling: Idling,
+    spent: Spent,
     /// By cell: the messages and bytes of the program, and then those of libraries.
     matrix: Vec<[u64; 4]>,
     counters: Counters,
@@ -50,21 +73,23 @@ pub struct Report {
 }
 
 impl Report {
-    /// For a run of that many ranks. `contexts` must be attached first.
-    pub fn new(contexts: SharedContexts, localities: u32) -> Report {
+    /// For a run of that many ranks, with so many `workers` each if they run tasks. `contexts` must be attached first.
+    pub fn new(contexts: SharedContexts, localities: u32, workers: Vec<u32>) -> Report {
+        let mut idling = Idling::default();
+        idling.workers = workers;
         Report {
             contexts,
             localities,
             workers: FxHashMap::default(),
-            by_context: Vec::new(),
-            timeline: Timeline::new(localities),
+            idling,
+            spent: Spent { by_context: Vec::new(), timeline: Timeline::new(localities) },
             matrix: vec![[0; 4]; (MATRIX_SIDE * MATRIX_SIDE) as usize],
             counters: Counters::default(),
             timers: Timers::default(),
         }
     }
 
-    /// How many ranks share a row of the matrix, or a bar of a counter.
+    /// How many ranks share a row of the matrix.
     fn ranks_per_cell(&self) -> u32 {
         self.localities.div_ceil(MATRIX_SIDE).max(1)
     }
@@ -79,19 +104,20 @@ impl Report {
         let mut spend = |worker: &mut Worker, state: State, context: Context, until: Time| {
             let since = worker.cursor;
             worker.cursor = since.max(until);
-            if worker.running && until > since {
-                self.by_context.resize(self.by_context.len().max(context.0 as usize + 1), ByState::default());
-                self.by_context[context.0 as usize][state as usize] += (until - since).as_picos() as f64;
-                self.timeline.add(place, state, context, picos(since)..picos(until));
+            if worker.running {
+                self.spent.add(place, state, context, since..until);
             }
         };
         let goes_on = matches!(*event, Event::Computed { since, .. } if worker.computed_until == Some(since));
         if let Some(until) = worker.computed_until.take().filter(|_| !goes_on) {
-            spend(worker, State::Compute, before, until);
+            let stalled = std::mem::take(&mut worker.stalled);
+            spend(worker, State::Compute, before, Time::ZERO + (until.since_start() - stalled));
+            spend(worker, State::Memory, before, until);
         }
         let context = worker.context;
         match *event {
-            Event::Computed { since, .. } => {
+            Event::Computed { since, stalled } => {
+                worker.stalled += stalled;
                 if !goes_on {
                     spend(worker, State::Library, context, since);
                 }
@@ -108,30 +134,46 @@ impl Report {
             }
             _ => spend(worker, State::Library, context, now),
         }
-        worker.context = current;
-        match event {
-            Event::Start | Event::Resume => worker.running = true,
+        // What closes the run has no task, and stays where the worker was.
+        worker.context = if place.task == TaskId::NONE { context } else { current };
+        match *event {
+            Event::Start | Event::Resume => (worker.running, worker.resumed) = (true, now),
             Event::Yield { .. } | Event::Stop => worker.running = false,
+            Event::Blocked { since, ready, .. } if worker.resumed > since => {
+                self.suspended(place, context, [since, ready, now])
+            }
+            Event::Leave
+                if worker.resumed == now && self.contexts.borrow().call(context).is_some_and(is_lock) =>
+            {
+                // A call that has told of its wait has left nothing to claim.
+                self.suspended(place, context, [self.idling.left_at(place.task).unwrap_or(now), now, now]);
+            }
             _ => {}
         }
     }
 
-    /// Workers that a failure left in a call have been waiting since they last did anything.
-    fn close(&mut self, end: u64) {
+    /// A task has waited without its worker. As in the truth, the worker waited too if it had no other task.
+    fn suspended(&mut self, place: Place, context: Context, [since, ready, end]: [Time; 3]) {
+        if let Some((worker, idle)) = self.idling.claim_own(place, since..end) {
+            let place = Place { worker, ..place };
+            self.spent.add(place, State::Waiting, context, idle.start..idle.end.min(ready));
+            self.spent.add(place, State::Transfer, context, idle.start.max(ready)..idle.end);
+            self.idling.claim_others(place.locality, since..ready);
+        }
+    }
+
+    /// Ends what a failure left unfinished. The ranks in `asleep` are in order.
+    fn close(&mut self, end: u64, asleep: &[u32]) {
         let end = Time::ZERO + Span::from_picos(end);
         let running = self.workers.iter().filter(|(_, worker)| worker.running);
         let since: BTreeMap<_, _> =
-            running.map(|(&key, worker)| (key, (worker.cursor, worker.context))).collect();
+            running.map(|(&key, it)| (key, (it.computed_until.unwrap_or(it.cursor), it.context))).collect();
         for ((locality, worker), (since, context)) in since {
-            let cause = maquette_sim_core::Cause::Poll;
-            let in_call =
-                matches!(self.contexts.borrow().nodes[context.0 as usize].1, crate::contexts::Frame::Call(_));
-            let event = if in_call {
-                Event::Blocked { since, ready: end, late: cause, last: cause }
-            } else {
-                Event::Stop
-            };
-            self.account(end, Place { locality, worker, ..Place::default() }, &event);
+            let is_in_call = self.contexts.borrow().call(context).is_some();
+            let event = unfinished(is_in_call, asleep.binary_search(&locality).is_ok(), since, end);
+            let place = Place { locality, worker, ..Place::default() };
+            self.account(end, place, &event);
+            self.account(end, place, &Event::Stop);
         }
         self.timers.close(end);
     }
@@ -139,6 +181,7 @@ impl Report {
 
 impl Observer for Report {
     fn observe(&mut self, now: Time, place: Place, event: &Event<'_>) {
+        self.idling.observe(now, place, event);
         match *event {
             Event::Send(message) => {
                 let [from, to] =
@@ -146,10 +189,10 @@ impl Observer for Report {
                 let sums =
                     &mut self.matrix[(from * MATRIX_SIDE + to) as usize][2 * usize::from(message.internal)..];
                 (sums[0], sums[1]) = (sums[0] + 1, sums[1].saturating_add(message.bytes));
-                self.timeline.send(place, &message);
+                self.spent.timeline.send(place, &message);
             }
-            Event::Arrive(transfer) => self.timeline.arrive(place, &transfer, picos(now)),
-            Event::Counted { counts } => self.counters.count(place.locality / self.ranks_per_cell(), counts),
+            Event::Arrive(transfer) => self.spent.timeline.arrive(place, &transfer, picos(now)),
+            Event::Counted { counts } => self.counters.count(place.locality, counts),
             Event::Sample { name, value } => self.counters.sample(name, picos(now), value),
             Event::New { .. } => self.timers.observe(now, place, event),
             Event::Computed { .. } | Event::Slept { .. } | Event::Blocked { .. }

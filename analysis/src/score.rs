@@ -6,8 +6,8 @@ use std::fmt;
 use maquette_sim_core::Span;
 use serde::Serialize;
 
-use crate::Finding;
-use crate::truth::{Document, Pattern, Wait};
+use crate::findings::{Finding, Locus};
+use crate::truth::{Delay, Document, Pattern, Wait};
 
 /// What is asked of a tool.
 #[derive(Clone, Debug)]
@@ -47,6 +47,10 @@ pub struct Line {
     /// Where the tool says that it is.
     #[serde(rename = "where")]
     pub place: Option<String>,
+    /// Who the tool says was waited for.
+    pub cause_rank: Option<u32>,
+    /// Where it says that rank was.
+    pub cause_where: Option<String>,
     /// The time really lost.
     pub true_seconds: f64,
     /// The time that the tool claims.
@@ -73,17 +77,26 @@ impl Score {
         let threshold = (standard.threshold * seconds(truth.duration)).max(f64::MIN_POSITIVE);
         let mut claims = BTreeMap::<_, f64>::new();
         for finding in findings {
-            *claims.entry((finding.pattern, finding.rank, finding.place.as_deref())).or_default() +=
-                finding.seconds;
+            *claims.entry((finding.pattern, &finding.locus, &finding.cause)).or_default() += finding.seconds;
         }
+        let delays = truth.delay_costs.iter().map(|&Delay { rank, path, time, .. }| Wait {
+            pattern: Pattern::DelayCost,
+            rank,
+            path,
+            cause_rank: None,
+            cause_path: None,
+            count: 1,
+            time,
+        });
+        let delays: Vec<_> = delays.collect();
         // Each wait, with whether a claim covers it.
         let mut waits = BTreeMap::<_, Vec<(&Wait, bool)>>::new();
-        for wait in truth.timestamp_waits.iter().chain(&truth.exact_waits) {
+        for wait in truth.timestamp_waits.iter().chain(&truth.exact_waits).chain(&delays) {
             waits.entry((wait.pattern, wait.rank)).or_default().push((wait, false));
         }
 
         let mut lines = Vec::new();
-        let mut add = |pattern, rank, place: Option<&str>, real: f64, claimed: f64| {
+        let mut add = |pattern, locus: &Locus, cause: &Locus, real: f64, claimed: f64| {
             let error = (claimed - real) / real.max(threshold);
             let verdict = match () {
                 () if real < threshold && claimed < threshold => return,
@@ -92,20 +105,27 @@ impl Score {
                 () if real < threshold => Verdict::Invented,
                 () => Verdict::Misjudged,
             };
-            let place = place.map(str::to_owned);
             lines.push(Line {
                 verdict,
                 pattern,
-                rank,
-                place,
+                rank: locus.rank,
+                place: locus.place.clone(),
+                cause_rank: cause.rank,
+                cause_where: cause.place.clone(),
                 true_seconds: real,
                 claimed_seconds: claimed,
                 error,
             });
         };
-        for ((pattern, rank, place), claimed) in claims {
+        let covers = |locus: &Locus, rank: Option<u32>, path: Option<usize>| {
+            let steps = path.map_or(&[][..], |path| &truth.paths[path]);
+            locus.rank.is_none_or(|claimed| rank == Some(claimed))
+                && locus.place.as_ref().is_none_or(|place| steps.iter().any(|step| step.contains(place)))
+        };
+        for ((pattern, locus @ &Locus { rank, .. }, cause), claimed) in claims {
             let is_there = |wait: &Wait| {
-                place.is_none_or(|place| truth.paths[wait.path].iter().any(|step| step.contains(place)))
+                covers(locus, Some(wait.rank), Some(wait.path))
+                    && covers(cause, wait.cause_rank, wait.cause_path)
             };
             let of_ranks =
                 waits.range_mut((pattern, rank.unwrap_or(0))..=(pattern, rank.unwrap_or(u32::MAX)));
@@ -113,7 +133,7 @@ impl Score {
             for (wait, covered) in of_ranks.flat_map(|(_, waits)| waits).filter(|(wait, _)| is_there(wait)) {
                 (real, *covered) = (real + seconds(wait.time), true);
             }
-            add(pattern, rank, place, real, claimed);
+            add(pattern, locus, cause, real, claimed);
         }
         for ((pattern, rank), waits) in waits {
             let usual =
@@ -121,8 +141,8 @@ impl Score {
             if standard.patterns.as_ref().map_or(usual, |patterns| patterns.contains(&pattern)) {
                 add(
                     pattern,
-                    Some(rank),
-                    None,
+                    &Locus { rank: Some(rank), place: None },
+                    &Locus::default(),
                     waits.iter().filter(|wait| !wait.1).map(|wait| seconds(wait.0.time)).sum(),
                     0.0,
                 );
@@ -154,7 +174,13 @@ impl fmt::Display for Score {
                 "{:<10}{:<22}{rank:>6}{real:>11}{claimed:>11}{error:>+8.1}%  {place}",
                 line.verdict, line.pattern
             );
-            writeln!(out, "{}", row.trim_end())?;
+            let cause = [
+                line.cause_rank.map(|rank| format!("rank {rank}")),
+                line.cause_where.as_ref().map(|place| place.escape_debug().to_string()),
+            ];
+            let cause = cause.into_iter().flatten().collect::<Vec<_>>().join(" in ");
+            let cause = if cause.is_empty() { cause } else { format!("  caused by {cause}") };
+            writeln!(out, "{}{cause}", row.trim_end())?;
         }
         let verdicts = [Verdict::Found, Verdict::Misjudged, Verdict::Missed, Verdict::Invented];
         let counts = verdicts.map(|verdict| {

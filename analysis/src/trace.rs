@@ -11,6 +11,7 @@ mod perfetto;
 mod record;
 mod recorder;
 mod sink;
+mod stacks;
 mod ti;
 
 pub use json::GoogleJson;
@@ -20,4 +21,5 @@ pub use paje::Paje;
 pub use perfetto::Perfetto;
 pub use record::{Definitions, Format, Gathering, Phase, Record, Track};
 pub use recorder::Trace;
+pub use stacks::{Located, Stacks};
 pub use ti::TimeIndependent;

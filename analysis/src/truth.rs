@@ -9,6 +9,8 @@ mod call;
 mod chain;
 mod document;
 mod export;
+mod gates;
+mod held;
 mod ledger;
 mod listing;
 mod messages;
@@ -21,18 +23,20 @@ use std::io::{self, Write};
 use std::rc::Rc;
 
 use maquette_sim_core::{
-    Cause, Event, LinkId, NetworkModel, Observer, Place, RegionKind, Span, TaskId, Time, Topology, Transfer,
+    Cause, Event, Gate, LinkId, NetworkModel, Observer, Place, RegionKind, Span, TaskId, Time, Topology,
+    Transfer,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::chain::Chain;
 pub use self::document::*;
 pub use self::export::Facts;
-use self::ledger::Ledger;
+use self::ledger::{Ledger, Site};
 use self::listing::Listing;
 use self::messages::Traffic;
-use self::strand::{Strand, StrandId};
+use self::strand::{Moment, Strand, StrandId};
 use self::timestamps::Timestamps;
+use crate::idling::Idling;
 use crate::{Context, SharedContexts};
 
 /// How many transfers are summed at a time, when they are not kept.
@@ -46,6 +50,9 @@ pub struct Truth {
     finished: FxHashMap<TaskId, Chain>,
     /// When each worker would be free on an ideal network.
     ideal_workers: FxHashMap<(u32, u32), Span>,
+    /// The latest release of each, with the latest of their times on an ideal network.
+    gates: FxHashMap<Gate, Moment>,
+    idling: Idling,
     longest: Chain,
     ideal_end: Span,
     traffic: Traffic,
@@ -68,6 +75,8 @@ impl Truth {
             strands: FxHashMap::default(),
             finished: FxHashMap::default(),
             ideal_workers: FxHashMap::default(),
+            gates: FxHashMap::default(),
+            idling: Idling::default(),
             longest: Chain::default(),
             ideal_end: Span::ZERO,
             traffic: Traffic::default(),
@@ -78,6 +87,11 @@ impl Truth {
             summed_on: None,
             listing: None,
         }
+    }
+
+    /// Says how many workers each rank has, in a run with a task runtime.
+    pub fn set_workers(&mut self, workers: Vec<u32>) {
+        self.idling.workers = workers;
     }
 
     /// Keeps only the sums of transfers, so that memory does not grow with their number. The
@@ -111,6 +125,7 @@ impl Truth {
 
     fn stop(&mut self, mut strand: Strand, now: Time, place: Place) {
         strand.settle(now, &mut self.ledger);
+        strand.record_held(&mut self.ledger);
         self.end_phase(&mut strand, now, place);
         self.ideal_end = self.ideal_end.max(strand.ideal);
         if strand.chain.end() >= self.longest.end() {
@@ -146,15 +161,21 @@ impl Truth {
                 strand.enter(now, context, before, kind, ledger);
             }
             Event::Leave => {
-                if let Some(call) = strand.leave(now, self.contexts.borrow().current(place.task), ledger) {
-                    self.timestamps.leave(call, strand.rank, now, ledger);
+                let outer = self.contexts.borrow().current(place.task);
+                let Some((call, peers)) = strand.leave(now, outer, ledger) else { return };
+                if !call.blocked && !strand.has_run_since(call.entered) && self.is_at_lock(call.context) {
+                    let site = Site { rank: strand.rank, context: call.context };
+                    self.waited_for_lock(strand, place, site, call.entered);
                 }
+                self.timestamps.leave(call, peers, strand.rank, now, &mut self.ledger);
             }
-            Event::Computed { since, .. } => strand.computed(since, now, ledger),
+            Event::Release(gate) => self.release(strand, gate, now),
+            Event::Acquire(gates) => self.acquire(strand, gates, now),
+            Event::Computed { since, stalled } => strand.computed(since, stalled, now, ledger),
             Event::Slept { since } => strand.slept(since, now, ledger),
             Event::Blocked { since, late: Cause::Poll, .. } => strand.polled(since, now, ledger),
             Event::Collective(part) => self.timestamps.take_part(strand, part),
-            _ => self.communicate(strand, now, event),
+            _ => self.communicate(strand, now, place, event),
         }
     }
 }
@@ -175,7 +196,7 @@ impl Observer for Truth {
             {
                 return;
             }
-            _ => {}
+            _ => self.idling.observe(now, place, event),
         }
         let id = place.operation.map_or(StrandId::Task(place.task), StrandId::Operation);
         // Out of the map, so that it can be changed while the others are read.

@@ -10,7 +10,7 @@ use maquette_text::Fraction;
 
 const EXAMPLE: &str = "Example:
   maquette run -n 4 --compute none --truth truth.json --otf2 trace scenario.c late-sender
-  my-tool trace > findings.csv        (columns: pattern,rank,where,seconds)
+  my-tool trace > findings.csv        (columns: pattern,rank,where,seconds,cause_rank,cause_where)
   maquette score findings.csv --truth truth.json
 
 The exit status is 0 if the tool passes, 1 if it fails, and 2 if a file cannot be read.";
@@ -32,6 +32,9 @@ pub(crate) struct Args {
     /// How far a severity may be off
     #[arg(long, value_name = "SHARE", default_value = "10%", value_parser = share)]
     tolerance: Fraction,
+    /// Columns of the findings that claim nothing
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    ignore_columns: Vec<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -45,7 +48,7 @@ fn share(text: &str) -> Result<Fraction> {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let (findings, truth) = match read_findings(&args.findings)
+    let (findings, truth) = match read_findings(&args.findings, &args.ignore_columns)
         .and_then(|findings| Ok((findings, Document::read(&args.truth)?)))
     {
         Ok(files) => files,

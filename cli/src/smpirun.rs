@@ -92,12 +92,20 @@ pub(crate) fn translate(line: Vec<OsString>, definition: &clap::Command) -> Resu
             options.extend([option.into(), trace_file.unwrap_or(usual.into())]);
         }
     }
+    let mut words: Vec<OsString> = words.collect();
+    if options.iter().any(|word| word == "--paje" || word == "--perfetto") {
+        let before = options.extract_if(.., |word| asks_for_internals(word)).count();
+        let after = words.extract_if(.., |word| !verbatim && asks_for_internals(word)).count();
+        options.extend((before + after > 0).then(|| "--trace-internals".into()));
+    }
     if verbatim {
         // After `--`, even `--cfg` is the program's own.
         return Ok(options.into_iter().chain(["--".into()]).chain(words).collect());
     }
-    let (cfg, program): (Vec<_>, Vec<_>) =
-        words.filter(|word| !is_log(word)).partition(|word| word.as_encoded_bytes().starts_with(b"--cfg="));
+    let (cfg, program): (Vec<_>, Vec<_>) = words
+        .into_iter()
+        .filter(|word| !is_log(word))
+        .partition(|word| word.as_encoded_bytes().starts_with(b"--cfg="));
     ensure!(
         options[1] == "run" || program.is_empty(),
         "-replay takes no program: a replayer of your own is not supported"
@@ -112,6 +120,11 @@ fn is_short(letters: &str) -> bool {
     let rest = letters.strip_prefix('q').unwrap_or(letters);
     let count = rest.strip_prefix('n').map(|count| count.trim_start_matches('='));
     ["", "h"].contains(&rest) || count.is_some_and(|count| count.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+fn asks_for_internals(word: &OsString) -> bool {
+    let value = word.to_str().and_then(|word| word.strip_prefix("--cfg=tracing/smpi/internals:"));
+    value.is_some_and(|value| ["yes", "on", "true", "1"].iter().any(|yes| yes.eq_ignore_ascii_case(value)))
 }
 
 /// SimGrid's logging has no counterpart. A program's own `--log=FILE` has no `.` or `:` of this form.

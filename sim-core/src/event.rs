@@ -160,6 +160,17 @@ pub enum Event<'a> {
         /// The request.
         request: u32,
     },
+    /// It begins a request that completes when a message which it has sent arrives.
+    Watch {
+        /// The request.
+        request: u32,
+        /// The message.
+        message: u64,
+    },
+    /// It gives up a lock, or gives a signal that others may be waiting for.
+    Release(Gate),
+    /// It has got a lock or a signal. What it does next follows every `Release` of these so far.
+    Acquire(&'a [Gate]),
     /// It is done with a request. For a receive, the `Receive` has just come.
     Finish {
         /// The request.
@@ -190,6 +201,32 @@ pub enum Event<'a> {
     },
     /// It takes part in a collective operation. One call of the program may make several.
     Collective(Participation<'a>),
+    /// What it sends and receives in all, in the collective that it has just joined, whose blocks vary.
+    Volume {
+        /// Bytes.
+        sent: u64,
+        /// Bytes.
+        received: u64,
+    },
+}
+
+/// A lock or a signal: something through which tasks wait for each other without a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Gate {
+    /// One that the threads of a locality use.
+    Local {
+        /// The locality, unless several have it in common.
+        locality: Option<u32>,
+        /// Its number there, such as its address.
+        number: u64,
+    },
+    /// One that a team of localities uses.
+    Team {
+        /// The team.
+        team: u64,
+        /// What it is for, and between which members, in the terms of the library that keeps it.
+        name: [u32; 3],
+    },
 }
 
 /// A message between localities.

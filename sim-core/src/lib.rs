@@ -51,7 +51,7 @@ mod topology;
 
 pub use dram::Burst;
 pub use error::RunError;
-pub use event::{Cause, Count, Event, Message, Participation, Place, RegionKind, TaskId, Transfer};
+pub use event::{Cause, Count, Event, Gate, Message, Participation, Place, RegionKind, TaskId, Transfer};
 #[doc(hidden)]
 pub use kernel::hints;
 pub use kernel::{Activity, Kernel, Listener, ListenerId};

@@ -16,8 +16,8 @@ pub(crate) struct Backlog {
     /// The destination of each message, by its number.
     messages: BTreeMap<u32, u32>,
     bytes: u64,
-    /// What completes when one of them leaves.
-    waiters: Vec<Request>,
+    /// Requests, each with the message at whose leaving it completes.
+    waiters: Vec<(u32, Request)>,
 }
 
 impl Engine {
@@ -37,9 +37,8 @@ impl Engine {
         let backlog = self.backlogs.get_mut(&from).expect("the message entered the buffer");
         backlog.messages.remove(&id);
         backlog.bytes -= message.bytes;
-        for request in std::mem::take(&mut backlog.waiters) {
+        for (_, request) in backlog.waiters.extract_if(.., |waiter| waiter.0 == id).collect::<Vec<_>>() {
             self.request(request).ready = left;
-            self.emit(from, Event::Fulfil { request: request.0 });
             self.complete(request);
         }
     }
@@ -57,14 +56,17 @@ impl Rank {
 
     /// Blocks until none does.
     pub async fn drain_buffer(&self) {
-        let peer = || self.engine().backlogs.get(&self.index())?.messages.values().next().copied();
-        while let Some(peer) = peer() {
-            let request = self.promise();
+        let first =
+            || self.engine().backlogs.get(&self.index())?.messages.first_key_value().map(|it| (*it.0, *it.1));
+        while let Some((id, peer)) = first() {
+            let request = self.engine().new_request(self.index());
             {
                 let mut engine = self.engine();
                 engine.request(request).operation =
                     Operation::Window { peer, deed: "to receive a buffered message" };
-                engine.backlogs.entry(self.index()).or_default().waiters.push(request);
+                engine.backlogs.entry(self.index()).or_default().waiters.push((id, request));
+                engine
+                    .emit(self.index(), Event::Watch { request: request.0, message: engine.messages[id].id });
             }
             self.wait(request).await;
         }

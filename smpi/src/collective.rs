@@ -21,6 +21,7 @@ mod rules;
 mod simgrid;
 mod team;
 mod tree;
+mod volume;
 
 use std::pin::Pin;
 
@@ -61,6 +62,9 @@ impl Comm {
         require!(self.remote_group().is_none(), Comm, "this collective needs an intracommunicator");
         let (signature, facts) = operation.examine(self.rank(), self.size(), blocking)?;
         let exchange = self.exchange(signature)?;
+        if self.owner().job().kernel().observers().any() {
+            self.tell_volume(operation);
+        }
         let choices = self.owner().job().choices();
         choices.check()?;
         let algorithm = choices.choose(&facts);

@@ -180,6 +180,11 @@ impl Job {
         self.engine().rank(rank).host
     }
 
+    /// Whether a rank is in a sleep that the program asked for, and keeps its worker.
+    pub fn is_asleep(&self, rank: u32) -> bool {
+        matches!(self.engine().rank(rank).occupied, Some((Occupation::Asleep, _)))
+    }
+
     /// A rank's time and traffic so far.
     pub fn stats(&self, rank: u32) -> Stats {
         let mut engine = self.engine();

@@ -19,6 +19,7 @@
 
 mod access;
 mod epoch;
+mod gate;
 mod lock;
 mod network;
 
@@ -27,7 +28,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use maquette_data::{Buffer, Datatype, Group, Result, require};
-use maquette_sim_core::{Event, Time};
+use maquette_sim_core::{Event, Place, Time};
 use rustc_hash::FxHashMap;
 
 pub use access::{Access, Deed, Shape, Target};
@@ -121,18 +122,23 @@ impl State {
 }
 
 impl Shared {
-    /// Has a rank look again at what it blocks on or polls for, because of what `peer` did. Until
-    /// `ready`, it was waiting for that peer rather than for the network.
-    fn wake(&self, state: &mut State, rank: u32, peer: u32, ready: Time) {
+    /// Has a rank look again at what it blocks on or polls for. Until `ready`, it was waiting for a
+    /// peer rather than for the network.
+    fn wake(&self, state: &mut State, rank: u32, ready: Time) {
         match state.member(rank).waiter.take() {
-            Some(request) => self.fulfil(request, peer, ready),
+            Some(request) => self.fulfil(request, ready),
             None => self.job.engine().notify(self.group.member(rank)),
         }
     }
 
-    fn fulfil(&self, request: Request, peer: u32, ready: Time) {
+    fn fulfil(&self, request: Request, ready: Time) {
         let mut engine = self.job.engine();
-        self.tell(&engine, peer, || Event::Fulfil { request: request.0 });
+        if engine.is_observed() {
+            // The network does this for the request's owner, whatever any task is doing.
+            let owner = engine.request(request).owner;
+            let place = Place { operation: Some(request.0), ..engine.main_task(owner) };
+            engine.kernel.emit(place, Event::Fulfil { request: request.0 });
+        }
         engine.request(request).ready = ready;
         engine.complete(request);
     }

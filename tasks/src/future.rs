@@ -205,12 +205,17 @@ impl Tasks {
     /// Records that this task goes on from a value.
     #[inline]
     pub fn depend(&self, origin: Origin) {
-        let own = {
+        {
             let mut task = self.task();
             task.depth = task.depth.max(origin.depth);
-            task.place.task
-        };
-        if origin.task != own && origin.task != TaskId::NONE {
+        }
+        self.come_after(origin);
+    }
+
+    /// Tells observers that this task had to come after a point of another, though it needs no value of that.
+    #[inline]
+    pub fn come_after(&self, origin: Origin) {
+        if self.kernel().observers().any() && ![self.place().task, TaskId::NONE].contains(&origin.task) {
             self.emit(Event::Depend { on: origin.task, at: origin.at });
         }
     }

@@ -37,8 +37,9 @@ impl Tasks {
         RefMut::map(self.0.state(), |state| &mut state.tasks[self.key()])
     }
 
+    /// Tells observers of something that this task does.
     #[inline]
-    pub(crate) fn emit(&self, event: Event<'_>) {
+    pub fn emit(&self, event: Event<'_>) {
         if self.kernel().observers().any() {
             self.kernel().emit(self.place(), event);
         }

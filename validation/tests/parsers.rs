@@ -202,7 +202,7 @@ fn findings() {
     let json = r#"{"version": 1, "findings": [{"pattern": "late_sender", "rank": 1, "seconds": 0.25}]}"#;
     for (name, text) in [("findings.csv", csv), ("findings.json", json)] {
         fuzz(&[text], 1000, |text| {
-            let findings = read_findings(&scratch.write(name, text).path(name))?;
+            let findings = read_findings(&scratch.write(name, text).path(name), &[])?;
             assert!(findings.iter().all(|finding| (0.0..f64::INFINITY).contains(&finding.seconds)));
             Ok(())
         });
@@ -212,9 +212,9 @@ fn findings() {
 #[test]
 fn findings_read_alike_from_spreadsheets_and_data_frames() {
     let scratch = Scratch::default();
-    let read = |name, text: &str| read_findings(&scratch.write(name, text).path(name));
+    let read = |name, text: &str| read_findings(&scratch.write(name, text).path(name), &[]);
     let clean = read("clean.csv", "pattern,rank,seconds\nlate_sender,1,0.125\n").unwrap();
-    assert_eq!((clean[0].rank, clean[0].seconds), (Some(1), 0.125));
+    assert_eq!((clean[0].locus.rank, clean[0].seconds), (Some(1), 0.125));
     assert_eq!(read("excel.csv", "sep=;\r\nPattern;Rank;Seconds\r\nLate Sender;1;0,125\r\n").unwrap(), clean);
     let frame = r#"{"findings": [{"pattern": "late_sender", "rank": 1.0, "seconds": 0.125}]}"#;
     assert_eq!(read("frame.json", frame).unwrap(), clean);

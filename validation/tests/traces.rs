@@ -239,3 +239,69 @@ fn mistaken_options_are_refused_before_the_run_and_nothing_is_lost() {
     }
     assert!(scratch.path("mine/traces/notes.txt").exists() && !scratch.path("trace").exists());
 }
+
+#[test]
+fn otf2_has_call_paths_with_their_lines_and_still_replays() {
+    let scratch = build("validation/programs/traces/paths.c");
+    scratch.copy("validation/readers/otf2_paths.py");
+    scratch.run("maquette run -n 2 --compute none --summary live.json --otf2 archive ./program").success();
+    assert!(otf2(&scratch).faults().is_empty());
+    let source = scratch.text("paths.c");
+    let at = |comment: &str| {
+        format!(
+            "@paths.c:{}",
+            1 + source.lines().position(|line| line.ends_with(&format!("/* {comment} */"))).unwrap()
+        )
+    };
+    let mut expected = Vec::new();
+    for outer in [
+        format!("main mpi_meet{}", at("first meeting")),
+        format!("main again{} mpi_meet{}", at("region"), at("second meeting")),
+    ] {
+        let barriers =
+            ["first barrier", "second barrier"].map(|line| format!("{outer} MPI_Barrier{}", at(line)));
+        expected.extend([outer.clone(), format!("{outer} compute")].into_iter().chain(barriers));
+    }
+    let paths = scratch.run(&format!("{PYTHON} otf2_paths.py archive/traces.otf2")).success().stdout;
+    assert_eq!(paths.lines().filter(|path| path.contains("mpi_meet")).collect::<Vec<_>>(), expected);
+    let printed = scratch.run("otf2-print -G archive/traces.otf2").stdout;
+    let function =
+        printed.lines().find(|line| line.starts_with("REGION") && line.contains("mpi_meet")).unwrap();
+    assert!(function.contains("COMPILER") && function.contains("paths.c"), "{function}");
+
+    // The function's name does not make it one of MPI's.
+    scratch.run("maquette replay archive/traces.otf2 --summary replayed.json").success();
+    let [live, replayed] = ["live.json", "replayed.json"].map(|name| scratch.json(name)["messages"].clone());
+    assert_eq!(replayed, live);
+}
+
+/// From the arguments in `paths.c`.
+#[test]
+fn otf2_has_the_sizes_of_collectives_whose_blocks_vary() {
+    let scratch = build("validation/programs/traces/paths.c");
+    scratch.run("maquette run -n 2 --otf2 archive ./program vary").success();
+    let expected = [[(30, 70), (3, 0), (0, 3), (3, 8), (8, 3)], [(70, 30), (5, 8), (8, 5), (5, 8), (8, 5)]];
+    for (rank, sizes) in expected.into_iter().enumerate() {
+        let printed = scratch.run(&format!("otf2-print -L {rank} archive/traces.otf2")).success().stdout;
+        let found: Vec<_> =
+            printed.lines().filter_map(|line| Some(&line[line.find("Sent: ")?..])).skip(4).collect();
+        assert_eq!(found, sizes.map(|(sent, received)| format!("Sent: {sent}, Received: {received}")));
+    }
+}
+
+/// Each of the four barriers has three rounds, in which each of eight ranks sends once.
+#[test]
+fn the_messages_inside_collectives_are_drawn_if_asked_for() {
+    let scratch = build("validation/programs/traces/paths.c");
+    let cases = [
+        ("./program", 0),
+        ("--trace-internals ./program", 96),
+        ("--cfg=tracing/smpi/internals:yes ./program", 96),
+        ("./program --cfg=tracing/smpi/internals:yes", 96),
+    ];
+    for (rest, arrows) in cases {
+        let run = scratch.run(&format!("maquette run -np 8 -trace -trace-file trace.paje {rest}")).success();
+        assert!(!run.stderr.contains("ask for a trace"), "{}", run.stderr);
+        assert_eq!(paje(&scratch).get("arrows", ""), arrows, "{rest}");
+    }
+}

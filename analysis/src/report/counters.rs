@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::slices::halve;
 use super::text::shorten;
 
+const MOST_BARS: u32 = 1 << 16;
 const MOST_SERIES: usize = 64;
 const MOST_SLICES: u64 = 512;
 
@@ -39,18 +40,18 @@ struct Series {
 
 #[derive(Default)]
 pub(super) struct Counters {
-    /// Each event's total for each group of ranks, by its name and source.
+    /// Each event's total on each rank, by its name and source.
     events: IndexMap<(Rc<str>, &'static str), Vec<u64>>,
     series: IndexMap<String, Series>,
     has_more_series: bool,
 }
 
 impl Counters {
-    pub(super) fn count(&mut self, group: u32, counts: &[Count]) {
+    pub(super) fn count(&mut self, rank: u32, counts: &[Count]) {
         for Count { name, source, value } in counts {
             let totals = self.events.entry((name.clone(), source)).or_default();
-            totals.resize(totals.len().max(group as usize + 1), 0);
-            totals[group as usize] = totals[group as usize].saturating_add(*value);
+            totals.resize(totals.len().max(rank as usize + 1), 0);
+            totals[rank as usize] = totals[rank as usize].saturating_add(*value);
         }
     }
 
@@ -74,9 +75,16 @@ impl Counters {
         }
     }
 
-    pub(super) fn export(&self) -> Value {
+    pub(super) fn export(&self, ranks: u32) -> Value {
+        let group = ranks.div_ceil(MOST_BARS).max(1) as usize;
+        let means = |totals: &[u64]| {
+            let sum =
+                |first: usize| totals.iter().skip(first).take(group).map(|&total| total as f64).sum::<f64>();
+            let mean = |first| sum(first) / group.min(ranks as usize - first) as f64;
+            (0..ranks as usize).step_by(group).map(mean).collect::<Vec<_>>()
+        };
         let events = self.events.iter().map(
-            |((name, source), totals)| json!({"name": shorten(name), "source": source, "totals": totals}),
+            |((name, source), totals)| json!({"name": shorten(name), "source": source, "total": totals.iter().map(|&total| total as f64).sum::<f64>(), "values": means(totals)}),
         );
         let series = self.series.iter().map(|(name, Series { scale, slices })| {
             let filled = (0_u64..).zip(slices).filter(|(_, slice)| slice.count > 0.0);
@@ -84,6 +92,6 @@ impl Counters {
                 filled.map(|(index, it)| [(index << scale) as f64, it.sum / it.count, it.least, it.most]);
             json!({"name": shorten(name), "points": points.collect::<Vec<_>>()})
         });
-        json!({"events": events.collect::<Vec<_>>(), "series": series.collect::<Vec<_>>(), "hasMore": self.has_more_series})
+        json!({"events": events.collect::<Vec<_>>(), "series": series.collect::<Vec<_>>(), "ranksPerBar": group, "hasMore": self.has_more_series})
     }
 }

@@ -8,7 +8,11 @@ pub(super) enum State {
     Waiting,
     Transfer,
     Library,
+    /// The part of a computation that is lost to the bandwidth of memory.
+    Memory,
 }
 
+pub(super) const STATES: usize = 6;
+
 /// Picoseconds in each [`State`].
-pub(super) type ByState = [f64; 5];
+pub(super) type ByState = [f64; STATES];

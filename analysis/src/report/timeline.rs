@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use super::flame::Flame;
 use super::slices::halve;
-use super::state::State;
+use super::state::{STATES, State};
 use crate::Context;
 use crate::clock::picos;
-use crate::truth::{Document, PathStep};
+use crate::truth::{Activity, Document};
 
 const MOST_ROWS: u32 = 4096;
 /// Over all rows, and in one.
@@ -29,7 +29,7 @@ type Row = (u32, u32);
 pub(super) struct Timeline {
     ranks_per_row: u32,
     lanes: u32,
-    rows: IndexMap<Row, Vec<[f32; 5]>, FxBuildHasher>,
+    rows: IndexMap<Row, Vec<[f32; STATES]>, FxBuildHasher>,
     /// A slice lasts two to this power picoseconds.
     scale: u32,
     intervals: Vec<(Row, Range<u64>, State, Context)>,
@@ -82,7 +82,7 @@ impl Timeline {
         self.fit(time.end);
         let (slices, scale) = (self.rows.entry(row).or_default(), self.scale);
         let last = (time.end - 1) >> scale;
-        slices.resize(slices.len().max(last as usize + 1), [0.0; 5]);
+        slices.resize(slices.len().max(last as usize + 1), [0.0; STATES]);
         for slice in time.start >> scale..=last {
             let (start, end) = (slice << scale, (slice << scale).saturating_add(1 << scale));
             slices[slice as usize][state as usize] += (time.end.min(end) - time.start.max(start)) as f32;
@@ -121,7 +121,7 @@ impl Timeline {
         self.fit(truth.duration);
         let rows = self.rows.iter().map(|(row, slices)| {
             let workers = members.get(row).copied().unwrap_or(1);
-            let mut shares = String::with_capacity(5 * slices.len());
+            let mut shares = String::with_capacity(STATES * slices.len());
             for (index, slice) in (0_u64..).zip(slices) {
                 let length = truth.duration.saturating_sub(index << self.scale).clamp(1, 1 << self.scale);
                 let level = |time: &f32| (63.0 * time / length as f32 / workers as f32).round().min(63.0);
@@ -136,7 +136,8 @@ impl Timeline {
         let messages = self.messages.iter().flat_map(|(from, to, time, bytes, internal)| {
             [index(from), index(to), time.start, time.end - time.start, *bytes, u64::from(*internal)]
         });
-        let critical = thin(truth).flat_map(|step| [index(&self.row(step.rank, 0)), step.start, step.end]);
+        let critical =
+            thin(truth).into_iter().flat_map(|(rank, start, end)| [index(&self.row(rank, 0)), start, end]);
         json!({
             "ranksPerRow": self.ranks_per_row,
             "slice": 1_u64 << self.scale,
@@ -149,12 +150,25 @@ impl Timeline {
     }
 }
 
-/// The critical path's steps on ranks; if they are too many, the longest in each stretch of time.
-fn thin(truth: &Document) -> impl Iterator<Item = &PathStep> {
+/// Where the critical path is on a rank, from when until when. A message is its two ends. If the steps are
+/// too many, they are the longest in each stretch of time, and the first and the last.
+fn thin(truth: &Document) -> Vec<(u32, u64, u64)> {
     let steps = &truth.critical_path.steps;
-    let stretch =
-        if steps.len() as u64 > MOST_CRITICAL_STEPS { truth.duration / MOST_CRITICAL_STEPS + 1 } else { 1 };
-    let on_rank = |step: &&PathStep| step.activity != crate::truth::Activity::Transfer;
-    let stretches = steps.chunk_by(move |one, next| one.start / stretch == next.start / stretch);
-    stretches.filter_map(move |steps| steps.iter().filter(on_rank).max_by_key(|step| step.end - step.start))
+    let last_to_end = (0..).zip(&truth.ranks).min_by_key(|(_, time)| time.idle).map_or(0, |(rank, _)| rank);
+    let mut stays = Vec::new();
+    for (index, step) in steps.iter().enumerate() {
+        if step.activity == Activity::Transfer {
+            let to = steps.get(index + 1).map_or(last_to_end, |next| next.rank);
+            stays.extend([(step.rank, step.start, step.start), (to, step.end, step.end)]);
+        } else {
+            stays.push((step.rank, step.start, step.end));
+        }
+    }
+    if stays.len() as u64 <= MOST_CRITICAL_STEPS {
+        return stays;
+    }
+    let (stretch, inner) = (truth.duration / MOST_CRITICAL_STEPS + 1, &stays[1..stays.len() - 1]);
+    let stretches = inner.chunk_by(|one, next| one.1 / stretch == next.1 / stretch);
+    let longest = stretches.filter_map(|stays| stays.iter().max_by_key(|stay| stay.2 - stay.1));
+    stays.first().into_iter().chain(longest).chain(stays.last()).copied().collect()
 }

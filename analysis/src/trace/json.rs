@@ -61,7 +61,7 @@ impl Format for GoogleJson {
     fn record(&mut self, names: &Definitions, track: Track, time: u64, record: &Record) -> io::Result<()> {
         match *record {
             Record::Begin => self.begin(track),
-            Record::Enter(region, phase) => {
+            Record::Enter(region, phase, _) => {
                 self.regions
                     .extend(names.regions[self.regions.len()..].iter().map(|region| quoted(&region.name)));
                 self.event(track, time, "B").text(",\"name\":");

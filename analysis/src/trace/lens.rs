@@ -19,6 +19,8 @@ pub struct Scope {
     pub ranks: Vec<RangeInclusive<u32>>,
     /// The time since the start. Regions are cut to fit.
     pub window: RangeInclusive<Span>,
+    /// Whether to show the messages inside blocking collectives.
+    pub internals: bool,
 }
 
 /// The faults of a real measurement. The default has none.
@@ -43,7 +45,7 @@ struct Timeline {
     track: Track,
     offset: u64,
     drift: f64,
-    stack: Vec<(u32, Option<Phase>)>,
+    stack: Vec<(u32, Option<Phase>, u32)>,
     /// How many regions of the stack have been entered in the trace. The rest wait to be seen.
     shown: usize,
     /// The depth from which regions are being lost.
@@ -99,8 +101,7 @@ impl Lens {
 
     pub(super) fn track(&mut self, rank: u32, worker: Option<u32>) -> usize {
         // Events come in runs from one worker.
-        if !self.timelines.get(self.last).is_some_and(|it| (it.track.rank, it.track.worker) == (rank, worker))
-        {
+        if self.timelines.get(self.last).is_none_or(|it| (it.track.rank, it.track.worker) != (rank, worker)) {
             self.last = self.find_track(rank, worker);
         }
         self.last
@@ -181,28 +182,28 @@ impl Lens {
         }
         let line = &self.timelines[track];
         for depth in line.shown..line.lost_from.unwrap_or(line.stack.len()) {
-            let (region, phase) = self.timelines[track].stack[depth];
+            let (region, phase, stack) = self.timelines[track].stack[depth];
             let phase =
                 phase.map(|phase| Phase { created: self.flows.remove(&task_flow(phase.task)), ..phase });
-            self.emit(track, look, &Record::Enter(region, phase));
+            self.emit(track, look, &Record::Enter(region, phase, stack));
             self.timelines[track].shown = depth + 1;
         }
     }
 
-    pub(super) fn enter(&mut self, track: usize, time: u64, region: u32, phase: Option<Phase>) {
+    pub(super) fn enter(&mut self, track: usize, time: u64, region: u32, phase: Option<Phase>, stack: u32) {
         let time = self.advance(track, time);
         let line = &mut self.timelines[track];
         if self.faults.loss > 0.0 && phase.is_none() && self.random.random_bool(self.faults.loss) {
             line.lost_from.get_or_insert(line.stack.len());
         }
-        line.stack.push((region, phase));
+        line.stack.push((region, phase, stack));
         self.reveal(track, time, time);
     }
 
     pub(super) fn leave(&mut self, track: usize, time: u64) {
         let time = self.advance(track, time);
         let line = &mut self.timelines[track];
-        let Some((region, _)) = line.stack.pop() else { return };
+        let Some((region, ..)) = line.stack.pop() else { return };
         line.lost_from.take_if(|depth| *depth == line.stack.len());
         if line.shown > line.stack.len() {
             line.shown -= 1;

@@ -4,23 +4,27 @@
 //! are spooled during the run, in small blocks, and given to it one worker at a time at the end.
 
 mod definitions;
+mod paths;
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::rc::Rc;
 
-use maquette_otf2::{Archive, Envelope, Events, Gathering, Library};
+use maquette_otf2::{Archive, Envelope, Gathering, Library};
 
 use self::definitions::{Catalog, collective, sizes};
+use self::paths::{Paths, Sources};
 use super::record::{Definitions, Format, Record, Track};
+use super::stacks::Stacks;
 
 /// How much of a worker's records is kept in memory.
 const BLOCK: usize = 1 << 12;
 /// How much is gathered for one write to the spool.
 const BATCH: usize = 1 << 18;
-/// No record is longer: a kind and six numbers.
-const LONGEST: usize = 64;
+/// No record is longer: a kind and seven numbers.
+const LONGEST: usize = 80;
 
 /// The kinds of record in the spool.
 mod kind {
@@ -35,6 +39,7 @@ mod kind {
     pub(super) const JOIN: u64 = 8;
     pub(super) const PART: u64 = 9;
     pub(super) const VALUE: u64 = 10;
+    pub(super) const STRETCH: u64 = 11;
 }
 
 #[derive(Default)]
@@ -51,6 +56,7 @@ pub struct Otf2 {
     folder: PathBuf,
     /// Each traced rank with its host's name, in order.
     ranks: Vec<(u32, String)>,
+    stacks: Rc<Stacks>,
     streams: Vec<Stream>,
     spool: File,
     batch: Vec<u8>,
@@ -59,9 +65,9 @@ pub struct Otf2 {
 
 impl Otf2 {
     /// Starts an archive, `traces.otf2` in a `folder` that it makes at the end. `spool` is a file for its own use.
-    /// `ranks` are the traced ones, in order, each with its host's name.
-    pub fn new(folder: PathBuf, spool: File, ranks: Vec<(u32, String)>) -> Otf2 {
-        Otf2 { folder, ranks, streams: Vec::new(), spool, batch: Vec::new(), spooled: 0 }
+    /// `ranks` are the traced ones, in order, each with its host's name. The records' stacks are among `stacks`.
+    pub fn new(folder: PathBuf, spool: File, ranks: Vec<(u32, String)>, stacks: Rc<Stacks>) -> Otf2 {
+        Otf2 { folder, ranks, stacks, streams: Vec::new(), spool, batch: Vec::new(), spooled: 0 }
     }
 
     /// Says what to install if the library is missing.
@@ -91,16 +97,17 @@ impl Otf2 {
         &self,
         stream: &Stream,
         rank: u32,
-        events: &Events<'_>,
+        mut paths: Paths<'_>,
         catalog: &mut Catalog<'_>,
     ) -> io::Result<()> {
         let (mut block, mut time) = (Vec::new(), 0);
         for &(start, length) in &stream.blocks {
             block.resize(length, 0);
             self.spool.read_exact_at(&mut block, start)?;
-            replay_block(&block, &mut time, rank, events, catalog)?;
+            replay_block(&block, &mut time, rank, &mut paths, catalog)?;
         }
-        replay_block(&stream.bytes, &mut time, rank, events, catalog)
+        replay_block(&stream.bytes, &mut time, rank, &mut paths, catalog)?;
+        paths.finish(time)
     }
 }
 
@@ -130,7 +137,7 @@ fn replay_block(
     mut bytes: &[u8],
     time: &mut u64,
     rank: u32,
-    events: &Events<'_>,
+    paths: &mut Paths<'_>,
     catalog: &mut Catalog<'_>,
 ) -> io::Result<()> {
     while !bytes.is_empty() {
@@ -138,30 +145,35 @@ fn replay_block(
         let kind = next();
         *time = time.wrapping_add(next());
         match kind {
-            kind::ENTER => events.enter(*time, next() as u32, None),
-            kind::PHASE => events.enter(*time, next() as u32, Some([next(), next()])),
-            kind::LEAVE => events.leave(*time, next() as u32),
+            kind::ENTER => paths.enter(*time, next() as u32, next() as u32),
+            kind::STRETCH => paths.stretch(*time, next() as u32),
+            kind::PHASE => paths.phase(*time, next() as u32, [next(), next()]),
+            kind::LEAVE => paths.leave(*time, next() as u32),
             kind::SEND | kind::RECEIVE => {
                 let (comm, peer) = catalog.peer(next(), next() as u32);
-                events.message(
+                paths.flush()?.message(
                     kind == kind::SEND,
                     *time,
                     Envelope { peer, comm, tag: next() as u32, bytes: next() },
                     next().checked_sub(1),
                 )
             }
-            kind::POST => events.post(*time, next()),
-            kind::COMPLETE => events.complete(*time, next()),
-            kind::CANCEL => events.cancel(*time, next()),
-            kind::JOIN => events.join(*time),
+            kind::POST => paths.flush()?.post(*time, next()),
+            kind::COMPLETE => paths.flush()?.complete(*time, next()),
+            kind::CANCEL => paths.flush()?.cancel(*time, next()),
+            kind::JOIN => paths.flush()?.join(*time),
             kind::PART => {
                 let (names, region, team) = (catalog.names, next(), next());
                 let (call, own) = (&names.regions[region as usize].name, catalog.peer(team, rank).1);
                 let (comm, root) = catalog.root(team, rank, next().checked_sub(1));
-                let [sent, received] = sizes(call, root == own, next());
-                events.part(*time, Gathering { operation: collective(call).0, comm, root, sent, received })
+                let (bytes, received) = (next(), next().checked_sub(1));
+                let [sent, received] =
+                    received.map_or_else(|| sizes(call, root == own, bytes), |it| [bytes, it]);
+                paths
+                    .flush()?
+                    .part(*time, Gathering { operation: collective(call).0, comm, root, sent, received })
             }
-            _ => events.metric(*time, next() as u32, f64::from_bits(next().swap_bytes())),
+            _ => paths.metric(*time, next() as u32, f64::from_bits(next().swap_bytes())),
         }?;
     }
     Ok(())
@@ -173,18 +185,25 @@ fn optional(number: Option<u32>) -> u64 {
 }
 
 impl Format for Otf2 {
-    fn record(&mut self, _: &Definitions, track: Track, time: u64, record: &Record) -> io::Result<()> {
+    fn record(&mut self, names: &Definitions, track: Track, time: u64, record: &Record) -> io::Result<()> {
         match *record {
             Record::Begin => {
                 self.streams.resize_with(self.streams.len().max(track.id as usize + 1), Stream::default);
                 self.streams[track.id as usize].track = Some(track);
                 Ok(())
             }
-            Record::Enter(region, None) => self.put(track, time, kind::ENTER, &[region.into()]),
-            Record::Enter(region, Some(it)) => {
+            Record::Enter(region, ..) if names.regions[region as usize].is_stretch => {
+                self.put(track, time, kind::STRETCH, &[region.into()])
+            }
+            Record::Enter(region, None, stack) => {
+                self.put(track, time, kind::ENTER, &[region.into(), stack.into()])
+            }
+            Record::Enter(region, Some(it), _) => {
                 self.put(track, time, kind::PHASE, &[region.into(), it.task, it.parent])
             }
             Record::Leave(region) => self.put(track, time, kind::LEAVE, &[region.into()]),
+            // Readers would match these with the program's own.
+            Record::Send(it) | Record::Receive(it) if it.internal => Ok(()),
             Record::Send(it) | Record::Receive(it) => {
                 let kind = if let Record::Send(_) = record { kind::SEND } else { kind::RECEIVE };
                 let tag = it.tag.cast_unsigned().into();
@@ -195,7 +214,14 @@ impl Format for Otf2 {
             Record::Cancel(request) => self.put(track, time, kind::CANCEL, &[request.into()]),
             Record::Join => self.put(track, time, kind::JOIN, &[]),
             Record::Part(it) => {
-                self.put(track, time, kind::PART, &[it.region.into(), it.team, optional(it.root), it.bytes])
+                let [bytes, received] =
+                    it.volume.map_or([it.bytes, 0], |[sent, received]| [sent, received + 1]);
+                self.put(
+                    track,
+                    time,
+                    kind::PART,
+                    &[it.region.into(), it.team, optional(it.root), bytes, received],
+                )
             }
             // A whole number's low bytes are zeros, which take no room at the high end.
             Record::Value(counter, value) => {
@@ -210,7 +236,8 @@ impl Format for Otf2 {
         std::fs::create_dir(&self.folder)?;
         let library = Library::open()?;
         let archive = Archive::create(&library, &self.folder, self.ranks.len())?;
-        let mut catalog = Catalog::new(names, &self.ranks);
+        let (mut catalog, sources) =
+            (Catalog::new(names, &self.ranks), Sources::new(self.stacks.describe(), names));
         // Location i is the first worker of the i-th rank, even if it has no records. The rest follow.
         let first = |&(rank, _): &(u32, String)| (Track { id: 0, rank, worker: Some(0) }, None);
         let mut locations: Vec<_> = self.ranks.iter().map(first).collect();
@@ -223,10 +250,11 @@ impl Format for Otf2 {
         let mut counted = Vec::new();
         for (location, (track, stream)) in (0..).zip(locations) {
             let events = archive.events(location)?;
-            stream.map_or(Ok(()), |stream| self.replay(stream, track.rank, &events, &mut catalog))?;
+            let paths = Paths::new(&events, &sources, names);
+            stream.map_or(Ok(()), |stream| self.replay(stream, track.rank, paths, &mut catalog))?;
             counted.push((track, events.close()?));
         }
-        catalog.write(&archive.definitions()?, &counted, end)?;
+        catalog.write(&archive.definitions()?, &sources, &counted, end)?;
         archive.close()
     }
 }

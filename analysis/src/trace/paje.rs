@@ -123,7 +123,7 @@ impl Format for Paje {
                 self.sink.text(&format!("5 0 w{id} W p{rank} \"rank {rank} {}\"\n", track.label()));
                 self.tracks.push(track);
             }
-            Record::Enter(region, phase) => {
+            Record::Enter(region, phase, _) => {
                 self.line("7 ", time).text(" S w").number(track.id).text(" r").number(region).text("\n");
                 if let Some(phase) = phase.filter(|phase| phase.created) {
                     self.arrow(" T 0 ", task_flow(phase.task), phase.task, (track, time));

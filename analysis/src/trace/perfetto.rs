@@ -136,7 +136,7 @@ impl Format for Perfetto {
         let bare = |kind, name| Annotated { kind, name, track: own, ..Annotated::default() };
         match *record {
             Record::Begin => self.begin(track),
-            Record::Enter(region, phase) => {
+            Record::Enter(region, phase, _) => {
                 if self.named_regions < names.regions.len() {
                     self.name_regions(names);
                 }

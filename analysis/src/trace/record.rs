@@ -26,6 +26,8 @@ impl Track {
 pub(super) struct Region {
     pub(super) name: Box<str>,
     pub(super) kind: RegionKind,
+    /// Whether it stands for bursts or sleeps, and so has no region inside it.
+    pub(super) is_stretch: bool,
 }
 
 /// A call's name without `MPI_` and `_c`.
@@ -66,7 +68,9 @@ pub struct Gathering {
     pub(super) region: u32,
     pub(super) team: u64,
     pub(super) root: Option<u32>,
+    /// The size of a block; or all that it sends and receives, where they vary.
     pub(super) bytes: u64,
+    pub(super) volume: Option<[u64; 2]>,
 }
 
 /// One entry on a track. A track's regions nest, and its times never fall. A message has a request
@@ -75,8 +79,8 @@ pub struct Gathering {
 pub enum Record {
     /// The track's first record.
     Begin,
-    /// A region opens.
-    Enter(u32, Option<Phase>),
+    /// A region opens, with the number of the program's [stack](super::Stacks) then, or zero.
+    Enter(u32, Option<Phase>, u32),
     /// The innermost region, which is this one, closes.
     Leave(u32),
     /// A message leaves.

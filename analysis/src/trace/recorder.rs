@@ -1,6 +1,6 @@
 //! From the simulation's events to the records that a measurement tool would make.
 //!
-//! Like such a tool, it sees the program's own messages, and not those inside collectives.
+//! Like such a tool, it sees the program's own messages, and those inside collectives only if asked.
 
 use std::io;
 use std::rc::Rc;
@@ -20,16 +20,20 @@ const BLOCKING: [&str; 8] =
 struct Worker {
     /// The collective that its innermost call takes part in.
     gathering: Option<Gathering>,
+    /// Whether that is the last that it began. A call may make others, as means to its own.
+    has_just_joined: bool,
     /// Each counter's total, and whether that has yet to be recorded.
     totals: Vec<(u32, f64, bool)>,
 }
 
-/// Writes a trace. Attach it through a [`PerWorker`](crate::PerWorker).
+/// Writes a trace. Attach it through a [`PerWorker`](crate::PerWorker), and that through a
+/// [`Located`](super::Located).
 pub struct Trace {
     lens: Lens,
+    internals: bool,
     workers: Vec<Worker>,
-    /// For each kind of region, their numbers.
-    regions: [FxHashMap<Box<str>, u32>; 3],
+    /// For each kind of region, and for bursts and sleeps, their numbers.
+    regions: [FxHashMap<Box<str>, u32>; 4],
     /// For each region, whether it is one of the blocking calls.
     blocking: Vec<bool>,
     counters: FxHashMap<Rc<str>, u32>,
@@ -42,6 +46,7 @@ impl Trace {
     /// A trace of `scope`, in each of the formats. `seed` fixes the degradation's random choices.
     pub fn new(formats: Vec<Box<dyn Format>>, scope: Scope, degradation: Degradation, seed: u64) -> Trace {
         Trace {
+            internals: scope.internals,
             lens: Lens::new(formats, scope, degradation, seed),
             workers: Vec::new(),
             regions: Default::default(),
@@ -66,13 +71,15 @@ impl Trace {
         self.lens.has_failed()
     }
 
-    fn region(&mut self, name: &str, kind: RegionKind) -> u32 {
-        let known = &mut self.regions[kind as usize];
+    /// With no kind, it is a burst or a sleep.
+    fn region(&mut self, name: &str, kind: Option<RegionKind>) -> u32 {
+        let known = &mut self.regions[kind.map_or(3, |kind| kind as usize)];
+        let (is_stretch, kind) = (kind.is_none(), kind.unwrap_or(RegionKind::User));
         known.get(name).copied().unwrap_or_else(|| {
             let number = self.blocking.len() as u32;
             known.insert(name.into(), number);
             self.blocking.push(kind == RegionKind::Call && BLOCKING.contains(&stem(name)));
-            self.lens.names.regions.push(Region { name: name.into(), kind });
+            self.lens.names.regions.push(Region { name: name.into(), kind, is_stretch });
             number
         })
     }
@@ -105,23 +112,29 @@ impl Trace {
             && self.lens.innermost(track).is_some_and(|call| self.blocking[call as usize])
     }
 
+    /// One-sided messages and those of background operations are no worker's doing.
+    fn shows_internal(&self, message: &Message, place: Place) -> bool {
+        let is_in_call = message.request.is_some() && place.operation.is_none();
+        self.internals && message.internal && is_in_call && self.lens.sees(message.peer)
+    }
+
     fn stretch(&mut self, track: usize, name: &str, since: Time, time: u64) {
-        let region = self.region(name, RegionKind::User);
-        self.lens.enter(track, picos(since), region, None);
+        let region = self.region(name, None);
+        self.lens.enter(track, picos(since), region, None, 0);
         self.record_totals(track, time);
         self.lens.leave(track, time);
     }
 
     fn hear(&mut self, track: usize, time: u64, place: Place, event: &Event<'_>) {
         match *event {
-            Event::Enter { name, kind, .. } => {
+            Event::Enter { name, kind, site } => {
                 self.record_totals(track, time);
                 let phase = (kind == RegionKind::Task).then(|| {
                     let parent = self.parents.get(&place.task).map_or(0, |parent| parent.0);
                     Phase { task: place.task.0, parent, created: false }
                 });
-                let region = self.region(name, kind);
-                self.lens.enter(track, time, region, phase);
+                let region = self.region(name, Some(kind));
+                self.lens.enter(track, time, region, phase, site as u32);
             }
             Event::Leave => {
                 self.record_totals(track, time);
@@ -168,6 +181,13 @@ impl Trace {
                 Some(_) => self.lens.point(track, time, Record::Cancel(request)),
                 None => {}
             },
+            Event::Volume { sent, received } if std::mem::take(&mut self.workers[track].has_just_joined) => {
+                self.workers[track].gathering.iter_mut().for_each(|it| it.volume = Some([sent, received]));
+            }
+            Event::Send(message) | Event::Receive(message) if self.shows_internal(&message, place) => {
+                let record = if let Event::Send(_) = event { Record::Send } else { Record::Receive };
+                self.lens.point(track, time, record(Message { request: None, ..message }));
+            }
             Event::Collective(part)
                 if place.operation.is_none()
                     && self.workers[track].gathering.is_none()
@@ -186,10 +206,12 @@ impl Trace {
                 {
                     let bytes = part.bytes.unwrap_or(0);
                     self.workers[track].gathering =
-                        Some(Gathering { region, team: part.team, root: part.root, bytes });
+                        Some(Gathering { region, team: part.team, root: part.root, bytes, volume: None });
+                    self.workers[track].has_just_joined = true;
                     self.lens.point(track, time, Record::Join);
                 }
             }
+            Event::Collective(_) => self.workers[track].has_just_joined = false,
             _ => {}
         }
     }

@@ -86,6 +86,12 @@ impl Chain {
         chain.clone()
     }
 
+    /// What it has done since `time`.
+    pub(super) fn since(&self, time: Time) -> Vec<(Doing, Span)> {
+        let steps = self.steps().take_while(|step| step.end > time);
+        steps.map(|step| (step.doing, step.end - step.start().max(time))).collect()
+    }
+
     /// What this chain spent more time on than `other` did, since they parted. Ranks that do the
     /// same in the same context cancel out.
     pub(super) fn excess_over(&self, other: &Chain) -> Vec<(Doing, Span)> {

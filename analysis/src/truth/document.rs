@@ -51,6 +51,8 @@ pub enum Pattern {
     BlockedInCollective,
     /// Blocked until the peers of a non-blocking collective or a one-sided operation were ready.
     BlockedOnOperation,
+    /// Blocked until another gave up a lock: of a window or of threads, or the turn in an ordered loop.
+    BlockedOnLock,
     /// Tests and probes that failed.
     Polling,
     /// What a rank's incoming transfers lost to other traffic. Transfers overlap, so this may exceed the run.
@@ -59,6 +61,10 @@ pub enum Pattern {
     Starvation,
     /// Creating, switching and stealing tasks.
     TaskOverhead,
+    /// What computation lost to the bandwidth of its host's memory.
+    Memory,
+    /// Waiting by its cause, and not by who suffers it. A truth file has these under `delay_costs`.
+    DelayCost,
 }
 
 impl Pattern {
@@ -113,7 +119,7 @@ pub struct Document {
     pub delay_costs: Vec<Delay>,
     /// The longest chain of dependent work.
     pub critical_path: CriticalPath,
-    /// The links that carried anything. The busiest is first.
+    /// The links that carried anything. The busiest is first, and fatpipes are last.
     pub links: Vec<LinkLoad>,
     /// Every transfer, in order of arrival.
     #[serde(default)]
@@ -133,22 +139,32 @@ pub struct Efficiency {
     pub serialisation: f64,
     /// Ideal duration / duration.
     pub transfer: f64,
-    /// The run's length if messages and libraries took no time, and matched as they did.
+    /// The share of the useful time that was not lost to memory. It is no factor of the others.
+    #[serde(default = "whole")]
+    pub memory: f64,
+    /// The run's length if messages and libraries took no time, with the same matches and order of locks.
     pub ideal_duration: u64,
     /// All computation, for comparing runs.
     pub useful: u64,
 }
 
-/// The time of a rank's workers. The parts add up to `workers` times the run's length.
+fn whole() -> f64 {
+    1.0
+}
+
+/// The time of a rank's workers. The parts, but for `memory` and `misdealt`, add up to `workers` times the run's length.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RankTime {
     /// How many workers it has.
     pub workers: u32,
     /// The program's computation.
     pub compute: u64,
+    /// The part of that which was lost to the bandwidth of its host's memory.
+    #[serde(default)]
+    pub memory: u64,
     /// The program's sleeps.
     pub sleep: u64,
-    /// Blocked before its peers were ready.
+    /// Blocked before its peers were ready, or on a lock.
     pub waiting: u64,
     /// Tests and probes that failed.
     pub polling: u64,
@@ -158,6 +174,9 @@ pub struct RankTime {
     pub library: u64,
     /// With nothing to run, as after the rank has ended.
     pub idle: u64,
+    /// The part of that during which tasks were queued for its other workers.
+    #[serde(default)]
+    pub misdealt: u64,
 }
 
 /// All the waits of one pattern, place and cause.
@@ -190,6 +209,9 @@ pub struct Delay {
     pub activity: Activity,
     /// How much waiting.
     pub time: u64,
+    /// The time of workers that this cost. A task's wait may idle several, or none.
+    #[serde(default)]
+    pub idled: u64,
 }
 
 /// The chain of dependent work from the start of the run to its end.
@@ -238,6 +260,9 @@ pub struct LinkLoad {
     pub bytes: u64,
     /// Payload over what its described bandwidth could carry in the whole run.
     pub utilisation: f64,
+    /// Whether each transfer has all its bandwidth. It is then never full, and `utilisation` may exceed 1.
+    #[serde(default)]
+    pub fatpipe: bool,
 }
 
 /// One transfer. Its last three fields add up to its time.

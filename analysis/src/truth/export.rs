@@ -4,14 +4,17 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
-use maquette_sim_core::{Event, Kernel, LinkId, NetworkModel, Observer, Place, Span, Time, Topology};
+use maquette_sim_core::{
+    Event, Kernel, LinkId, NetworkModel, Observer, Place, Sharing, Span, Time, Topology,
+};
 use rustc_hash::FxHashMap;
 
-use super::ledger::Site;
+use super::ledger::{Loss, Site};
 use super::strand::StrandId;
 use super::*;
 use crate::Contexts;
 use crate::clock::picos;
+use crate::unfinished::unfinished;
 
 /// What the truth needs to know of a run beyond its events.
 pub struct Facts<'a> {
@@ -25,6 +28,8 @@ pub struct Facts<'a> {
     pub workers: Vec<(u32, Span)>,
     /// Whether its ranks ran a task runtime.
     pub has_tasks: bool,
+    /// The ranks that were asleep then.
+    pub asleep: Vec<u32>,
     /// Why it did not reach its end.
     pub failure: Option<String>,
     /// What the platform did on purpose.
@@ -52,7 +57,7 @@ fn sorted<K: Ord + Copy, V: Copy>(map: &FxHashMap<K, V>) -> BTreeMap<K, V> {
 impl Truth {
     /// Ends the observation. Tasks that never ended count as far as they got.
     pub fn conclude(&mut self, facts: Facts<'_>) -> Document {
-        self.stop_the_rest(facts.end);
+        self.stop_the_rest(&facts);
         let transfers = self.split_transfers(&**facts.kernel.topology(), facts.network);
         let links = self.link_loads(&facts);
         let ranks = self.rank_times(&facts);
@@ -76,13 +81,14 @@ impl Truth {
         });
         let (timestamp_waits, exact_waits) = waits.partition(|wait| wait.pattern.is_from_timestamps());
 
-        let mut delays = BTreeMap::<_, u64>::new();
-        for (doing, time) in sorted(&self.ledger.delays) {
-            *delays.entry((doing.rank, paths.number(doing.context), doing.activity)).or_default() +=
-                time.as_picos();
+        let mut delays = BTreeMap::<_, Loss>::new();
+        for (doing, loss) in sorted(&self.ledger.delays) {
+            *delays.entry((doing.rank, paths.number(doing.context), doing.activity)).or_default() += loss;
         }
-        let delays =
-            delays.into_iter().map(|((rank, path, activity), time)| Delay { rank, path, activity, time });
+        let delays = delays.into_iter().map(|((rank, path, activity), loss)| {
+            let idled = if facts.has_tasks { loss.own + loss.others } else { loss.own };
+            Delay { rank, path, activity, time: loss.wait.as_picos(), idled: idled.as_picos() }
+        });
         let mut delay_costs: Vec<Delay> = delays.filter(|delay| delay.time > 0).collect();
         delay_costs.sort_by_key(|delay| Reverse(delay.time));
 
@@ -105,20 +111,27 @@ impl Truth {
         }
     }
 
-    fn stop_the_rest(&mut self, end: Time) {
+    fn stop_the_rest(&mut self, facts: &Facts<'_>) {
+        let end = facts.end;
         let tasks = self.strands.iter().filter_map(|(id, strand)| match *id {
             StrandId::Task(task) => Some((task, strand.rank)),
             StrandId::Operation(_) => None,
         });
-        for (task, locality) in tasks.collect::<BTreeSet<_>>() {
+        let tasks: BTreeSet<_> = tasks.collect();
+        for &(task, locality) in &tasks {
             let place = Place { locality, task, ..Place::default() };
             let strand = &self.strands[&StrandId::Task(task)];
-            // A rank that is still in a call has been waiting since it last did anything.
-            if let (Some(_), since) = (&strand.call, strand.chain.end()) {
-                let cause = maquette_sim_core::Cause::Request(u32::MAX);
-                self.observe(end, place, &Event::Blocked { since, ready: end, late: cause, last: cause });
+            let is_asleep = facts.asleep.binary_search(&locality).is_ok();
+            if strand.call.is_some() || strand.has_run_since(end) {
+                self.observe(
+                    end,
+                    place,
+                    &unfinished(strand.call.is_some(), is_asleep, strand.accounted(), end),
+                );
             }
-            self.observe(end, place, &Event::Stop);
+        }
+        for &(task, locality) in &tasks {
+            self.observe(end, Place { locality, task, ..Place::default() }, &Event::Stop);
         }
     }
 
@@ -184,28 +197,43 @@ impl Truth {
             LinkLoad {
                 link: topology.link_name(link),
                 bytes,
+                fatpipe: topology.link(link).sharing == Sharing::Fatpipe,
                 utilisation: bytes as f64 / capacity.max(f64::MIN_POSITIVE),
             }
         };
         let mut links: Vec<LinkLoad> = used.into_iter().map(load).filter(|load| load.bytes > 0).collect();
-        links.sort_by(|one, other| other.utilisation.total_cmp(&one.utilisation));
+        links.sort_by(|one, other| {
+            one.fatpipe.cmp(&other.fatpipe).then(other.utilisation.total_cmp(&one.utilisation))
+        });
         links
     }
 
     fn rank_times(&mut self, facts: &Facts<'_>) -> Vec<RankTime> {
-        let mut ranks = Vec::new();
+        let (mut ranks, mut explained) = (Vec::new(), FxHashMap::<u32, u64>::default());
+        self.ledger.waits.retain(|key, _| facts.has_tasks || key.1 != Pattern::Starvation);
+        for (key, (_, time)) in self.ledger.waits.iter().filter(|(key, _)| key.1 == Pattern::Starvation) {
+            *explained.entry(key.0.rank).or_default() += time.as_picos();
+        }
         for (rank, &(workers, between)) in (0..).zip(&facts.workers) {
-            let time = *self.ledger.rank(rank);
+            let mut time = *self.ledger.rank(rank);
             let busy = time.library + between.as_picos();
             let library =
                 busy.saturating_sub(time.compute + time.sleep + time.waiting + time.polling + time.transfer);
-            let idle = (u64::from(workers) * picos(facts.end)).saturating_sub(busy);
+            let mut idle = (u64::from(workers) * picos(facts.end)).saturating_sub(busy);
+            let claims = self.ledger.suspended.get(&rank).copied().unwrap_or_default();
+            for (part, claim) in [&mut time.waiting, &mut time.transfer].into_iter().zip(claims) {
+                let moved = claim.as_picos().min(idle);
+                (*part, idle) = (*part + moved, idle - moved);
+            }
             if facts.has_tasks {
                 let site = Site { rank, context: Context::ROOT };
-                self.ledger.wait(Pattern::Starvation, site, None, Span::from_picos(idle));
+                let starved = idle.saturating_sub(explained.get(&rank).copied().unwrap_or(0));
+                self.ledger.wait(Pattern::Starvation, site, None, Span::from_picos(starved));
                 self.ledger.wait(Pattern::TaskOverhead, site, None, Span::from_picos(library));
             }
-            ranks.push(RankTime { workers, library, idle, ..time });
+            // A worker that is fetching a task has not started it yet.
+            let misdealt = (self.idling.misdealt(rank) - between).as_picos().min(idle);
+            ranks.push(RankTime { workers, library, idle, misdealt, ..time });
         }
         ranks
     }
@@ -252,6 +280,10 @@ fn efficiency(ranks: &[RankTime], duration: u64, ideal: u64) -> Efficiency {
         communication: ratio(most, duration as f64),
         serialisation: ratio(most, ideal as f64),
         transfer: ratio(ideal as f64, duration as f64),
+        memory: ratio(
+            useful as f64 - ranks.iter().map(|rank| rank.memory as f64).sum::<f64>(),
+            useful as f64,
+        ),
         ideal_duration: ideal,
         useful,
     }

@@ -3,7 +3,7 @@
 use maquette_sim_core::Span;
 use rustc_hash::FxHashMap;
 
-use super::chain::{Chain, Doing};
+use super::chain::Doing;
 use super::{Pattern, RankTime};
 use crate::Context;
 
@@ -14,13 +14,32 @@ pub(super) struct Site {
     pub(super) context: Context,
 }
 
+/// What a wait costs.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Loss {
+    /// Its length.
+    pub(super) wait: Span,
+    /// The time of the waiter's own worker, and of the other workers of its rank.
+    pub(super) own: Span,
+    pub(super) others: Span,
+}
+
+impl std::ops::AddAssign for Loss {
+    fn add_assign(&mut self, more: Loss) {
+        *self =
+            Loss { wait: self.wait + more.wait, own: self.own + more.own, others: self.others + more.others };
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Ledger {
     /// `library` holds all the time inside tasks until the others are taken from it.
     pub(super) ranks: Vec<RankTime>,
+    /// By rank: the waiting and the transfers of tasks that left their workers idle.
+    pub(super) suspended: FxHashMap<u32, [Span; 2]>,
     /// How often and how long, by pattern, sufferer and cause.
     pub(super) waits: FxHashMap<(Site, Pattern, Option<Site>), (u64, Span)>,
-    pub(super) delays: FxHashMap<Doing, Span>,
+    pub(super) delays: FxHashMap<Doing, Loss>,
     /// Computation by context, over all ranks.
     pub(super) compute: FxHashMap<Context, Span>,
 }
@@ -40,16 +59,21 @@ impl Ledger {
         }
     }
 
-    /// Charges a wait to the excess work of the chain that was late, in proportion.
-    pub(super) fn blame(&mut self, wait: Span, late: &Chain, early: &Chain) {
-        let excess = late.excess_over(early);
-        let (mut wait, mut total) = (wait, excess.iter().map(|part| part.1).sum::<Span>());
-        for (doing, span) in excess {
+    /// Charges a loss to what caused it, in proportion.
+    pub(super) fn blame(&mut self, mut loss: Loss, causes: Vec<(Doing, Span)>) {
+        let mut total = causes.iter().map(|part| part.1).sum::<Span>();
+        for (doing, span) in causes {
+            let take = |rest: &mut Span| {
+                let share =
+                    u128::from(rest.as_picos()) * u128::from(span.as_picos()) / u128::from(total.as_picos());
+                let share = Span::from_picos(share as u64);
+                *rest = *rest - share;
+                share
+            };
             let share =
-                u128::from(wait.as_picos()) * u128::from(span.as_picos()) / u128::from(total.as_picos());
-            let share = Span::from_picos(share as u64);
+                Loss { wait: take(&mut loss.wait), own: take(&mut loss.own), others: take(&mut loss.others) };
             *self.delays.entry(doing).or_default() += share;
-            (wait, total) = (wait - share, total - span);
+            total = total - span;
         }
     }
 }

@@ -6,9 +6,11 @@ use std::rc::Rc;
 use maquette_sim_core::{Cause, Event, Message, Place, Span, Time, Transfer};
 use rustc_hash::FxHashMap;
 
+use super::call::Peers;
 use super::chain::{Chain, Doing};
+use super::held::Held;
 use super::ledger::Site;
-use super::strand::{Moment, Polling, Strand, StrandId};
+use super::strand::{Moment, Strand, StrandId};
 use super::{Activity, Pattern, Truth};
 use crate::Context;
 
@@ -26,8 +28,10 @@ enum Request {
     Sending(SharedFlight),
     Posted(Moment),
     Receiving(SharedFlight),
-    /// With the strand that completed it, and whom that waited for last.
-    Other(Option<(Moment, Option<Site>)>),
+    /// For a send that was over at once, such as a buffered one.
+    Watching(SharedFlight),
+    /// With the strand that completed it, whom that waited for last, and its peers.
+    Other(Option<Box<(Moment, Option<Site>, Peers)>>),
 }
 
 /// The other side of a request or a probe.
@@ -67,14 +71,20 @@ impl Traffic {
     }
 
     fn peer(&self, cause: Cause) -> Option<Peer> {
+        let mut is_watched = false;
         let (flight, sending) = match cause {
             Cause::Message(id) => (self.flights.get(&id)?.borrow(), false),
             Cause::Poll => return None,
             Cause::Request(request) => match self.requests.get(&request)? {
                 Request::Sending(flight) => (flight.borrow(), true),
+                Request::Watching(flight) => {
+                    is_watched = true;
+                    (flight.borrow(), true)
+                }
                 Request::Receiving(flight) => (flight.borrow(), false),
                 Request::Posted(_) | Request::Other(None) => return None,
-                Request::Other(Some((Moment { chain, ideal, .. }, site))) => {
+                Request::Other(Some(done)) => {
+                    let (Moment { chain, ideal, .. }, site, _) = &**done;
                     let (ready, done) = (chain.clone(), Some(chain.clone()));
                     return Some(Peer {
                         pattern: Pattern::BlockedOnOperation,
@@ -87,9 +97,10 @@ impl Traffic {
             },
         };
         let (pattern, other) = match sending {
-            true => {
-                (Pattern::BlockedOnReceiver, flight.post.as_ref().filter(|_| flight.message.synchronous)?)
-            }
+            true => (
+                Pattern::BlockedOnReceiver,
+                flight.post.as_ref().filter(|_| is_watched || flight.message.synchronous)?,
+            ),
             false => (Pattern::BlockedOnSender, &flight.send),
         };
         Some(Peer {
@@ -104,7 +115,7 @@ impl Traffic {
 }
 
 impl Truth {
-    pub(super) fn communicate(&mut self, strand: &mut Strand, now: Time, event: &Event<'_>) {
+    pub(super) fn communicate(&mut self, strand: &mut Strand, now: Time, place: Place, event: &Event<'_>) {
         let (traffic, ledger) = (&mut self.traffic, &mut self.ledger);
         match *event {
             Event::Send(message) => {
@@ -127,16 +138,20 @@ impl Truth {
                 self.strands.insert(StrandId::Operation(request), operation);
                 self.timestamps.went_to_background(strand);
             }
+            Event::Watch { request, message } => {
+                let flight = traffic.flights.get(&message).cloned();
+                traffic.requests.extend(flight.map(|flight| (request, Request::Watching(flight))));
+            }
             // A parcel, for the task that it starts.
             Event::Receive(Message { id, request: None, .. }) => {
                 if let Some(flight) = traffic.flights.remove(&id) {
                     let flight = flight.borrow();
                     strand.chain = flight.arrival.clone().unwrap_or_default();
-                    self.timestamps.received(strand, &flight.send);
+                    strand.peers.add(Peers::sender(flight.send.end(), true));
                 }
             }
             Event::Blocked { since, ready, late, last } => {
-                self.blocked(strand, [since, ready, now], late, last)
+                self.blocked(strand, place, [since, ready, now], late, last)
             }
             Event::Finish { request, .. } => self.finish(strand, request, now),
             _ => {}
@@ -160,41 +175,45 @@ impl Truth {
     }
 
     pub(super) fn fulfil(&mut self, acting: &mut Strand, request: u32, now: Time) {
-        // A promise is completed by another's call, or by a timer that no strand stands for.
-        let own = self.strands.remove(&StrandId::Operation(request));
-        let cause = self.traffic.awaited.remove(&request);
-        let done = match own {
-            Some(mut own) if own.rank == acting.rank || acting.call.is_none() => {
-                (own.moment(now, &mut self.ledger), None)
-            }
-            Some(_) => (acting.moment(now, &mut self.ledger), Some(acting.site())),
-            None => (acting.moment(now, &mut self.ledger), cause),
+        let (moment, awaited) = (acting.moment(now, &mut self.ledger), self.traffic.awaited.remove(&request));
+        // A promise is completed by another's call, and its own strand has done nothing.
+        let done = match self.strands.remove(&StrandId::Operation(request)) {
+            Some(_) => (moment, Some(acting.site()), Peers::default()),
+            None => (moment, awaited, acting.peers),
         };
-        self.traffic.requests.entry(request).and_modify(|request| *request = Request::Other(Some(done)));
+        self.traffic
+            .requests
+            .entry(request)
+            .and_modify(|request| *request = Request::Other(Some(Box::new(done))));
     }
 
-    fn blocked(&mut self, strand: &mut Strand, [since, ready, now]: [Time; 3], late: Cause, last: Cause) {
-        let ledger = &mut self.ledger;
-        strand.settle(since, ledger);
-        let (wait, peer) = (ready - since, self.traffic.peer(late));
-        if strand.has_run_since(since) {
-            ledger.rank(strand.rank).waiting += wait.as_picos();
-            ledger.rank(strand.rank).transfer += (now - ready).as_picos();
-        }
-        if strand.is_task() && !wait.is_zero() {
-            let pattern = peer.as_ref().map_or(Pattern::BlockedOnOperation, |peer| peer.pattern);
-            ledger.wait(pattern, strand.site(), peer.as_ref().and_then(|peer| peer.site), wait);
-            peer.iter().for_each(|peer| ledger.blame(wait, &peer.ready.until(ready), &strand.chain));
-        } else if let (Some(request), Some(site), false) =
-            (strand.operation, peer.and_then(|peer| peer.site), wait.is_zero())
-        {
-            self.traffic.awaited.insert(request, site);
+    fn blocked(&mut self, strand: &mut Strand, place: Place, times: [Time; 3], late: Cause, last: Cause) {
+        let [since, ready, _] = times;
+        strand.settle(since, &mut self.ledger);
+        let peer = self.traffic.peer(late);
+        let cause = peer.as_ref().and_then(|peer| peer.site);
+        if let Some(request) = strand.operation {
+            self.traffic.awaited.extend(cause.filter(|_| ready > since).map(|cause| (request, cause)));
+        } else {
+            let loss = self.charge(strand, place, times);
+            if ready > since {
+                let pattern = match peer.filter(|_| cause.is_some()) {
+                    Some(peer) => {
+                        self.ledger.blame(loss, peer.ready.until(ready).excess_over(&strand.chain));
+                        peer.pattern
+                    }
+                    None if self.is_at_lock(strand.context) => Pattern::BlockedOnLock,
+                    None => Pattern::BlockedOnOperation,
+                };
+                let (site, chain) = (strand.site(), strand.chain.clone());
+                strand.hold(Held { pattern, site, cause, since, ready, loss, chain }, &mut self.ledger);
+            }
         }
         self.timestamps.blocked(strand);
         if let Cause::Message(id) = late
             && let Some(flight) = self.traffic.flights.get(&id)
         {
-            self.timestamps.saw(strand, &flight.borrow().send);
+            strand.peers.add(Peers::sender(flight.borrow().send.end(), false));
         }
         if let Some(Peer { done: Some(chain), ideal, .. }) = self.traffic.peer(last) {
             (strand.chain, strand.ideal) = (chain, strand.ideal.max(ideal));
@@ -204,29 +223,21 @@ impl Truth {
     fn finish(&mut self, strand: &mut Strand, request: u32, now: Time) {
         if let Some(peer) = self.traffic.peer(Cause::Request(request)) {
             strand.ideal = strand.ideal.max(peer.ideal);
-            let answered =
-                |polling: &mut Polling| peer.done.as_ref().is_some_and(|done| done.end() > polling.since);
-            if let Some(polling) = strand.polling.take_if(answered) {
-                strand.catch_up(now, &mut self.ledger);
-                self.ledger.wait(Pattern::Polling, polling.site, peer.site, polling.total);
-                self.ledger.blame(
-                    polling.total.min(peer.ready.end() - polling.since),
-                    &peer.ready,
-                    &polling.chain,
-                );
-                strand.chain = peer.done.unwrap_or_default();
-                strand.extend(Activity::Poll, now);
+            if let Some(done) = &peer.done {
+                strand.answer_polls(peer.site, [&peer.ready, done], now, &mut self.ledger);
             }
         }
         match self.traffic.requests.remove(&request) {
             Some(Request::Receiving(flight)) if !flight.borrow().message.internal => {
-                self.timestamps.received(strand, &flight.borrow().send);
+                strand.peers.add(Peers::sender(flight.borrow().send.end(), true));
             }
             Some(Request::Sending(flight))
                 if matches!(flight.borrow().message, Message { internal: false, synchronous: true, .. }) =>
             {
-                flight.borrow().post.iter().for_each(|post| self.timestamps.completed_send(strand, post));
+                let receiver = flight.borrow().post.as_ref().map(Moment::end);
+                strand.peers.add(Peers { receiver, ..Peers::default() });
             }
+            Some(Request::Other(Some(done))) => strand.peers.add(done.2),
             _ => {}
         }
     }

@@ -43,7 +43,9 @@ impl Document {
                     .timestamp_waits
                     .iter()
                     .chain(&truth.exact_waits)
-                    .any(|wait| wait.path >= truth.paths.len()) =>
+                    .flat_map(|wait| [Some(wait.path), wait.cause_path])
+                    .chain(truth.delay_costs.iter().map(|delay| Some(delay.path)))
+                    .any(|path| path >= Some(truth.paths.len())) =>
             {
                 Err(damaged("a wait has a path that is not listed"))
             }

@@ -5,9 +5,9 @@ use maquette_sim_core::{Message, Participation, Time};
 use rustc_hash::FxHashMap;
 
 use super::Pattern;
-use super::call::{Call, Part, Shape};
+use super::call::{Call, Part, Peers, Shape};
 use super::ledger::{Ledger, Site};
-use super::strand::{Moment, Strand};
+use super::strand::Strand;
 
 struct Visit {
     rank: u32,
@@ -41,28 +41,14 @@ impl Timestamps {
         strand.call.iter_mut().for_each(|call| call.blocked = true);
     }
 
-    /// A probe has found a message.
-    pub(super) fn saw(&self, strand: &mut Strand, send: &Moment) {
-        strand.call.iter_mut().for_each(|call| call.note(Pattern::LateSender, send.entered, send.site));
-    }
-
-    pub(super) fn received(&self, strand: &mut Strand, send: &Moment) {
-        self.saw(strand, send);
-        if let Some(call) = &mut strand.call {
-            let (earliest, count) = call.received.unwrap_or((Time::NEVER, 0));
-            call.received = Some((earliest.min(send.entered), count + 1));
-        }
-    }
-
-    pub(super) fn completed_send(&self, strand: &mut Strand, post: &Moment) {
-        strand.call.iter_mut().for_each(|call| call.note(Pattern::LateReceiver, post.entered, post.site));
-    }
-
     pub(super) fn take_part(&self, strand: &mut Strand, part: Participation<'_>) {
         if let Some(call) = strand.call.as_mut().filter(|call| !call.took_part) {
             let Participation { team, sequence, size, rank, root, .. } = part;
             call.took_part = true;
-            call.part = Shape::of(part.name).filter(|_| size > 1).map(|shape| Part {
+            // Between two groups, no root is given.
+            let is_known =
+                |shape: &Shape| root.is_some() || !matches!(shape, Shape::FromRoot | Shape::ToRoot);
+            call.part = Shape::of(part.name).filter(|shape| size > 1 && is_known(shape)).map(|shape| Part {
                 operation: (team, sequence),
                 shape,
                 size,
@@ -77,21 +63,25 @@ impl Timestamps {
         strand.call.iter_mut().for_each(|call| call.part = None);
     }
 
-    pub(super) fn leave(&mut self, call: Call, rank: u32, now: Time, ledger: &mut Ledger) {
+    pub(super) fn leave(&mut self, call: Call, peers: Peers, rank: u32, now: Time, ledger: &mut Ledger) {
         let site = Site { rank, context: call.context };
         let inbox = self.inboxes.entry(rank).or_default();
-        if let Some((sent, count)) = call.received {
+        if let Some((sent, count)) = peers.received {
             while let Some((site, cause, start, end)) = inbox.waits.pop_if(|wait| wait.3 > sent) {
                 ledger.wait(Pattern::WrongOrder, site, Some(cause), end - start);
             }
             inbox.unreceived = inbox.unreceived.saturating_sub(count);
         }
-        if let Some((entered, pattern, cause)) =
-            call.latest.filter(|latest| call.blocked && latest.0 > call.entered)
+        // No time counts twice: a late receiver costs only what a late sender has not.
+        let mut since = call.entered;
+        for (pattern, peer) in [(Pattern::LateSender, peers.sender), (Pattern::LateReceiver, peers.receiver)]
         {
-            ledger.wait(pattern, site, Some(cause), entered - call.entered);
-            if pattern == Pattern::LateSender {
-                inbox.waits.push((site, cause, call.entered, entered));
+            if let Some(peer) = peer.filter(|peer| call.blocked && peer.entered > since) {
+                ledger.wait(pattern, site, Some(peer.site), peer.entered - since);
+                if pattern == Pattern::LateSender {
+                    inbox.waits.push((site, peer.site, since, peer.entered));
+                }
+                since = peer.entered;
             }
         }
         if inbox.unreceived == 0 {

@@ -117,7 +117,7 @@ fn graphviz_reads_the_tree_and_the_graph_with_names_intact() {
 #[test]
 fn a_trace_has_each_phase_on_its_worker_and_an_arrow_from_each_parent() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let scope = Scope { ranks: vec![0..=0], window: Span::ZERO..=Span::FOREVER };
+    let scope = Scope { ranks: vec![0..=0], window: Span::ZERO..=Span::FOREVER, internals: false };
     let formats: Vec<Box<dyn Format>> = vec![Box::new(GoogleJson::new(file.reopen().unwrap()))];
     let trace = shared(PerWorker::new(Trace::new(formats, scope, Degradation::default(), 0)));
     Launcher::new(1).workers(2).observe(trace.clone()).run(migrating).unwrap();

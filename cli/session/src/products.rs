@@ -78,6 +78,8 @@ const ALL: &[Preparer] = &[
 /// What outputs attach their observers to.
 pub(crate) struct Bench<'a> {
     job: &'a Job,
+    /// The files that the command was given to run or to replay.
+    subjects: &'a [PathBuf],
     outputs: &'a Outputs,
     alarms: RefCell<Vec<Alarm>>,
     symbols: Symbols,
@@ -109,10 +111,11 @@ impl Products {
         &self,
         job: &Job,
         symbols: Symbols,
+        subjects: &[PathBuf],
         outputs: &Outputs,
     ) -> Result<(Vec<Finisher>, Vec<Alarm>)> {
         let (alarms, contexts, truth) = Default::default();
-        let bench = Bench { job, outputs, alarms, symbols, contexts, truth };
+        let bench = Bench { job, subjects, outputs, alarms, symbols, contexts, truth };
         let finishers =
             ALL.iter().filter_map(|prepare| prepare(self, &bench).transpose()).collect::<Result<_>>()?;
         Ok((finishers, bench.alarms.take()))

@@ -87,7 +87,8 @@ impl Session {
         let job = Job::new(Rc::new(platform), placement, settings);
         tasks.inspect(|config| job.enable_tasks(config, &meters));
         job.install_meters(&meters)?;
-        let (finishers, mut alarms) = options.products.prepare(&job, driver.symbols, &outputs)?;
+        let (finishers, mut alarms) =
+            options.products.prepare(&job, driver.symbols, &options.subjects, &outputs)?;
         let speed_ups = SpeedUps::attach(&options.speed_up, job.kernel())?;
         let referee = options.limits.impose(&job)?;
         let recording =

@@ -4,10 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use maquette_loader as loader;
-use maquette_sim_core::Time;
+use maquette_sim_core::{Event, Time};
 use rustc_hash::FxHashMap;
 
-use crate::process::{process, world};
+use crate::process::{process, tasks, world};
 use crate::wait::{Gate, Waiters, be_fair, inside, race};
 
 /// An address, and its rank if each has its own memory there.
@@ -28,13 +28,29 @@ fn key(word: &Word) -> Key {
     (address, loader::is_swapped(address).then(|| process().rank))
 }
 
-/// Has a recording keep the order in which threads use a word.
+/// Has a recording and tools keep the order in which threads use a word.
 #[inline]
-pub(crate) fn order(word: &Word, note: impl FnOnce(&Gate)) {
+fn order(word: &Word, note: impl FnOnce(&Gate), tell: impl FnOnce(maquette_sim_core::Gate)) {
     if world().runtime.is_recorded() && !is_alone() {
         race(true);
         note(world().futexes.gates.borrow_mut().entry(key(word)).or_default());
     }
+    if world().kernel.observers().any() && !is_alone() {
+        let (address, locality) = key(word);
+        tell(maquette_sim_core::Gate::Local { locality, number: address as u64 });
+    }
+}
+
+/// The running thread has done something to `word` that others may be waiting for.
+#[inline]
+pub(crate) fn signal(word: &Word) {
+    order(word, Gate::signal, |gate| tasks().emit(Event::Release(gate)));
+}
+
+/// What the running thread does next follows all of that so far.
+#[inline]
+pub(crate) fn pass(word: &Word) {
+    order(word, |gate| gate.pass(false), |gate| tasks().emit(Event::Acquire(&[gate])));
 }
 
 /// Waits for a [`wake`] on `word`, and says whether it came before `deadline`.
@@ -46,13 +62,13 @@ pub(crate) fn wait(word: &Word, call: &'static str, deadline: Time) -> bool {
     if Rc::strong_count(&waiters) == 2 && waiters.is_empty() {
         all.borrow_mut().remove(&key);
     }
-    order(word, |gate| gate.pass(false));
+    pass(word);
     is_woken
 }
 
 /// Wakes at most `most` of those that wait on `word`, and says how many.
 pub(crate) fn wake(word: &Word, most: usize) -> usize {
-    order(word, Gate::signal);
+    signal(word);
     let all = world().futexes.waiters.borrow();
     if all.is_empty() { 0 } else { all.get(&key(word)).map_or(0, |waiters| waiters.wake(most)) }
 }
@@ -80,7 +96,7 @@ pub(crate) fn acquire(
                 return false;
             }
         }
-        order(word, |gate| gate.pass(false));
+        pass(word);
         true
     })
 }

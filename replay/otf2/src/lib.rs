@@ -14,5 +14,5 @@ mod writer;
 
 pub use library::Library;
 pub use reader::{Definitions, Group, Reader, Record};
-pub use vocabulary::{Envelope, Gathering, GroupKind, Paradigm, Role, UNDEFINED};
+pub use vocabulary::{Attribute, Envelope, Gathering, GroupKind, Paradigm, Role, UNDEFINED};
 pub use writer::{Archive, Definer, Events};

@@ -72,6 +72,7 @@ functions! {
     Archive_Close(Handle) -> i32;
     AttributeList_New() -> Handle;
     AttributeList_AddUint64(Handle, u32, u64) -> i32;
+    AttributeList_AddSourceCodeLocationRef(Handle, u32, u32) -> i32;
     AttributeList_Delete(Handle) -> i32;
     EvtWriter_GetNumberOfEvents(Handle, &mut u64) -> i32;
     EvtWriter_Enter(Handle, Handle, u64, u32) -> i32;
@@ -92,6 +93,7 @@ functions! {
     GlobalDefWriter_WriteSystemTreeNode(Handle, u32, u32, u32, u32) -> i32;
     GlobalDefWriter_WriteLocationGroup(Handle, u32, u32, u8, u32, u32) -> i32;
     GlobalDefWriter_WriteLocation(Handle, u64, u32, u8, u64, u32) -> i32;
+    GlobalDefWriter_WriteSourceCodeLocation(Handle, u32, u32, u32) -> i32;
     GlobalDefWriter_WriteRegion(Handle, u32, u32, u32, u32, u8, u8, u32, u32, u32, u32) -> i32;
     GlobalDefWriter_WriteMetricMember(Handle, u32, u32, u32, u8, u8, u8, u8, i64, u32) -> i32;
     GlobalDefWriter_WriteMetricClass(Handle, u32, u8, &u32, u8, u8) -> i32;

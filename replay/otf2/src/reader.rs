@@ -18,8 +18,8 @@ pub struct Definitions {
     pub ticks_a_second: u64,
     /// Each string, by its number.
     pub strings: FxHashMap<u32, String>,
-    /// The number of each region's name.
-    pub regions: FxHashMap<u32, u32>,
+    /// The number of each region's name, and whether it is one of the program's own functions.
+    pub regions: FxHashMap<u32, (u32, bool)>,
     /// The location of each rank of the world.
     pub ranks: Vec<u64>,
     /// Every location that is a thread.
@@ -165,8 +165,8 @@ impl Reader {
                 // SAFETY: the library passes a C string.
                 all.strings.insert(number, unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned());
             }
-            "Region"(number: u32, name: u32, _: u32, _: u32, _: u8, _: u8, _: u32, _: u32, _: u32, _: u32) {
-                all.regions.insert(number, name);
+            "Region"(number: u32, name: u32, _: u32, _: u32, _: u8, paradigm: u8, _: u32, _: u32, _: u32, _: u32) {
+                all.regions.insert(number, (name, paradigm == Paradigm::Compiler as u8));
             }
             "Location"(number: u64, _: u32, kind: u8, _: u64, _: u32) { all.threads.extend((kind == LOCATION_THREAD).then_some(number)); }
             "Comm"(number: u32, _: u32, group: u32, _: u32, _: u32) { all.comms.insert(number, group); }

@@ -11,6 +11,8 @@ pub(crate) const LOCATION_METRIC: u8 = 3;
 pub enum Paradigm {
     /// The program's, as it annotates itself.
     User = 1,
+    /// One of the program's functions.
+    Compiler = 2,
     /// MPI's.
     Mpi = 4,
 }
@@ -41,6 +43,22 @@ pub enum GroupKind {
     Ranks = 5,
     /// Nothing: it stands for each rank by itself.
     Alone = 6,
+}
+
+/// The value of an attribute.
+#[derive(Clone, Copy, Debug)]
+pub enum Attribute {
+    /// A whole number.
+    Number(u64),
+    /// The number of a source line's definition.
+    Line(u32),
+}
+
+impl Attribute {
+    /// The type of the first.
+    pub const NUMBER: u8 = 4;
+    /// The type of the second.
+    pub const LINE: u8 = 20;
 }
 
 /// A message.

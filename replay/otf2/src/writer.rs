@@ -8,12 +8,11 @@ use std::ptr::null_mut;
 
 use crate::library::{FlushCallbacks, Handle, Library, invoke};
 use crate::vocabulary::{
-    Envelope, Gathering, GroupKind, LOCATION_METRIC, LOCATION_THREAD, Paradigm, Role, UNDEFINED,
+    Attribute, Envelope, Gathering, GroupKind, LOCATION_METRIC, LOCATION_THREAD, Paradigm, Role, UNDEFINED,
 };
 
 const SMALLEST_CHUNK: u64 = 256 << 10;
 const LARGEST_CHUNK: u64 = 16 << 20;
-const TYPE_UINT64: u8 = 4;
 const TYPE_DOUBLE: u8 = 10;
 
 extern "C" fn always_flush(_: Handle, _: u8, _: u64, _: Handle, _: bool) -> u8 {
@@ -117,12 +116,16 @@ macro_rules! record {
 }
 
 impl Events<'_> {
-    /// A task's phase has its number and its parent's.
-    pub fn enter(&self, time: u64, region: u32, phase: Option<[u64; 2]>) -> io::Result<()> {
-        let Some(numbers) = phase else { return record!(self, EvtWriter_Enter(time, region)) };
+    /// A region opens. Each value comes with its attribute's number.
+    pub fn enter(&self, time: u64, region: u32, values: &[(u32, Attribute)]) -> io::Result<()> {
         let Archive { library, attributes, .. } = *self.archive;
-        for (attribute, number) in (0..).zip(numbers) {
-            call!(library, AttributeList_AddUint64(attributes, attribute, number))?;
+        for &(attribute, value) in values {
+            match value {
+                Attribute::Number(it) => call!(library, AttributeList_AddUint64(attributes, attribute, it)),
+                Attribute::Line(it) => {
+                    call!(library, AttributeList_AddSourceCodeLocationRef(attributes, attribute, it))
+                }
+            }?;
         }
         call!(library, EvtWriter_Enter(self.writer, attributes, time, region))
     }
@@ -209,9 +212,9 @@ impl Definer<'_> {
         define!(self, GlobalDefWriter_WriteString(number, text.as_ptr()))
     }
 
-    /// An attribute whose values are whole numbers.
-    pub fn attribute(&self, number: u32, name: u32, description: u32) -> io::Result<()> {
-        define!(self, GlobalDefWriter_WriteAttribute(number, name, description, TYPE_UINT64))
+    /// An attribute, with one of the types of [`Attribute`].
+    pub fn attribute(&self, number: u32, name: u32, description: u32, kind: u8) -> io::Result<()> {
+        define!(self, GlobalDefWriter_WriteAttribute(number, name, description, kind))
     }
 
     /// A node of the system tree.
@@ -238,13 +241,19 @@ impl Definer<'_> {
         define!(self, GlobalDefWriter_WriteLocation(number, name, kind, records, process))
     }
 
-    /// A region. `blank` is the empty string.
+    /// A line of a source file.
+    pub fn line(&self, number: u32, file: u32, line: u32) -> io::Result<()> {
+        define!(self, GlobalDefWriter_WriteSourceCodeLocation(number, file, line))
+    }
+
+    /// A region, with its place in the source. `blank` is the empty string.
     pub fn region(
         &self,
         number: u32,
         name: u32,
         blank: u32,
         (role, paradigm): (Role, Paradigm),
+        (file, first, last): (u32, u32, u32),
     ) -> io::Result<()> {
         define!(
             self,
@@ -256,9 +265,9 @@ impl Definer<'_> {
                 role as u8,
                 paradigm as u8,
                 0,
-                blank,
-                0,
-                0
+                file,
+                first,
+                last
             )
         )
     }

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
 
-use maquette_sim_core::{Kernel, ProcessId, Span, Time};
+use maquette_sim_core::{Event, Kernel, ProcessId, Span, Time};
 use maquette_smpi::{Call, Rank};
 use maquette_tasks::journal::{Counted, Waiting};
 use maquette_tasks::{Origin, Tasks};
@@ -69,8 +69,10 @@ impl Threads {
 
     pub(super) async fn take(&self, rank: &Rank, tasks: &Tasks, process: &Process, step: Waiting) {
         let kernel = rank.job().kernel();
+        let seen = |number| maquette_sim_core::Gate::Local { locality: Some(rank.index()), number };
         match step {
             Waiting::Signal(gate) => {
+                tasks.emit(Event::Release(seen(gate)));
                 let gate = self.gate(gate);
                 let Gate { signals, origin, passers, .. } = &mut *gate.borrow_mut();
                 (*signals, *origin) = (*signals + 1, origin.and(tasks.origin()));
@@ -79,11 +81,12 @@ impl Threads {
                     .for_each(|passer| kernel.wake(passer.0));
             }
             Waiting::Pass { gates, call, depends } => {
-                let mut origin = Origin::default();
-                for (gate, needed) in gates {
-                    let gate = self.gate(gate);
+                let (mut origin, mut has_waited) = (Origin::default(), false);
+                for &(number, needed) in &gates {
+                    let gate = self.gate(number);
                     if gate.borrow().signals < needed {
                         gate.borrow_mut().passers.push((kernel.current(), needed));
+                        has_waited = true;
                     }
                     while gate.borrow().signals < needed && !process.has_exited.get() {
                         park(rank, call.as_deref()).await;
@@ -92,6 +95,10 @@ impl Threads {
                 }
                 if depends {
                     tasks.depend(origin);
+                } else if call.is_none() && has_waited {
+                    tasks.come_after(origin);
+                } else if call.is_none() && kernel.observers().any() {
+                    tasks.emit(Event::Acquire(&gates.iter().map(|gate| seen(gate.0)).collect::<Vec<_>>()));
                 }
             }
             Waiting::Park { number, call, limit, meeting } => {

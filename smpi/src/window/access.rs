@@ -239,10 +239,10 @@ impl Shared {
     ) {
         state.member(origin).pending.subtract(done);
         if state.with_pair(origin, target, |pair| pair.pending.subtract(done)) {
-            self.wake(state, origin, target, Time::ZERO);
+            self.wake(state, origin, Time::ZERO);
         }
         if let Some(request) = request {
-            self.fulfil(request, target, Time::ZERO);
+            self.fulfil(request, Time::ZERO);
         }
     }
 }

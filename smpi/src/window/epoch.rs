@@ -4,6 +4,7 @@ use maquette_data::{Error, ErrorClass, Group, Result, require};
 use maquette_sim_core::{Span, Time};
 use rustc_hash::FxHashMap;
 
+use super::gate::Signal;
 use super::lock::Claim;
 use super::network::Content;
 use super::{LockKind, Pending, Shared, State, Window};
@@ -59,7 +60,7 @@ impl Epoch {
 impl Shared {
     pub(super) fn accept_post(&self, state: &mut State, origin: u32, target: u32, posted: Time) {
         state.with_pair(origin, target, |pair| pair.posts += 1);
-        self.wake(state, origin, target, posted);
+        self.wake(state, origin, posted);
     }
 }
 
@@ -121,6 +122,7 @@ impl Window {
         self.check_unexposed()?;
         let (origins, target, state) = (self.ranks_of(origins)?, self.comm.rank(), &mut *self.state());
         for &origin in &origins {
+            self.tell_given(Signal::Posted { origin, target });
             if unchecked {
                 self.shared.accept_post(state, origin, target, self.comm.owner().now());
             } else {
@@ -139,6 +141,7 @@ impl Window {
             let posted = |state: &mut State| state.with_pair(origin, target, |pair| pair.posts > 0);
             self.block(|state| (!posted(state)).then_some((target, "to call MPI_Win_post"))).await;
             self.state().with_pair(origin, target, |pair| pair.posts -= 1);
+            self.tell_taken([Signal::Posted { origin, target }]);
         }
         self.epoch.replace(Epoch::Started(targets));
         Ok(())
@@ -149,6 +152,7 @@ impl Window {
         match &*self.epoch.borrow() {
             Epoch::Started(targets) => {
                 for &target in targets {
+                    self.tell_given(Signal::Completed { origin: self.comm.rank(), target });
                     self.shared.send(&mut self.state(), self.comm.rank(), target, 0, Content::Complete);
                 }
             }
@@ -167,6 +171,7 @@ impl Window {
             if !state.with_pair(origin, target, |pair| std::mem::take(&mut pair.completed)) {
                 return Some(origin);
             }
+            self.tell_taken([Signal::Completed { origin, target }]);
             origins.pop();
         }
         *exposed_to = None;
@@ -208,11 +213,13 @@ impl Window {
                 .then(|| (state.locks.obstacle(claim).unwrap_or(claim.keeper()), "to unlock the window"))
         })
         .await;
+        self.tell_locked(claim);
         Some(claim)
     }
 
     fn release(&self, claim: Option<Claim>) {
         if let Some(claim) = claim {
+            self.tell_unlocked(claim);
             self.shared.send(&mut self.state(), claim.origin, claim.keeper(), 0, Content::Unlock(claim));
         }
     }

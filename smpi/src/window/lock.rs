@@ -101,7 +101,7 @@ impl Shared {
         self.grant(state, claim.target, Time::ZERO);
         // If it has to wait, it learns for whom, in case that ends in a deadlock.
         if state.locks.obstacle(claim).is_some() {
-            self.wake(state, claim.origin, claim.keeper(), Time::ZERO);
+            self.wake(state, claim.origin, Time::ZERO);
         }
     }
 

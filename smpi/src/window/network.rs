@@ -162,12 +162,12 @@ impl Message {
             Content::Post => window.accept_post(state, to, from, left),
             Content::Complete => {
                 state.with_pair(from, to, |pair| pair.completed = true);
-                window.wake(state, to, from, left);
+                window.wake(state, to, left);
             }
             Content::Lock(claim) => window.request_lock(state, claim),
             Content::Grant { ready } => {
                 state.member(to).granted = true;
-                window.wake(state, to, from, ready);
+                window.wake(state, to, ready);
             }
             Content::Unlock(claim) => window.release_lock(state, claim),
         }

@@ -10,6 +10,7 @@ const STATES = [
   { name: "Waiting for others", rgb: [230, 130, 30], ink: "#111" },
   { name: "Moving data", rgb: [86, 180, 233], ink: "#111" },
   { name: "Overhead", rgb: [240, 228, 66], ink: "#111" },
+  { name: "Waiting for memory", rgb: [0, 90, 160], ink: "#fff" },
   { name: "Idle", rgb: [228, 232, 237], ink: "#111" },
 ].map((state) => ({ ...state, colour: `rgb(${state.rgb})` }));
 const INK = "#1c2530";

@@ -55,5 +55,5 @@
       : "";
   byId("links-note").textContent = run.linkCount
     ? `${which}A load is the payload over what the link could carry in the whole run.`
-    : "No payload crossed a link.";
+    : "No payload crossed a link that transfers share.";
 }

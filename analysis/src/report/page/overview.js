@@ -37,10 +37,12 @@
     byId("causes").append(element("li", "", "No single cause costs as much as 0.5% of the time."));
   }
 
-  const { parallel, load_balance, serialisation, transfer, ideal_duration, useful } = run.efficiency;
-  const factors = `load balance ${percent(load_balance)} × serialisation ${percent(serialisation)} × transfer ${percent(transfer)}`;
+  const { parallel, load_balance, serialisation, transfer, memory, ideal_duration, useful } = run.efficiency;
+  const balance = workers ? "load balance between ranks" : "load balance";
+  const stalls = memory < 0.9995 ? ` Of the computation, ${percent(1 - memory)} is time lost to memory.` : "";
+  const factors = `${balance} ${percent(load_balance)} × serialisation ${percent(serialisation)} × transfer ${percent(transfer)}`;
   byId("efficiency").textContent = useful
-    ? `Parallel efficiency ${percent(parallel)} = ${factors}. With free communication the run would take ${duration(ideal_duration)}.`
+    ? `Parallel efficiency ${percent(parallel)} = ${factors}. With free communication the run would take ${duration(ideal_duration)}.${stalls}`
     : "No computation was simulated, so there is no parallel efficiency to give.";
   byId("injected").append(...run.injected.map((text) => element("li", "", `Injected: ${text}`)));
 }

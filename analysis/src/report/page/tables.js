@@ -41,7 +41,7 @@
       element(
         "p",
         "note",
-        `The first ${count(run.tree.length)} of ${count(run.treeCount)}. --task-tree writes them all.`,
+        `The largest ${count(run.tree.length)} of ${count(run.treeCount)}. --task-tree writes them all.`,
       ),
     );
   }
@@ -51,8 +51,9 @@
 {
   const [LEFT, TOP, HEIGHT] = [64, 10, 140];
 
-  function chart(name, note, [least, most], plot) {
+  function chart(name, note, [least, most], plot, describe) {
     const canvas = element("canvas", "");
+    if (describe) explain(canvas, (x) => describe((x - LEFT) / (canvas.clientWidth - LEFT)));
     byId("counters").append(element("div", "", element("h3", "", name), element("p", "note", note), canvas));
     return () => {
       const [pen, width] = surface(canvas, TOP + HEIGHT + 44);
@@ -63,23 +64,30 @@
     };
   }
 
-  const { events, series, hasMore } = run.counters;
-  const bars = events.map(({ name, source, totals }) =>
-    chart(
-      name,
-      `${amount(sum(totals))} in all (${source}), by rank`,
-      [0, Math.max(...totals)],
-      (pen, width, yOf) => {
-        const step = width / Math.ceil(run.ranks / run.ranksPerCell);
-        for (const rank of ticks(0, run.ranks - 1, 8)[0]) {
-          label(pen, rank, LEFT + ((rank + 0.5) / run.ranksPerCell) * step, TOP + HEIGHT + 16, "center");
-        }
-        pen.fillStyle = "#0072b2";
-        for (const [cell, total] of totals.entries())
-          pen.fillRect(LEFT + (cell + 0.1) * step, yOf(total), 0.8 * step, yOf(0) - yOf(total));
-      },
-    ),
-  );
+  const { events, series, ranksPerBar, hasMore } = run.counters;
+  const who = (bar) =>
+    `${ranksPerBar > 1 ? "the mean of ranks" : "rank"} ${rankRange(bar * ranksPerBar, ranksPerBar)}`;
+  const bars = events.map(({ name, source, total, values }) => {
+    const extreme = (pick) => values.reduce((one, other) => pick(one, other));
+    const [least, most] = [extreme(Math.min), extreme(Math.max)];
+    const on = (value) => `${amount(value)} on ${who(values.indexOf(value))}`;
+    const range = least === most ? `${amount(most)} on each rank` : `from ${on(least)} to ${on(most)}`;
+    const note = `${amount(total)} in all (${source}): ${range}`;
+    const plot = (pen, width, yOf) => {
+      const step = width / values.length;
+      for (const rank of ticks(0, run.ranks - 1, 8)[0]) {
+        label(pen, rank, LEFT + ((rank + 0.5) / ranksPerBar) * step, TOP + HEIGHT + 16, "center");
+      }
+      pen.fillStyle = "#0072b2";
+      const wide = step > 4 ? 0.8 * step : Math.max(step, 1);
+      for (const [bar, value] of values.entries())
+        pen.fillRect(LEFT + (bar + 0.5) * step - wide / 2, yOf(value), wide, yOf(0) - yOf(value));
+    };
+    return chart(name, note, [0, most], plot, (share) => {
+      const bar = Math.floor(share * values.length);
+      return bar in values ? `${who(bar)}\n${count(values[bar])}` : null;
+    });
+  });
   const lines = series.map(({ name, points }) => {
     const range = [
       Math.min(0, ...points.map((point) => point[2])),

@@ -4,10 +4,11 @@
 use std::io;
 
 use indexmap::{IndexMap, IndexSet};
-use maquette_otf2::{Definer, GroupKind, Paradigm, Role, UNDEFINED};
+use maquette_otf2::{Attribute, Definer, GroupKind, Paradigm, Role, UNDEFINED};
 use maquette_sim_core::RegionKind;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::paths::{CALL_SITE, GUID, PARENT_GUID, Sources};
 use crate::trace::record::{Definitions, Region, Track, stem};
 
 const WORLD: u64 = 0;
@@ -134,7 +135,13 @@ impl<'a> Catalog<'a> {
     }
 
     /// Writes them all. Each location comes with its number of records.
-    pub(super) fn write(&self, to: &Definer<'_>, locations: &[(Track, u64)], end: u64) -> io::Result<()> {
+    pub(super) fn write(
+        &self,
+        to: &Definer<'_>,
+        sources: &Sources,
+        locations: &[(Track, u64)],
+        end: u64,
+    ) -> io::Result<()> {
         let mut strings: IndexSet<String> = IndexSet::new();
         let mut string = |text: &str| -> io::Result<u32> {
             let (index, is_new) = strings.insert_full(text.to_owned());
@@ -142,8 +149,22 @@ impl<'a> Catalog<'a> {
         };
         to.clock(end)?;
         let blank = string("")?;
-        to.attribute(0, string("GUID")?, string("The task")?)?;
-        to.attribute(1, string("Parent GUID")?, string("The task that created it, or 0")?)?;
+        to.attribute(GUID, string("GUID")?, string("The task")?, Attribute::NUMBER)?;
+        to.attribute(
+            PARENT_GUID,
+            string("Parent GUID")?,
+            string("The task that created it, or 0")?,
+            Attribute::NUMBER,
+        )?;
+        to.attribute(
+            CALL_SITE,
+            string("SOURCE_CODE_LOCATION")?,
+            string("Where the region is entered from")?,
+            Attribute::LINE,
+        )?;
+        for (number, (file, line)) in (0..).zip(&sources.lines) {
+            to.line(number, string(file)?, *line)?;
+        }
         to.node(0, string("simulated machine")?, string("machine")?, UNDEFINED)?;
         let mut hosts: IndexSet<&str> = IndexSet::new();
         for (group, (rank, host)) in (0..).zip(self.ranks) {
@@ -163,7 +184,12 @@ impl<'a> Catalog<'a> {
             )?;
         }
         for (number, region) in (0..).zip(&self.names.regions) {
-            to.region(number, string(&region.name)?, blank, role_and_paradigm(region))?;
+            to.region(number, string(&region.name)?, blank, role_and_paradigm(region), (blank, 0, 0))?;
+        }
+        for (number, (name, extent)) in (self.names.regions.len() as u32..).zip(&sources.functions) {
+            let (file, first, last) = extent.clone().unwrap_or_default();
+            let kind = (Role::Function, Paradigm::Compiler);
+            to.region(number, string(name)?, blank, kind, (string(&file)?, first, last))?;
         }
         for (number, counter) in (0..).zip(&self.names.counters) {
             to.metric(number, string(&counter.name)?, blank, counter.accumulates)?;

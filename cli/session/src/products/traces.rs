@@ -3,10 +3,13 @@
 use std::fs;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use maquette_analysis::PerWorker;
-use maquette_analysis::trace::{Degradation, Format, GoogleJson, Otf2, Paje, Perfetto, Scope, Trace};
+use maquette_analysis::trace::{
+    Degradation, Format, GoogleJson, Located, Otf2, Paje, Perfetto, Scope, Stacks, Trace,
+};
 use maquette_sim_core::Span;
 use maquette_text::{Fraction, Seconds};
 use serde::{Deserialize, Serialize};
@@ -71,6 +74,9 @@ pub struct TraceOptions {
     /// Trace only until this simulated time
     #[arg(long, value_name = "TIME")]
     trace_until: Option<Seconds>,
+    /// Show the messages inside blocking collectives too, except in OTF2
+    #[arg(long)]
+    trace_internals: bool,
     /// In the trace, put each rank's clock ahead by a random time up to this
     #[arg(long, value_name = "TIME")]
     clock_offset: Option<Seconds>,
@@ -115,7 +121,7 @@ impl TraceOptions {
         }
         let window = span(self.trace_from)..=self.trace_until.map_or(Span::FOREVER, Seconds::span);
         ensure!(window.start() < window.end(), "--trace-until must be later than --trace-from");
-        Ok(Scope { ranks, window })
+        Ok(Scope { ranks, window, internals: self.trace_internals })
     }
 
     fn degradation(&self) -> Result<Degradation> {
@@ -143,7 +149,12 @@ fn check_replaceable(folder: &Path) -> std::io::Result<()> {
 }
 
 /// The archive is made in a hidden folder, and replaces an earlier one only when whole.
-fn archive(name: &Path, bench: &Bench<'_>, scope: &Scope) -> Result<(Box<dyn Format>, Commit)> {
+fn archive(
+    name: &Path,
+    bench: &Bench<'_>,
+    scope: &Scope,
+    stacks: Rc<Stacks>,
+) -> Result<(Box<dyn Format>, Commit)> {
     let (job, outputs, name) = (bench.job, bench.outputs.clone(), name.to_owned());
     let traced = (0..job.size()).filter(|rank| scope.ranks.iter().any(|range| range.contains(rank)));
     let ranks: Vec<_> =
@@ -156,7 +167,7 @@ fn archive(name: &Path, bench: &Bench<'_>, scope: &Scope) -> Result<(Box<dyn For
     let folder = std::path::absolute(&name)?;
     check_replaceable(&folder)?;
     let (spool, draft) = spool_and_folder(&folder)?;
-    let format = Otf2::new(draft.path().to_owned(), spool, ranks);
+    let format = Otf2::new(draft.path().to_owned(), spool, ranks, stacks);
     let commit = move || {
         let spares = outputs.are_partial() && folder.join(ARCHIVE[2]).exists();
         let folder = if spares { folder.join("partial") } else { folder };
@@ -196,16 +207,18 @@ pub(super) fn prepare(options: &Products, bench: &Bench<'_>) -> Result<Option<Fi
         );
         outputs.push((name.clone(), (format, Box::new(commit) as Commit)));
     }
-    if let Some(name) = &options.otf2 {
-        outputs.push((name.clone(), archive(name, bench, &scope).with_context(|| cannot_write(name))?));
+    let stacks = options.otf2.is_some().then(|| Stacks::new(bench.symbols));
+    if let Some((name, stacks)) = options.otf2.as_ref().zip(stacks.clone()) {
+        outputs
+            .push((name.clone(), archive(name, bench, &scope, stacks).with_context(|| cannot_write(name))?));
     }
     let (formats, places): (Vec<_>, Vec<_>) =
         outputs.into_iter().map(|(name, (format, commit))| (format, (name, commit))).unzip();
-    let trace =
-        bench.attach(PerWorker::new(Trace::new(formats, scope, degradation, bench.job.settings().seed)));
-    bench.watch(&trace, |trace| trace.tool.has_failed());
+    let trace = Trace::new(formats, scope, degradation, bench.job.settings().seed);
+    let trace = bench.attach(Located::new(PerWorker::new(trace), stacks));
+    bench.watch(&trace, |trace| trace.tool.tool.has_failed());
     Ok(Some(Box::new(move |_, outcome| {
-        let written = trace.try_borrow_mut()?.tool.finish(outcome.end).into_iter().zip(places);
+        let written = trace.try_borrow_mut()?.tool.tool.finish(outcome.end).into_iter().zip(places);
         // One that fails does not cost the others.
         let results: Vec<_> = written
             .map(|(result, (name, commit))| {

@@ -27,6 +27,7 @@ impl Bench<'_> {
     pub(super) fn truth(&self) -> Rc<SharedTruth> {
         let start = || {
             let mut truth = Truth::new(self.contexts());
+            truth.set_workers(workers(self.job));
             truth.forget_transfers(self.job.kernel().topology().clone(), self.job.platform().network.clone());
             Rc::new(SharedTruth { observer: self.attach(truth), document: OnceCell::new() })
         };
@@ -57,6 +58,15 @@ pub(super) fn prepare_efficiency(options: &Products, bench: &Bench<'_>) -> Resul
     })))
 }
 
+/// How many each rank has, if there is a task runtime.
+pub(super) fn workers(job: &Job) -> Vec<u32> {
+    job.runtime().map_or(Vec::new(), |runtime| (0..job.size()).map(|rank| runtime.workers(rank)).collect())
+}
+
+pub(super) fn asleep(job: &Job) -> Vec<u32> {
+    (0..job.size()).filter(|&rank| job.is_asleep(rank)).collect()
+}
+
 fn facts<'a>(job: &'a Job, outcome: &Outcome) -> Facts<'a> {
     let workers = |rank| match job.runtime_in_use() {
         Some(runtime) => {
@@ -71,6 +81,7 @@ fn facts<'a>(job: &'a Job, outcome: &Outcome) -> Facts<'a> {
         end: outcome.end,
         workers: (0..job.size()).map(workers).collect(),
         has_tasks: job.runtime_in_use().is_some(),
+        asleep: asleep(job),
         failure: outcome.failure.as_ref().map(ToString::to_string),
         injected: job.platform().injected.clone(),
     }

@@ -9,9 +9,12 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::rc::Rc;
 
+use maquette_sim_core::Event;
+
 use super::Body;
 use super::schedule::{Dealer, Kind, Schedule, Space};
 use super::team::{self, Context, Member};
+use crate::process::{process, tasks};
 use crate::wait::{Gate, Waiters, inside, race};
 
 mod fixed {
@@ -139,6 +142,12 @@ impl Member {
             .expect("compiled code starts a construct before it goes on with it")
     }
 
+    /// To tools, the turn in its team's ordered loops is a lock.
+    fn turn_gate(&self) -> maquette_sim_core::Gate {
+        let number = Rc::as_ptr(&self.team).addr() as u64;
+        maquette_sim_core::Gate::Local { locality: Some(process().rank), number }
+    }
+
     /// In an ordered loop, waits until the chunks before this thread's are done.
     fn await_turn(&self, share: &Share) {
         let chunk = self.progress.chunk.borrow().clone();
@@ -147,6 +156,7 @@ impl Member {
         }
         if chunk.is_some() {
             share.turns.pass(false);
+            share.turn.iter().for_each(|_| tasks().emit(Event::Acquire(&[self.turn_gate()])));
         }
     }
 
@@ -157,6 +167,7 @@ impl Member {
         if let Some((turn, done)) = share.turn.as_ref().zip(progress.chunk.take()) {
             turn.set(done.end);
             share.turns.signal();
+            tasks().emit(Event::Release(self.turn_gate()));
             share.waiters.wake_all();
         }
         let chunk = share.dealer.deal(self.number, progress.trips.replace(progress.trips.get() + 1))?;

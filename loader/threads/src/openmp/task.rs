@@ -250,6 +250,7 @@ impl Job {
         while self.ended.get().is_none() {
             park(None);
         }
+        tasks().come_after(self.ended.get().unwrap_or_default());
     }
 
     fn end(&self, origin: Origin) {

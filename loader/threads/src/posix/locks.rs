@@ -11,7 +11,7 @@ use super::deadline;
 use crate::futex::{self, Word};
 use crate::process::me;
 use crate::replacements;
-use crate::wait::{Gate, inside};
+use crate::wait::inside;
 
 replacements! {
     "pthread_mutex_lock" => mutex_lock,
@@ -209,11 +209,11 @@ extern "C" fn barrier_wait(barrier: &Barrier) -> c_int {
     inside(|| {
         barrier.arrived.update(|arrived| (arrived + 1) % barrier.count.get());
         if barrier.arrived.get() != 0 {
-            futex::order(&barrier.arrived, Gate::signal);
+            futex::signal(&barrier.arrived);
             futex::wait(&barrier.arrived, "pthread_barrier_wait", Time::NEVER);
             return 0;
         }
-        futex::order(&barrier.arrived, |gate| gate.pass(false));
+        futex::pass(&barrier.arrived);
         futex::wake(&barrier.arrived, usize::MAX);
         libc::PTHREAD_BARRIER_SERIAL_THREAD
     })

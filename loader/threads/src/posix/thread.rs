@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use libc::pthread_attr_t;
 use maquette_loader as loader;
+use maquette_sim_core::Event;
 use maquette_tasks::Origin;
 
 use crate::process::{Thread, me, process, refuse, task_name, tasks, world};
@@ -72,6 +73,7 @@ unsafe extern "C" fn create(
             thread.posix.ended.set(Some(tasks.origin()));
             thread.posix.gate.signal();
             process.endings.signal();
+            tasks.emit(Event::Release(endings(process.rank)));
             thread.posix.joiners.wake_all();
             // The main thread waits there for all the others, if it calls `pthread_exit`.
             process.main.posix.joiners.wake_all();
@@ -83,6 +85,11 @@ unsafe extern "C" fn create(
         loader::block_on(tasks().spawn(task_name("thread", routine as usize), body));
     });
     0
+}
+
+/// The ends of a rank's threads, as tools know them. No lock has this address.
+fn endings(rank: u32) -> maquette_sim_core::Gate {
+    maquette_sim_core::Gate::Local { locality: Some(rank), number: 0 }
 }
 
 /// The thread that the program may still join or detach.
@@ -141,6 +148,7 @@ unsafe extern "C-unwind" fn exit(result: usize) -> ! {
                 me().posix.joiners.wait("pthread_exit");
             }
             process().endings.pass(false);
+            tasks().emit(Event::Acquire(&[endings(process().rank)]));
         });
         loader::exit(0);
     }

@@ -121,9 +121,13 @@ impl<'a> Translation<'a> {
         }
         match (record, self.depth) {
             (Record::Enter(region), 0) => {
-                let name = self.names.regions.get(&region).and_then(|name| self.names.strings.get(name));
-                let name = name.with_context(|| format!("region {region} is not defined"))?;
-                if is_call(name) {
+                let found = self
+                    .names
+                    .regions
+                    .get(&region)
+                    .and_then(|it| Some((self.names.strings.get(&it.0)?, it.1)));
+                let (name, is_own) = found.with_context(|| format!("region {region} is not defined"))?;
+                if is_call(name) && !is_own {
                     (self.call, self.depth) = (name, 1);
                 } else {
                     self.regions += 1;
