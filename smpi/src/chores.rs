@@ -9,7 +9,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::Poll;
 
-use maquette_counters::Chore;
+use maquette_counters::{Chore, Compute};
 use maquette_data::{Buffer, Op};
 use maquette_sim_core::Burst;
 
@@ -21,6 +21,8 @@ pub(crate) struct Chores {
     take_time: Cell<bool>,
     /// What the program's operator took, from its return until [`Rank::reduce`] returns.
     operated: Cell<Burst>,
+    /// Whether that operator is running. The calls that it makes cannot wait, and are part of its burst.
+    is_operating: Cell<bool>,
 }
 
 /// The packing of those buffers whose data is scattered, if any are.
@@ -49,6 +51,13 @@ pub(crate) fn reduction(bytes: u64, into: &Buffer) -> Chore {
     Chore::Reduce { bytes, elements: bytes / into.datatype().basic().map_or(1, |basic| basic.size()) }
 }
 
+impl Chores {
+    fn add_to_operator(&self, more: Burst) {
+        let Burst { span, bytes } = self.operated.get();
+        self.operated.set(Burst { span: span + more.span, bytes: bytes.saturating_add(more.bytes) });
+    }
+}
+
 impl Job {
     /// Says whether the library's own chores take time, where the platform's conventions allow that.
     pub fn time_chores(&self, do_take_time: bool) {
@@ -68,8 +77,16 @@ impl Job {
 impl Rank {
     /// Records a chore, and takes its time.
     pub fn chore(&self, chore: Chore) -> impl Future<Output = ()> {
-        self.record(|| Action::Chore(chore));
-        self.toil(self.job().cost_of(self.index(), || chore))
+        let (job, mut burst) = (self.job(), self.job().cost_of(self.index(), || chore));
+        if self.is_operating() {
+            // A stopwatch has seen the work itself, but counters have not.
+            let is_counted = job.meters().get().is_some_and(|meters| meters.compute() == Compute::Counted);
+            job.0.chores.add_to_operator(if is_counted { burst } else { Burst::ZERO });
+            burst = Burst::ZERO;
+        } else {
+            self.record(|| Action::Chore(chore));
+        }
+        self.toil(burst)
     }
 
     /// `MPI_Reduce_local`. The program's own operator is then plain computation.
@@ -78,14 +95,25 @@ impl Rank {
         if op.is_predefined() {
             return self.chore(reduction(inout.bytes(), inout)).await;
         }
-        let burst = self.job().0.chores.operated.take();
-        self.record(|| Action::burst(burst));
-        self.compute_for(burst).await;
+        if inout.bytes() > 0 && !self.is_operating() {
+            let burst = self.job().0.chores.operated.take();
+            self.record(|| Action::burst(burst));
+            self.compute_for(burst).await;
+        }
     }
 
-    /// Notes that the program's operator, which is being applied for this rank, has taken `burst`.
-    pub fn operated(&self, burst: Burst) {
-        self.job().0.chores.operated.set(burst);
+    /// Runs the program's operator, which is being applied for this rank. `run` says what it took.
+    pub fn operate(&self, run: impl FnOnce() -> Burst) {
+        let chores = &self.job().0.chores;
+        chores.is_operating.set(true);
+        let burst = run();
+        chores.is_operating.set(false);
+        chores.add_to_operator(burst);
+    }
+
+    /// Whether [`Rank::operate`] is under way.
+    pub fn is_operating(&self) -> bool {
+        self.job().0.chores.is_operating.get()
     }
 
     /// Applies `op` for a collective, and gives what that takes.

@@ -88,6 +88,9 @@ fn the_programs_operator_is_counted_like_its_other_code() {
     for (name, applications) in [("local", 1.0), ("allreduce", 2.0), ("reduce", 2.0)] {
         assert!((times[name] / times["direct"] / applications - 1.0).abs() < 0.01, "{name}: {times:?}");
     }
+    // A maximum takes 2 cycles for each of 20,000 doubles, and their copy 0.04 for each byte.
+    let built_in = (2.0 * 20_000.0 + 0.04 * 160_000.0) / HERTZ;
+    assert_near("nested", times["nested"], times["allreduce"] + 2.0 * built_in);
     // Whatever the algorithm, somebody's share of three applications is at least a quarter.
     assert!(times["iallreduce"] > 0.74 * times["direct"], "{times:?}");
 }
@@ -96,7 +99,7 @@ fn the_programs_operator_is_counted_like_its_other_code() {
 fn the_programs_operator_is_measured() {
     // Its two million dependent multiplications and additions take over a millisecond on any machine.
     let times = times(&built("operator.c", ""), DOUBLING);
-    assert!(times.len() == 5 && times.values().all(|&seconds| seconds > 2e-4), "{times:?}");
+    assert!(times.len() == 6 && times.values().all(|&seconds| seconds > 2e-4), "{times:?}");
 }
 
 fn simulated(scratch: &Scratch, line: &str) -> (f64, String) {

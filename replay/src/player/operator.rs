@@ -59,7 +59,7 @@ impl Player<'_> {
                 self.paced(picos, bytes)
             }
         };
-        rank.operated(burst);
+        rank.operate(|| burst);
         Ok(())
     }
 }

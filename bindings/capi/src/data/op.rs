@@ -32,19 +32,24 @@ pub(crate) fn mpi_op_create(
     let (owner, number) = (Process::of(me.index()), number_of(me, function));
     let combine = move |input: &Buffer, inout: &Buffer| {
         let (count, datatype) = (inout.count(), numbers::datatype_handle(inout.datatype()));
-        let burst = maquette_loader::with_rank(owner.index(), || {
+        maquette_loader::with_rank(owner.index(), || {
             let pieces = (0..count).step_by(i32::MAX as usize).map(|first| {
                 let length = (count - first).min(i32::MAX as u64);
                 ([input, inout].map(|buffer| buffer.block(first.cast_signed(), length).as_ptr()), length)
             });
             let pieces: SmallVec<[_; 1]> = pieces.collect();
-            owner.call_back(FxBuildHasher.hash_one((number, inout.bytes())), || {
+            let run = || {
                 for &([from, to], length) in &pieces {
                     function(from, to, &mut length.cast_signed(), &mut { datatype.0 });
                 }
-            })
+            };
+            match owner.rank().is_operating() {
+                true => run(),
+                false => owner
+                    .rank()
+                    .operate(|| owner.call_back(FxBuildHasher.hash_one((number, inout.bytes())), run)),
+            }
         });
-        owner.rank().operated(burst);
     };
     op.answer(OPS.insert(me, Op::numbered(number, commutative, Rc::new(combine))))
 }
