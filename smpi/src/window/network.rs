@@ -13,6 +13,10 @@ use crate::engine::Engine;
 use crate::{Job, Request};
 
 /// What a message says.
+#[allow(
+    clippy::large_enum_variant,
+    reason = "most messages are accesses, and a box would cost each an allocation"
+)]
 pub(super) enum Content {
     /// An operation on the receiver's memory.
     Access(Effect),

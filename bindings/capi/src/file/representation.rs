@@ -72,7 +72,7 @@ impl Representation for Custom {
     fn size(&self, datatype: &Datatype) -> Result<u64> {
         datatype.size_with(&|basic| {
             let mut extent = 0;
-            let code = (self.extent)(numbers::datatype_handle(&basic).0, &mut extent, self.state);
+            let code = (self.extent)(numbers::datatype_handle(basic).0, &mut extent, self.state);
             require!(
                 code == MPI_SUCCESS && extent > 0,
                 Conversion,
