@@ -28,9 +28,11 @@ static LABELLED: OnceLock<(String, Mutex<[Output; 2]>)> = OnceLock::new();
 /// Has each line begin with `pattern`, in which `%r` is the rank, `%h` its host, `%s` the stream and `%%` a
 /// percent sign. Call it once, before the program is prepared.
 pub fn label_output(pattern: &str) -> io::Result<()> {
-    // SAFETY: the descriptor is new, or else negative.
-    let owned =
-        |it| if it < 0 { Err(io::Error::last_os_error()) } else { Ok(unsafe { File::from_raw_fd(it) }) };
+    let owned = |descriptor| match descriptor {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new.
+        _ => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    };
     let [out, error] = OUTPUTS.map(|index| {
         // SAFETY: the name is a string.
         let caught = owned(unsafe { libc::memfd_create(c"output".as_ptr(), libc::MFD_CLOEXEC) })?;
