@@ -317,29 +317,25 @@ impl Engine {
 
     /// Withdraws a send or a receive if it has not been matched.
     pub(crate) fn cancel(&mut self, model: &MpiModel, request: Request) {
-        match self.request(request).operation {
-            Operation::Receive { pattern, .. } => {
-                if self.withdraw_receive(model, request, pattern) {
-                    self.request(request).operation = Operation::decided(Completion::CANCELLED);
-                    self.complete(request);
-                }
+        if let Operation::Receive { pattern, .. } = self.request(request).operation
+            && self.withdraw_receive(model, request, pattern)
+        {
+            self.request(request).operation = Operation::decided(Completion::CANCELLED);
+            self.complete(request);
+        } else if let Operation::Send { message: id, .. } = self.request(request).operation
+            && self.withdraw(model, id)
+        {
+            self.request(request).operation = Operation::Send { message: id, cancelled: true };
+            let message = self.message(id);
+            message.data = None;
+            if message.stage == Stage::Travelling {
+                message.stage = Stage::Dropped;
             }
-            Operation::Send { message: id, .. } => {
-                if self.withdraw(model, id) {
-                    self.request(request).operation = Operation::Send { message: id, cancelled: true };
-                    let message = self.message(id);
-                    message.data = None;
-                    if message.stage == Stage::Travelling {
-                        message.stage = Stage::Dropped;
-                    }
-                    let dropped = message.stage == Stage::Dropped;
-                    self.copy_aside(id);
-                    if !dropped {
-                        self.retire(id);
-                    }
-                }
+            let dropped = message.stage == Stage::Dropped;
+            self.copy_aside(id);
+            if !dropped {
+                self.retire(id);
             }
-            _ => {}
         }
     }
 
