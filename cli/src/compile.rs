@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use maquette_process::Shield;
@@ -51,6 +51,58 @@ impl Compiler {
         let mut command = Command::new(words.next().unwrap_or(default));
         command.args(words);
         command
+    }
+
+    /// What the compiler prints when given `arguments`, if it succeeds.
+    fn ask(self, arguments: &[&OsStr]) -> Option<OsString> {
+        let output = self.command().args(arguments).stdin(Stdio::null()).output().ok()?;
+        output.status.success().then(|| OsStr::from_bytes(output.stdout.trim_ascii_end()).to_owned())
+    }
+
+    /// Whether it is Clang, under any name. Intel's and AMD's compilers are.
+    fn is_clang(self) -> bool {
+        let macros = || self.ask(&["-dM", "-E", "-x", "c", "-"].map(OsStr::new)).unwrap_or_default();
+        self.0 != Language::Fortran && macros().to_string_lossy().contains("__clang__")
+    }
+
+    /// Whether it links against a C library that it brings, as conda-forge's do.
+    fn has_own_libc(self) -> bool {
+        let libc =
+            self.ask(&["-print-file-name=libc.so.6".as_ref()]).and_then(|it| std::fs::canonicalize(it).ok());
+        libc.is_some_and(|libc| {
+            !["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|it| libc.starts_with(it))
+        })
+    }
+
+    /// The options that make it assemble with `maquette as`, which then runs the compiler's own assembler.
+    fn counting_options(self, toolkit: &Toolkit, arguments: &[OsString]) -> Result<Vec<OsString>> {
+        let mut options = vec![flag("-B", &toolkit.assembler_dir().join(""))];
+        let assembler = |folders: &[&OsStr]| self.ask(&[folders, &["-print-prog-name=as".as_ref()]].concat());
+        if let Some(chosen) = assembler(&[&options[0]]) {
+            ensure!(
+                Path::new(&chosen).parent().is_some_and(|folder| folder == toolkit.assembler_dir()),
+                "--counters needs to replace the assembler, and `{}` always runs {}: name a GCC that was not \
+                 configured with --with-as, or a Clang, in {}",
+                self.command().get_program().display(),
+                chosen.display(),
+                self.names()[0]
+            );
+        }
+        let is_folder =
+            |at: &usize| arguments[*at].as_bytes().starts_with(b"-B") || *at > 0 && arguments[at - 1] == "-B";
+        let folders: Vec<_> = (0..arguments.len()).filter(is_folder).map(|at| &*arguments[at]).collect();
+        if let Some(own) = assembler(&folders).filter(|own| Path::new(own).is_absolute()) {
+            options.extend(["-Xassembler".into(), flag(maquette_rewriter::REAL_ASSEMBLER, own.as_ref())]);
+        }
+        if self.is_clang() {
+            let whole_program = arguments.iter().any(|argument| argument.as_bytes().starts_with(b"-flto"));
+            ensure!(
+                !whole_program,
+                "--counters cannot count what Clang compiles with -flto: leave -flto out"
+            );
+            options.push("-fno-integrated-as".into());
+        }
+        Ok(options)
     }
 
     /// Explains why the compiler did not start.
@@ -156,15 +208,7 @@ fn command(
         command.arg("-g1");
     }
     if counters {
-        if [command.get_program()].into_iter().chain(command.get_args()).any(is_clang) {
-            let whole_program = arguments.iter().any(|argument| argument.as_bytes().starts_with(b"-flto"));
-            ensure!(
-                !whole_program,
-                "--counters cannot count what Clang compiles with -flto: leave -flto out"
-            );
-            command.arg("-fno-integrated-as");
-        }
-        command.arg(flag("-B", &toolkit.assembler_dir().join("")));
+        command.args(Compiler(language).counting_options(toolkit, arguments)?);
         if links {
             // The simulator keeps pointers to a library's counters.
             command.arg("-Wl,-z,nodelete");
@@ -174,6 +218,10 @@ fn command(
         // Ahead of the user's folders, one of which may hold a real MPI.
         command.arg(flag("-L", &toolkit.link_dir()));
         command.args(toolkit.run_path().map(|folder| flag("-Wl,-rpath,", &folder)));
+        if Compiler(language).has_own_libc() {
+            // Our library may need a newer one than that, and finds this machine's when it is loaded.
+            command.arg("-Wl,--allow-shlib-undefined");
+        }
     }
     command.args(arguments);
     if links {
@@ -205,10 +253,6 @@ fn fortran_modules(toolkit: &Toolkit) -> Result<PathBuf> {
         ensure!(output.status.success(), "the Fortran compiler rejects MPI's modules:\n{messages}");
         Ok(())
     })
-}
-
-fn is_clang(word: &OsStr) -> bool {
-    Path::new(word).file_name().is_some_and(|name| name.as_bytes().starts_with(b"clang"))
 }
 
 fn flag(option: &str, path: &Path) -> OsString {

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
@@ -11,6 +11,9 @@ use std::{env, fs};
 use crate::flow::Program;
 use crate::source::Source;
 use crate::{decode, output};
+
+/// The start of an option of our own, which names the assembler that the compiler would have run.
+pub const REAL_ASSEMBLER: &str = "--real-assembler=";
 
 /// Options whose value is the next argument.
 const WITH_VALUE: [&str; 5] = ["-o", "-I", "--defsym", "--MD", "--debug-prefix-map"];
@@ -45,7 +48,10 @@ fn about(path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Error {
 
 /// Does what `as` does with `arguments`, but adds counters to what a compiler wrote.
 pub fn assemble(arguments: &[OsString]) -> Result<ExitStatus, Error> {
-    let program = real_assembler()?;
+    let named =
+        |word: &'_ OsString| word.as_bytes().strip_prefix(REAL_ASSEMBLER.as_bytes()).map(<[u8]>::to_vec);
+    let program = real_assembler(arguments.iter().find_map(named).map(OsString::from_vec))?;
+    let arguments = &Vec::from_iter(arguments.iter().filter(|word| named(word).is_none()).cloned());
     let (mut options, mut inputs) = (Vec::new(), Vec::new());
     let mut words = arguments.iter();
     let mut object = OsStr::new("a.out");
@@ -123,6 +129,15 @@ pub fn assemble(arguments: &[OsString]) -> Result<ExitStatus, Error> {
     }
     let marked = fs::read(&marked).map_err(about(&marked))?;
     let steps = decode::steps(&source, &marked).map_err(|error| unsupported(&error))?;
+    let unknown =
+        steps.values().filter(|step| step.is_opaque() && !source.statements[step.statement].is_inline);
+    if let Some(place) = unknown.map(|step| step.statement).min() {
+        return Err(unsupported(&format!(
+            "`{}` is from an instruction set that is too new to count, such as APX or AVX10.2. Turning that \
+             set off, as -mno-apxf does, also works",
+            source.statements[place].text.replace('\t', " ")
+        )));
+    }
     let second = run(&output::rewrite(&Program::new(&source, steps)), object)?;
     if second.status.success() { Ok(relay(second)) } else { fail(second) }
 }
@@ -152,8 +167,8 @@ fn read(inputs: &[&OsStr]) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-/// `MAQUETTE_AS`, or the first `as` on the path that is not this program.
-fn real_assembler() -> Result<PathBuf, Error> {
+/// `MAQUETTE_AS`, or else the compiler's own or the first `as` on the path, whichever is not this program.
+fn real_assembler(compilers_own: Option<OsString>) -> Result<PathBuf, Error> {
     if let Some(named) = env::var_os("MAQUETTE_AS").filter(|named| !named.is_empty()) {
         return Ok(named.into());
     }
@@ -163,5 +178,6 @@ fn real_assembler() -> Result<PathBuf, Error> {
             && fs::canonicalize(candidate).ok() != ours
     };
     let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).map(|folder| folder.join("as")).find(is_real).ok_or(Error::NoAssembler)
+    let on_path = env::split_paths(&path).map(|folder| folder.join("as"));
+    compilers_own.map(PathBuf::from).into_iter().chain(on_path).find(is_real).ok_or(Error::NoAssembler)
 }

@@ -30,4 +30,4 @@ mod source;
 mod tables;
 mod tracing;
 
-pub use assembler::{Error, assemble};
+pub use assembler::{Error, REAL_ASSEMBLER, assemble};

@@ -48,6 +48,8 @@ pub(crate) struct Statement<'a> {
     /// Its place in [`Source::sections`].
     pub(crate) section: usize,
     pub(crate) intel_syntax: bool,
+    /// Whether it comes from an `asm` statement.
+    pub(crate) is_inline: bool,
 }
 
 #[derive(Default)]
@@ -188,7 +190,7 @@ impl<'a> Parser<'a> {
             let (section, intel_syntax) = (self.section.0, self.intel_syntax);
             let text = self.span(first, rest[last]);
             let kind = self.classify(text, inline);
-            self.source.statements.push(Statement { text, kind, section, intel_syntax });
+            self.source.statements.push(Statement { text, kind, section, intel_syntax, is_inline: inline });
             rest = &rest[last + 1..];
         }
     }
@@ -217,7 +219,7 @@ impl<'a> Parser<'a> {
             }
         }
         let kind = if emits { Kind::Opaque } else { Kind::Data };
-        self.source.statements.push(Statement { text, kind, section, intel_syntax });
+        self.source.statements.push(Statement { text, kind, section, intel_syntax, is_inline: true });
     }
 
     /// Whether a piece of an `asm` statement can be treated as the compiler's own.
