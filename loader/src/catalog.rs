@@ -88,6 +88,11 @@ pub(crate) fn all() -> Vec<&'static Object> {
     OBJECTS.read().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
+/// How many there are.
+pub(crate) fn count() -> usize {
+    OBJECTS.read().unwrap_or_else(PoisonError::into_inner).len()
+}
+
 /// The object that holds `address`, or whose replica does. Signal handlers may call it.
 pub(crate) fn holding(address: usize) -> Option<&'static Object> {
     let address = memory::original(address);
@@ -280,7 +285,7 @@ impl Object {
         ranges
     }
 
-    fn counters(&self) -> Option<usize> {
+    pub(crate) fn counters(&self) -> Option<usize> {
         let (symbol, section) = COUNTED_CODE;
         let path = self.imports(symbol).then(|| self.elf.path())?;
         let reader = object::ReadCache::new(std::fs::File::open(path).ok()?);

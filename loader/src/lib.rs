@@ -28,6 +28,7 @@ mod hooks;
 mod local;
 mod memory;
 mod rank;
+mod sharing;
 mod signals;
 mod source;
 mod stacks;
@@ -53,6 +54,7 @@ pub use rank::{
     block_on, block_on_deep, block_on_movable, current, end_if_in_callback, fail, flush, live_stack,
     on_other_thread, run, unmeasured, with_rank, within_call,
 };
+pub use sharing::{Interleaving, Sharers, Timing, Unpaid, share};
 pub use source::{describe, source_frames};
 pub use start::{Error, Program, Services, Settings, Waiter, Work};
 pub use sys::fail_with;

@@ -64,7 +64,7 @@ static RUNNING: SingleThread<Running> = unsafe {
     })
 };
 
-static CALLS: AtomicU64 = AtomicU64::new(0);
+pub(crate) static CALLS: AtomicU64 = AtomicU64::new(0);
 
 /// Whether the caller is a thread that a rank started. Such a thread cannot use the simulation.
 #[inline]
@@ -272,6 +272,7 @@ pub fn block_on_movable<F: Future + Unpin>(mut future: F) -> F::Output {
     }
     CALLS.store(calls() + 1, Relaxed);
     crate::waiting::rouse_disturbed();
+    crate::sharing::wake_spinners();
     let waker = match RUNNING.yielder.get().is_null() {
         true => Waker::noop(),
         // SAFETY: while a rank runs, this points at the waker with which it is being polled.

@@ -34,7 +34,7 @@ pub struct Waiter(pub u32);
 
 /// What the loader needs from the simulation. Methods that name a rank are called on that rank's
 /// stack, while it runs its own code, and may use [`block_on`](crate::block_on).
-pub trait Services: crate::Idling {
+pub trait Services: crate::Idling + crate::Interleaving {
     /// The rank is about to run its first constructor.
     fn begin(&self, _rank: u32) {}
 
@@ -273,6 +273,7 @@ pub(crate) fn adopt(objects: &[&'static Object]) -> Result<(), Error> {
     let state = hooks::install(objects)?;
     memory::privatize(prepared().ranks, objects, state)?;
     hooks::streams::give_input_to_first_rank();
+    crate::sharing::adopt_new_objects();
     Ok(())
 }
 

@@ -68,6 +68,7 @@ impl Thread {
     /// A thread of the running rank, which [`thread_id`] will call `id`.
     pub fn new(id: usize) -> Thread {
         hooks::threads::announce();
+        crate::share(crate::Sharers::Threads);
         let storage = Storage::new().unwrap_or_else(|| {
             rank::fail(&format!(
                 "cannot allocate thread-local storage for a thread of rank {}",

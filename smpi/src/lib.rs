@@ -74,6 +74,7 @@ mod rank;
 mod recording;
 mod request;
 mod running;
+mod spinning;
 mod topology;
 mod typed;
 mod waiting;

@@ -3,6 +3,7 @@
 //! their handles or their state.
 
 pub(crate) mod idling;
+mod interleaving;
 mod place;
 mod recording;
 mod runtime;

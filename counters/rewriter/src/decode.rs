@@ -27,7 +27,8 @@ pub(crate) enum Flow {
     Indirect,
     Call,
     Return,
-    /// On, but the step must stay where it is: a `rep`, a trap, a system call or opaque assembly.
+    /// On, but the step must stay where it is: a `rep`, a trap, a system call, opaque assembly, or an access
+    /// to shared memory, at which a burst may end.
     Fixed,
 }
 
@@ -46,6 +47,8 @@ pub(crate) struct Step {
     pub(crate) memory: Vec<UsedMemory>,
     /// Whether the linker fills in a part of it.
     pub(crate) relocated: bool,
+    /// Whether it is a branch that must run in the original code, where the simulator watches it.
+    pub(crate) is_watched: bool,
     pub(crate) reads: Set,
     /// What it may change.
     pub(crate) writes: Set,
@@ -154,8 +157,10 @@ impl Step {
             .filter(|used| used.access() != OpAccess::NoMemAccess)
             .copied()
             .collect();
+        let is_atomic = instruction.has_lock_prefix()
+            || instruction.mnemonic() == Mnemonic::Xchg && !self.memory.is_empty();
         self.flow = match instruction.flow_control() {
-            FlowControl::Next if !repeats => Flow::Next,
+            FlowControl::Next if !repeats && !is_atomic => Flow::Next,
             FlowControl::UnconditionalBranch if instruction.is_jmp_short_or_near() => Flow::Jump,
             FlowControl::ConditionalBranch if instruction.is_jcc_short_or_near() => Flow::Branch,
             FlowControl::IndirectBranch => Flow::Indirect,
@@ -190,7 +195,7 @@ impl Step {
         match self.flow {
             // The compiler may know which registers a callee leaves alone, but never which flags.
             Flow::Call | Flow::Return => (reads, kills) = (GENERAL, FLAGS),
-            Flow::Fixed if !repeats => reads |= GENERAL | FLAGS,
+            Flow::Fixed if !repeats && !is_atomic => reads |= GENERAL | FLAGS,
             _ => {}
         }
         self.reads |= reads & !self.kills;

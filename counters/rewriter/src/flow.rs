@@ -10,9 +10,9 @@ use maquette_emulation::library::INLINE_ASSEMBLY;
 use rustc_hash::FxHashMap;
 
 use crate::decode::{Flow, Step, add_work};
-use crate::loops;
 use crate::registers::{FLAGS, GENERAL, Set};
 use crate::source::{Kind, Source, Statement};
+use crate::{loops, sharing};
 
 pub(crate) struct Function<'a> {
     pub(crate) name: &'a str,
@@ -64,8 +64,16 @@ impl Block<'_> {
 impl<'a> Program<'a> {
     pub(crate) fn new(source: &'a Source<'a>, steps: FxHashMap<usize, Step>) -> Program<'a> {
         let mut program = Program { source, functions: Vec::new(), blocks: Vec::new() };
-        let labels = program.split(steps);
+        let mut labels = program.split(steps);
         program.connect(&labels);
+        if sharing::fix_accesses(&mut program.blocks) {
+            let steps =
+                program.blocks.drain(..).flat_map(|block| block.steps).map(|step| (step.statement, step));
+            let steps = steps.collect();
+            program.functions.clear();
+            labels = program.split(steps);
+            program.connect(&labels);
+        }
         program.find_liveness(&labels);
         program.weigh();
         program
@@ -88,7 +96,8 @@ impl<'a> Program<'a> {
     /// Whether a block's last step can be copied: it stays within the function.
     pub(crate) fn stays(&self, block: &Block) -> bool {
         block.last().flow == Flow::Next
-            || block.target.is_some_and(|to| self.blocks[to].function == block.function)
+            || !block.last().is_watched
+                && block.target.is_some_and(|to| self.blocks[to].function == block.function)
     }
 
     /// Makes the blocks, and returns the one that each label starts.

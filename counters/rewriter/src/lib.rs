@@ -26,6 +26,7 @@ mod loops;
 mod output;
 mod registers;
 mod routines;
+mod sharing;
 mod source;
 mod tables;
 mod tracing;

@@ -53,6 +53,10 @@ impl<'a> Registers<'a> {
         self.set(REG_RIP, self.instruction() + len);
     }
 
+    pub(crate) fn jump_to(&mut self, instruction: usize) {
+        self.set(REG_RIP, instruction);
+    }
+
     pub(crate) fn stack_pointer(&self) -> usize {
         self.get(REG_RSP)
     }

@@ -1,11 +1,13 @@
 //! All that is particular to x86-64. A port to another processor rewrites this module alone.
 
+pub(crate) mod code;
 mod context;
 mod counter;
 mod detour;
 pub(crate) mod float;
 mod interpreter;
 mod jumps;
+pub(crate) mod probe;
 pub(crate) mod relocation;
 mod thread;
 mod touch;

@@ -22,6 +22,7 @@ pub(crate) mod lent;
 pub(crate) mod libraries;
 mod limits;
 mod locks;
+mod mappings;
 pub(crate) mod masks;
 mod options;
 mod polls;
@@ -98,6 +99,7 @@ static TABLES: &[&[Hook]] = &[
     limits::HOOKS,
     locks::HOOKS,
     masks::HOOKS,
+    mappings::HOOKS,
     options::HOOKS,
     protection::HOOKS,
     polls::HOOKS,

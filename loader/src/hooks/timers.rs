@@ -164,7 +164,7 @@ pub(crate) fn until_expiry() -> Option<Duration> {
 }
 
 /// How long it is until a signal would cut a wait short.
-pub(super) fn until_interruption() -> Option<Duration> {
+pub(crate) fn until_interruption() -> Option<Duration> {
     until_first(|_, signal| signal != 0 && !masks::blocked().has(signal) && !handlers::ignores(signal))
 }
 

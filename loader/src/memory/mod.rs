@@ -105,6 +105,12 @@ pub fn original(address: usize) -> usize {
     replicas().iter().find_map(|replicas| replicas.original(address)).unwrap_or(address)
 }
 
+/// How far from `object` each copy of it that runs lies, and the room that is kept before each for more code.
+pub(crate) fn copies(object: &Object) -> (Vec<usize>, Option<usize>) {
+    let replicas = replicas().iter().find(|replicas| replicas.extent == object.extent);
+    replicas.map_or((vec![0], None), |replicas| (replicas.shifts().collect(), Some(replicas.room)))
+}
+
 impl Memory {
     /// Where `rank` keeps the byte at `address` while it is not resident, if it is swapped at all.
     #[inline]

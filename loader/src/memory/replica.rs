@@ -12,6 +12,7 @@ use std::os::fd::AsRawFd;
 use libc::{PF_W, PF_X};
 
 use super::Link;
+use crate::arch::code::Annex;
 use crate::catalog::{self, Object, Role};
 use crate::sys::{self, PAGE};
 
@@ -20,6 +21,8 @@ use crate::sys::{self, PAGE};
 const MOST_FILE_MAPPINGS: usize = 24_000;
 /// Copying this much out and in costs about as much as a message.
 const SMALLEST: usize = 8 << 10;
+/// Detours take at most so many times the size of the code.
+const ROOM: usize = 16;
 const ALL_ACCESS: i32 = sys::READ_WRITE | libc::PROT_EXEC;
 
 pub(super) struct Replicas {
@@ -29,6 +32,8 @@ pub(super) struct Replicas {
     /// Where rank 0's replica starts, and how much further each other rank's does.
     first: usize,
     stride: usize,
+    /// The addresses kept free before each, for the detours of its atomic operations.
+    pub(super) room: usize,
     ranks: u32,
     maps_file: bool,
 }
@@ -61,13 +66,17 @@ pub(super) fn plan(objects: &[&'static Object], ranks: u32) -> Vec<Replicas> {
             return None;
         }
         let alignment = object.elf.segments().map(|segment| segment.p_align as usize).fold(PAGE, usize::max);
+        let text = object.elf.segments().filter(|segment| segment.p_flags & PF_X != 0);
+        let room =
+            (text.map(|segment| segment.p_filesz as usize).sum::<usize>() * ROOM).min(Annex::REACH / 4);
+        let room = room.next_multiple_of(alignment);
         // An odd multiple spreads the replicas over the sets of the processor's address cache.
-        let stride = object.extent.len().next_multiple_of(alignment) | alignment;
+        let stride = (room + object.extent.len()).next_multiple_of(alignment) | alignment;
         let access = if maps_file { sys::READ_WRITE } else { ALL_ACCESS };
         let start = sys::reserve(stride.checked_mul(ranks as usize)? + alignment, access).ok()?;
         spare_mappings -= if maps_file { mappings } else { 0 };
-        let first = start + object.extent.start.wrapping_sub(start) % alignment;
-        Some(Replicas { object, extent: object.extent.clone(), first, stride, ranks, maps_file })
+        let first = start + room + object.extent.start.wrapping_sub(start) % alignment;
+        Some(Replicas { object, extent: object.extent.clone(), first, stride, room, ranks, maps_file })
     };
     candidates.filter_map(plan).collect()
 }
@@ -104,7 +113,12 @@ impl Replicas {
     pub(super) fn original(&self, address: usize) -> Option<usize> {
         let offset =
             address.checked_sub(self.first).filter(|offset| offset / self.stride < self.ranks as usize)?;
-        Some(self.extent.start + offset % self.stride)
+        Some(self.extent.start + offset % self.stride).filter(|&original| original <= self.extent.end)
+    }
+
+    /// How far each rank's replica lies from the original.
+    pub(super) fn shifts(&self) -> impl Iterator<Item = usize> {
+        (0..self.ranks).map(|rank| self.translate(self.extent.start, rank).wrapping_sub(self.extent.start))
     }
 
     /// Gives each replica the contents of the original.

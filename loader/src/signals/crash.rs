@@ -35,6 +35,11 @@ pub(crate) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: 
     {
         return;
     }
+    if signal == SIGILL
+        && let Some(detour) = crate::sharing::after_trap(super::instruction(context))
+    {
+        return super::registers(context).jump_to(detour);
+    }
     if IS_UNWINDING.swap(false, Relaxed) {
         report();
     }
@@ -46,6 +51,9 @@ pub(crate) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: 
     }
     if children::is_child() || super::has_stood_down() {
         super::die_by_default(signal);
+    }
+    if let Some(origin) = crate::sharing::origin(super::instruction(context)) {
+        super::registers(context).jump_to(origin);
     }
     SIGNAL.store(signal, Relaxed);
     // SAFETY: the kernel describes the signal.

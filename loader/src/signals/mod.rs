@@ -14,6 +14,7 @@ use maquette_interruption::{self as interruption, Interrupted, Watch};
 
 pub(crate) use self::blocked::undisturbed;
 pub(crate) use self::crash::{on_fault, report_overflow};
+pub(crate) use self::watchdog::tick_often;
 use crate::arch::Registers;
 use crate::hooks::{children, handlers};
 use crate::{rank, sys};

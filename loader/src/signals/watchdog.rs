@@ -113,6 +113,12 @@ fn set(timer: &AtomicUsize, period: Duration) {
     unsafe { libc::timer_settime(timer.load(Relaxed) as _, 0, &raw const setting, null_mut()) };
 }
 
+pub(crate) fn tick_often() {
+    if update(|watch| std::mem::replace(&mut watch.tick, ALERT_TICK)) != ALERT_TICK {
+        set(&PROCESSOR_TIMER, ALERT_TICK);
+    }
+}
+
 /// Starts looking for a moment at which to obey an interruption.
 pub(super) fn hurry() {
     set(&REAL_TIMER, HURRY.0);
@@ -149,6 +155,7 @@ extern "C" fn on_tick(signal: c_int, info: *mut siginfo_t, context: *mut c_void)
         return keeping_errno(|| blocked::look_at(context));
     }
     set(&IDLE_TIMER, WATCH.get().patience);
+    crate::sharing::end_guarded_credit();
     // In the program's own code no lock of the C library is held, and the simulator is at rest.
     let rank = rank::able_to_block().filter(|_| catalog::in_program(super::instruction(context)));
     if let Err(request) = maquette_interruption::check() {
@@ -230,8 +237,7 @@ fn give_way(rank: u32, fingerprint: u64, place: impl Fn() -> String) {
              shared memory, call MPI_Win_sync in it, or use a lock.",
             place()
         ));
-        update(|watch| watch.tick = ALERT_TICK);
-        set(&PROCESSOR_TIMER, ALERT_TICK);
+        tick_often();
     }
     sleep::pass(span);
 }

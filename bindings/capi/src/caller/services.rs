@@ -18,11 +18,11 @@ pub fn services() -> &'static dyn Services {
 
 pub(super) struct Simulated;
 
-fn to_span(time: Duration) -> Span {
+pub(super) fn to_span(time: Duration) -> Span {
     Span::from_picos(u64::try_from(time.as_nanos() * 1000).unwrap_or(u64::MAX))
 }
 
-fn record_sleep(me: &Caller, span: Span) {
+pub(super) fn record_sleep(me: &Caller, span: Span) {
     let has_threads = me.rank().job().runtime().is_some();
     me.record(|| if has_threads { Action::Suspend(span.as_picos()) } else { Action::Sleep(span.as_picos()) });
 }

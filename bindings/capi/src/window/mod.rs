@@ -118,6 +118,9 @@ fn create(
     comm: &CommRef,
 ) -> Result<Handle> {
     let (comm, memory) = (comm.intra()?, data::memory(me, base, size, Datatype::BYTE));
+    if comm.size() > 1 {
+        maquette_loader::share(maquette_loader::Sharers::Ranks);
+    }
     let dynamic = matches!(flavor, Flavor::Dynamic);
     let action = |window: &Window| Action::Expose { comm: comm.id(), dynamic, new: window.id() };
     let window = match dynamic {
