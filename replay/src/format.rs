@@ -109,15 +109,21 @@ impl Core {
         compute: Compute,
         origin: Option<Origin>,
     ) -> Core {
+        let shares_cache =
+            origin.is_some_and(|origin| origin.has_traffic) && platform.topology.dram(host).is_some();
         if compute != Compute::Counted {
             return Core {
                 rate: 1.0 / meters.scale_from(Origin::machine(origin), rank, 1000.0).as_secs_f64(),
-                model: 0,
+                model: if compute == Compute::Measured && shares_cache {
+                    meters.last_cache(rank) as u32
+                } else {
+                    0
+                },
             };
         }
         let processor = platform.processor(host);
         let mut model = format!("{:?}{:?}", processor.caches, processor.costs);
-        if origin.is_some_and(|origin| origin.has_traffic) && platform.topology.dram(host).is_some() {
+        if shares_cache {
             model += &meters.last_cache(rank).to_string();
         }
         Core { rate: processor.frequency, model: crc32fast::hash(model.as_bytes()) }

@@ -224,12 +224,19 @@ impl Source for Recording {
             self.origin,
         );
         ensure!(
-            then.model == now.model,
+            then.model == now.model || self.description.compute == Compute::Measured,
             "{} was counted with other caches or costs than rank {rank} has here (with `dram`, a rank has a \
              share of the last cache), and only the program \
              can tell what they change: run it on this platform",
             self.blocks.name
         );
+        if rank == 0 && now.model != 0 && then.model != now.model {
+            player.job().warn(format!(
+                "{} was measured with another share of the last cache, so its bursts may draw more or less on \
+                 main memory here: run the program to find out",
+                self.blocks.name
+            ));
+        }
         let lacks_traffic = !self.origin.is_some_and(|origin| origin.has_traffic);
         if rank == 0
             && lacks_traffic

@@ -82,8 +82,8 @@ impl Facets {
         extract(&mut kept, &REPLAYED);
         let mut cores = if is_counted { extract(&mut hosts, &["caches", "costs"]) } else { Vec::new() };
         cores.retain(|part| !part.is_null() && part.as_array().is_none_or(|list| !list.is_empty()));
-        // With `dram`, bursts come with their traffic, and counted misses depend on who shares a host.
-        let memory = platform.has_dram().then(|| is_counted.then(|| layout.clone()));
+        // With `dram`, bursts come with their traffic, which depends on who shares a host's last cache.
+        let memory = platform.has_dram().then(|| layout.clone());
         let compute = format!("{:?}", ComputeModel { host_speed: None, ..platform.compute });
 
         let reduces = |name: &str| ["reduce", "scan"].iter().any(|word| name.to_lowercase().contains(word));

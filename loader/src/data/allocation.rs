@@ -109,6 +109,10 @@ pub(crate) fn replacement(name: &CStr, user: &Object) -> Option<usize> {
         b"free" | b"cfree" => free as *const (),
         b"realloc" if user.role == Role::Host => resize as *const (),
         b"malloc_usable_size" => usable_size as *const (),
+        // An executable at a fixed address stands in for the functions whose addresses it takes.
+        b"malloc" | b"calloc" | b"memalign" if user.role == Role::Host => {
+            return sys::lookup(libc::RTLD_NEXT as usize, name);
+        }
         _ if user.role == Role::Host => return None,
         b"malloc" => malloc as *const (),
         b"calloc" => calloc as *const (),

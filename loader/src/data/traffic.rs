@@ -133,7 +133,7 @@ pub fn watch_traffic(capacity: usize, allows_traps: bool) -> bool {
         layout.find(rank, stack);
         layout.ranges.iter().map(Range::len).sum::<usize>() <= capacity
     };
-    if !fits && !(allows_traps && may_trap() && trap_cost().is_some()) {
+    if !(fits || allows_traps && may_trap() && trap_cost().is_some()) {
         return false;
     }
     with_watch(|watch| {

@@ -183,7 +183,8 @@ pub(crate) fn install(objects: &[&'static Object]) -> Result<Vec<Range<usize>>, 
                 None
             } else if is_simulator {
                 // Bound to a program's own definition, or to its stub, our call would come back here.
-                let is_captured = sys::symbol(name).is_some_and(catalog::in_program);
+                let is_captured = sys::symbol(name).is_some_and(catalog::in_program)
+                    && crate::data::allocation::replacement(name, object).is_none();
                 is_captured.then(|| sys::lookup(libc::RTLD_NEXT as usize, name)).flatten()
             } else if simulated.is_some() {
                 simulated.filter(|_| !program_defines(name))

@@ -30,9 +30,8 @@ static IS_UNWINDING: AtomicBool = AtomicBool::new(false);
 
 pub(crate) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel describes the signal.
-    if signal == SIGSEGV
-        && unsafe { (*info).si_code > 0 && traffic::on_fault((*info).si_addr().addr(), context) }
-    {
+    let (code, address) = unsafe { ((*info).si_code, (*info).si_addr() as usize) };
+    if signal == SIGSEGV && code > 0 && traffic::on_fault(address, context) {
         return;
     }
     if signal == SIGILL
@@ -56,8 +55,6 @@ pub(crate) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: 
         super::registers(context).jump_to(origin);
     }
     SIGNAL.store(signal, Relaxed);
-    // SAFETY: the kernel describes the signal.
-    let (code, address) = unsafe { ((*info).si_code, (*info).si_addr() as usize) };
     CODE.store(code, Relaxed);
     ADDRESS.store(address, Relaxed);
     // The heap's lock may be held by the code that crashed.

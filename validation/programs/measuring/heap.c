@@ -27,7 +27,9 @@ static void blocks_do_not_interleave(void) {
 
 static void blocks_pass_to_and_from_the_c_library(void) {
   size_t room = 2;
-  char *line = malloc(room), text[] = "a line that outgrows the block that it was given\n";
+  void *(*volatile allocate)(size_t) = malloc;
+  free(allocate(40 << 20));
+  char *line = allocate(room), text[] = "a line that outgrows the block that it was given\n";
   FILE *file = fmemopen(text, strlen(text), "r");
   assert(getline(&line, &room, file) > 0 && !strcmp(line, text) && malloc_usable_size(line) >= room);
   fclose(file);
