@@ -83,8 +83,12 @@ pub(crate) fn simulated_rank() -> Option<u32> {
 pub fn read_clock() -> Duration {
     let Some(rank) = simulated_rank() else { return with_clock(Clock::extrapolate) };
     let services = prepared().services;
-    let now = services.now(rank);
-    let added = with_clock(|clock| clock.observe(now));
+    let (mut now, mut added) = Default::default();
+    // Other ranks have run by the time of the reading, and fetching the rank's clock is not its work.
+    rank::unmeasured(|| {
+        now = services.now(rank);
+        added = with_clock(|clock| clock.observe(now));
+    });
     if !added.is_zero() {
         static WARNING: Once = Once::new();
         WARNING.call_once(|| {
