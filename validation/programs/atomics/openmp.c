@@ -24,13 +24,18 @@ static void capture(void) {
   }
 }
 
-/* No thread learns anything from these updates. */
+int scale = 1;
+__attribute__((noipa)) static int get_scale(void) { return scale; }
+
+/* No thread learns anything from these updates, and the inner loop waits for nothing. */
 static void sum(void) {
   double reduced = 0;
 #pragma omp parallel for reduction(+ : reduced)
   for (int i = 0; i < 64; i++) {
     work(1);
-    reduced += i;
+    int total = 0;
+    for (int j = 0; j < i; j++) total += get_scale();
+    reduced += total;
 #pragma omp atomic
     done++;
   }

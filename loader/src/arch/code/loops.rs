@@ -74,7 +74,14 @@ pub(super) fn polled_functions<'a>(function: &Function<'a>) -> Vec<Function<'a>>
         let trip = shortest_path(function, next, call)?;
         let trip: Vec<_> = trip.into_iter().map(|at| (at, examiner.effects(at))).collect();
         let others = &trip[..trip.len() - 1];
-        let carried = others.iter().fold(carried(&trip), |carried, (_, effects)| effects.spread(carried));
+        let mut carried = carried(&trip);
+        for (at, effects) in others {
+            // A loop that counts its trips ends by itself.
+            if matches!(function.flow(*at), Flow::Branch(_)) && effects.reads & carried != 0 {
+                return None;
+            }
+            carried = effects.spread(carried);
+        }
         if carried & ARGUMENTS != 0
             || others.iter().any(|&(at, effects)| effects.stores || !is_quiet(function, at))
         {
