@@ -145,7 +145,7 @@ fn arrive(site: &'static Site, frame: &Frame, rank: u32, (burst, now): (Duration
     let watch = (kind != Kind::Write).then(|| unsafe { Watch::new(rank, address..address + operand.size) });
     run.note_read(site, watch.clone());
     let is_paced = kind != Kind::Tally && (kind != Kind::Write || site.matters.get());
-    let progress = is_paced.then(|| run.pace(site, watch.clone(), now)).unwrap_or_default();
+    let progress = if is_paced { run.pace(site, watch.clone(), now) } else { Default::default() };
     site.judge(burst, progress.repeats);
     if let Some(watch) = watch.filter(|_| progress.is_stuck && kind != Kind::Glance) {
         waiting::give_way(rank, frame.instruction(), watch);
