@@ -74,7 +74,8 @@ fn what_is_not_counted_is_modelled_and_reported() {
 fn ranks_keep_their_own_counts_and_caches() {
     let scratch = pieces();
     let outcome = count(&scratch, 4, &["DP_OPS", "L1_DCM"], "uneven 1000");
-    assert_eq!(printed(&outcome, "DP_OPS"), [10_000, 20_000, 30_000, 40_000]);
+    // In each of ten rounds, recursive doubling on four ranks applies the operator twice.
+    assert_eq!(printed(&outcome, "DP_OPS"), [10_020, 20_020, 30_020, 40_020]);
     // The sweeps fit in the first level, so only the first misses: 64 more lines for each rank.
     let misses = printed(&outcome, "L1_DCM");
     assert!(misses.windows(2).all(|pair| pair[1] == pair[0] + 64) && misses[0] < 64 + 20, "{misses:?}");

@@ -189,7 +189,11 @@ impl Site {
         }
         let (ratio, error) =
             self.slowdown.map_or((presumed(), SLOWDOWN.1), |it| (it.ratio, it.error.min(SLOWDOWN.1)));
-        let nanos = burst.nanos / (1.0 + (ratio.clamp(1.0, SLOWDOWN.2) - 1.0) * burst.crowded);
+        let mut nanos = burst.nanos / (1.0 + (ratio - 1.0) * burst.crowded).clamp(1.0, SLOWDOWN.2);
+        // The load is known only roughly, and the same work is never quicker than it was on a free core.
+        if quiet.crowded == 0.0 && (nanos..=burst.nanos).contains(&quiet.nanos) {
+            nanos = quiet.nanos;
+        }
         match self.slowdown {
             Some(_) => self.error += f64::from(nanos * error * burst.crowded),
             None => run.totals.doubt(nanos * error * burst.crowded),

@@ -63,7 +63,7 @@ static void add(void *in, void *out, int *count, MPI_Datatype *type) {
         ((double *)out)[i] += ((double *)in)[i];
 }
 
-/* Rank r does (r + 1)·n flops and sweeps (r + 1)·4 KiB, ten times. The operator's flops are MPI's. */
+/* Rank r does (r + 1)·n flops and sweeps (r + 1)·4 KiB, ten times. The operator's flops are the rank's too. */
 PIECE uneven(long n) {
     MPI_Op sum;
     MPI_Op_create(add, 1, &sum);

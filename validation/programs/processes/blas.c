@@ -1,4 +1,4 @@
-/* Prints the least time of a product of matrices, and checks that no real thread was started for it.
+/* Prints the mean time of a product of matrices, and checks that no real thread was started for it.
    With an argument, rank 0 first tells OpenBLAS to use that many threads. */
 #include "process.h"
 
@@ -12,16 +12,17 @@ void cblas_sgemm(int, int, int, int, int, int, float, const float *, int, const 
 __attribute__((weak)) void openblas_set_num_threads(int);
 
 static double product(void) {
-  double *a = malloc(sizeof(double[N][N])), *c = calloc(1, sizeof(double[N][N])), least = 1e9;
+  double *a = malloc(sizeof(double[N][N])), *c = calloc(1, sizeof(double[N][N])), sum = 0;
   for (int index = 0; index < N * N; index++) a[index] = rank + 1;
   for (int round = 0; round < 8; round++) {
     double start = MPI_Wtime();
     dgemm_("N", "N", &(int){N}, &(int){N}, &(int){N}, &(double){2}, a, &(int){N}, a, &(int){N}, &(double){0}, c,
            &(int){N}, 1, 1);
-    least = fmin(least, MPI_Wtime() - start);
+    /* The first one also touches the pages. */
+    sum += round ? MPI_Wtime() - start : 0;
     CHECK(c[N * N - 1] == 2.0 * N * (rank + 1) * (rank + 1));
   }
-  return least;
+  return sum / 7;
 }
 
 int main(int argc, char **argv) {
