@@ -233,7 +233,7 @@ impl Registry {
         let wanted = format!("/{}/{}", name.object, name.counter);
         let families = matching(&wanted, &self.families, |(family, _)| family.name)?;
         if families.is_empty() {
-            let built_in = maquette_text::nearest(&name.object, ["papi", "statistics", "arithmetics"]);
+            let built_in = maquette_text::nearest(name.object, ["papi", "statistics", "arithmetics"]);
             let meant = built_in.map(|object| format!("/{object}/{}", name.counter));
             let names = self.families.iter().map(|(family, _)| family.name.to_owned());
             let error = Error::unknown("counter", &wanted, names.chain(meant));

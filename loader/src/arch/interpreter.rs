@@ -161,14 +161,17 @@ impl Interpreter {
     /// Runs a machine until it enters the simulator.
     pub(crate) fn run(&mut self, machine: &mut Machine, real: &mut Snapshot) -> Option<()> {
         for _ in 0..MOST_INSTRUCTIONS {
-            let at = machine.instruction;
+            // The proof is of the program's code, and not of the detours that order its shared accesses.
+            let at = crate::sharing::origin(machine.instruction).unwrap_or(machine.instruction);
             if self.library.contains(&at) {
                 return Some(());
             }
             let instruction = self.decoded.entry(at).or_insert_with(|| {
                 // SAFETY: the program is about to run this code, and no byte past the instruction is read.
                 let code = unsafe { std::slice::from_raw_parts(at as *const u8, LONGEST_INSTRUCTION) };
-                Decoder::with_ip(64, code, at as u64, DecoderOptions::NONE).decode()
+                let unpatched = crate::sharing::unpatched(at);
+                Decoder::with_ip(64, unpatched.as_deref().unwrap_or(code), at as u64, DecoderOptions::NONE)
+                    .decode()
             });
             machine.instruction = instruction.next_ip() as usize;
             Step { machine, real, instruction }.run()?;

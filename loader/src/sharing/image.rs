@@ -164,6 +164,19 @@ impl Image {
             .map(|it| it.copy.wrapping_add(self.shift()))
     }
 
+    /// The code from `address` to the end of the detour that replaces it, as the program has it.
+    pub(super) fn unpatched(&self, address: usize) -> Option<Vec<u8>> {
+        let (patches, place) = (self.patches.get()?, address.wrapping_sub(self.shift()));
+        let patch = patches.get(patches.partition_point(|patch| patch.detour.place.end <= place))?;
+        let offset = place.checked_sub(patch.detour.place.start)?;
+        // SAFETY: the instructions were decoded from there.
+        let mut code =
+            unsafe { std::slice::from_raw_parts((address - offset) as *const u8, patch.detour.place.len()) }
+                .to_vec();
+        code.iter_mut().zip(&patch.original).for_each(|(byte, original)| *byte = *original);
+        Some(code.split_off(offset))
+    }
+
     pub(super) fn origin(&self, address: usize) -> Option<usize> {
         let place = self.origins.binary_search_by_key(&address.wrapping_sub(self.shift()), |&(copy, _)| copy);
         Some(self.origins[place.ok()?].1.wrapping_add(self.shift()))

@@ -177,7 +177,12 @@ pub(crate) fn origin(address: usize) -> Option<usize> {
     find(|image| image.origin(address))
 }
 
-fn find(ask: impl Fn(&Image) -> Option<usize>) -> Option<usize> {
+/// The program's own code at `address`, if a detour may have replaced it.
+pub(crate) fn unpatched(address: usize) -> Option<Vec<u8>> {
+    find(|image| image.unpatched(address))
+}
+
+fn find<T>(ask: impl Fn(&Image) -> Option<T>) -> Option<T> {
     // SAFETY: the reference does not outlive this call, during which nothing installs an image.
     unsafe { SHARING.images.try_borrow_unguarded() }.ok()?.iter().find_map(|image| ask(image))
 }

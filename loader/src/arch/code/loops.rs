@@ -173,9 +173,12 @@ fn examine(function: &Function, branch: usize, side: usize, exit: Option<usize>)
     let changes = |load: usize| {
         stores().any(|store| !is_atomic(&function.steps[store]) && operand(store) == operand(load))
     };
+    let is_idle = all.len() == trip.steps.len() && carried(&trip.steps) == 0 && stores().next().is_none();
+    // A loop that counts its yields is left to the proof of waiting loops, which gives it its count.
+    let counts_yields = !is_idle && all.iter().any(|&(at, _)| matches!(function.flow(at), Flow::Call(_)));
     if loads.iter().any(|&load| operand(load).is_none() || changes(load)) {
         return None;
-    } else if !is_quiet(&all) {
+    } else if !is_quiet(&all) || counts_yields {
         let loads = trip.outside_frame(own_loads);
         return (1..=2).contains(&loads.len()).then(|| Loop {
             tests: Vec::new(),
@@ -183,7 +186,6 @@ fn examine(function: &Function, branch: usize, side: usize, exit: Option<usize>)
             form: Form::Working,
         });
     }
-    let is_idle = all.len() == trip.steps.len() && carried(&trip.steps) == 0 && stores().next().is_none();
     let test = |&place: &usize| {
         let (at, next) = (trip.steps[place].0, trip.steps[(place + 1) % trip.steps.len()].0);
         (at, next != at + 1)
