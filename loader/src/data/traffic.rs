@@ -89,6 +89,8 @@ struct State {
     phase: Cell<Phase>,
     /// Whether the watch is being changed.
     is_busy: Cell<bool>,
+    /// Whether a turn has been cut short, and no fault has been tried again since.
+    was_lifted: Cell<bool>,
     /// The nanoseconds that a trap takes outside its handler, if traps can be used.
     trap_cost: Cell<Option<Option<u64>>>,
     watch: UnsafeCell<Option<Watch>>,
@@ -99,6 +101,7 @@ static STATE: SingleThread<State> = unsafe {
     SingleThread::new(State {
         phase: Cell::new(Phase::Off),
         is_busy: Cell::new(false),
+        was_lifted: Cell::new(false),
         trap_cost: Cell::new(None),
         watch: UnsafeCell::new(None),
     })
@@ -164,6 +167,7 @@ pub fn end_traffic() -> Traffic {
 /// Lifts all protection, because the run is ending or a system call is to be made.
 pub(crate) fn lift() {
     if STATE.phase.get() == Phase::Armed {
+        STATE.was_lifted.set(true);
         DISPATCH.store(0, Relaxed);
         super::off_the_clock(|| with_watch(Watch::disarm));
     }
@@ -352,12 +356,17 @@ impl Watch {
 
 /// Says whether a segmentation fault may be the sample's, in which case the access can be tried again.
 pub(crate) fn on_fault(address: usize, context: *mut c_void) -> bool {
+    // First, so that no other handler's system call can end the turn under us.
+    DISPATCH.store(0, Relaxed);
     if STATE.phase.get() != Phase::Armed {
+        // One may have done so since the fault. A fault of the program's own happens again.
+        if STATE.was_lifted.replace(false) {
+            return true;
+        }
         // The watch's own frames may reach a page of the sample.
         let is_stack = || rank::current().is_some_and(|rank| rank::stack(rank).contains(&address));
         return STATE.is_busy.get() && is_stack() && allow(&(address..address + 1), sys::READ_WRITE);
     }
-    DISPATCH.store(0, Relaxed);
     let (start, errno) = (Instant::now(), sys::errno());
     // SAFETY: the handler's argument, and the thread's own `errno`.
     let (instruction, saved) = unsafe { (Registers::of(context).instruction(), *errno) };
