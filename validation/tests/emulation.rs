@@ -78,7 +78,9 @@ fn ranks_keep_their_own_counts_and_caches() {
     assert_eq!(printed(&outcome, "DP_OPS"), [10_020, 20_020, 30_020, 40_020]);
     // The sweeps fit in the first level, so only the first misses: 64 more lines for each rank.
     let misses = printed(&outcome, "L1_DCM");
-    assert!(misses.windows(2).all(|pair| pair[1] == pair[0] + 64) && misses[0] < 64 + 20, "{misses:?}");
+    // The operator's two operands may each lie in one more.
+    let is_64_more = |pair: &[_]| (pair[0] + 62..=pair[0] + 66).contains(&pair[1]);
+    assert!(misses.windows(2).all(is_64_more) && misses[0] < 64 + 20, "{misses:?}");
 }
 
 #[test]
